@@ -1,0 +1,1 @@
+"""What is known about terms: intervals, congruences and symbolic bounds."""

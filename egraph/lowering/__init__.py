@@ -1,0 +1,1 @@
+"""Greedy rewriting of normal forms, before and between rounds of saturation."""

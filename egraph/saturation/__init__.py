@@ -1,0 +1,1 @@
+"""Equality saturation on egglog, in rounds."""

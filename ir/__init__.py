@@ -1,0 +1,1 @@
+"""Expressions: their operators, text and meaning."""

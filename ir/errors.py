@@ -1,0 +1,56 @@
+"""Every error that Quotient raises on purpose."""
+
+from __future__ import annotations
+
+from quotient.ir.source import Diagnostic
+
+
+class QuotientError(Exception):
+    """The base of all our errors."""
+
+
+class SourceError(QuotientError):
+    """One or more problems in a text, each with its place."""
+
+    def __init__(self, *diagnostics: Diagnostic) -> None:
+        super().__init__(*diagnostics)
+        self.diagnostics = diagnostics
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.diagnostics))
+
+
+class ParseError(SourceError):
+    """Text that is not a well-sorted expression."""
+
+
+class RuleError(SourceError):
+    """All the problems found while loading rules."""
+
+
+class SortError(QuotientError, TypeError):
+    """A Python value or an expression of the wrong sort."""
+
+
+class UsageError(QuotientError, ValueError):
+    """A bad option, name or file."""
+
+
+class LimitError(QuotientError):
+    """An input past one of the stated limits."""
+
+
+class EvaluationError(QuotientError):
+    """An expression that has no value at the given point."""
+
+
+class UndefinedError(EvaluationError, ZeroDivisionError):
+    """A division by zero that is certain to be evaluated."""
+
+
+class ContradictionError(QuotientError):
+    """Assumptions that cannot all hold."""
+
+
+class EngineError(QuotientError):
+    """A failure inside the e-graph engine."""

@@ -1,0 +1,229 @@
+"""Immutable, hash-consed expressions: two equal trees are one object."""
+
+from __future__ import annotations
+
+import operator
+import threading
+import uuid
+import weakref
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from typing import Any, NoReturn, SupportsIndex, TypeAlias
+
+from quotient.ir import ops
+from quotient.ir.errors import SortError
+from quotient.ir.ops import BOOL, INT, SAME, Op, Sort
+
+# Bits of `Expr.flags`: what occurs anywhere in the expression.
+HAS_ANY = 1
+IMPURE = 2
+PARTIAL = 4  # a division by something other than a non-zero literal
+HAS_BINDER = 8
+HAS_BOX = 16
+
+Operand: TypeAlias = "Expr | int"
+
+
+class Boxed:
+    """A Python object that is compared by identity and never looked into."""
+
+    __slots__ = ("content", "impure")
+
+    def __init__(self, content: object, impure: bool = False) -> None:
+        self.content = content
+        self.impure = impure
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Boxed) and other.content is self.content and other.impure == self.impure
+
+    def __hash__(self) -> int:
+        return id(self.content)
+
+
+def _infix(op: Op, reflected: bool = False) -> Callable[[Expr, Operand], Expr]:
+    def method(self: Expr, other: Operand) -> Expr:
+        return apply(op, other, self) if reflected else apply(op, self, other)
+
+    return method
+
+
+class Expr:
+    """A node and its children. `==` and `hash` are by identity, which hash-consing makes deep equality."""
+
+    __slots__ = ("__weakref__", "args", "cost", "depth", "flags", "op", "sort", "value")
+
+    op: Op
+    args: tuple[Expr, ...]
+    value: Any  # see the kinds of node in `ops`; None for an operator
+    sort: Sort
+    cost: int  # the default cost of the whole tree
+    depth: int
+    flags: int
+
+    __add__, __radd__ = _infix(ops.ADD), _infix(ops.ADD, reflected=True)
+    __sub__, __rsub__ = _infix(ops.SUB), _infix(ops.SUB, reflected=True)
+    __mul__, __rmul__ = _infix(ops.MUL), _infix(ops.MUL, reflected=True)
+    __floordiv__, __rfloordiv__ = _infix(ops.FLOORDIV), _infix(ops.FLOORDIV, reflected=True)
+    __mod__, __rmod__ = _infix(ops.FLOORMOD), _infix(ops.FLOORMOD, reflected=True)
+    __and__, __rand__ = _infix(ops.AND), _infix(ops.AND, reflected=True)
+    __or__, __ror__ = _infix(ops.OR), _infix(ops.OR, reflected=True)
+    __lt__, __le__, __gt__, __ge__ = _infix(ops.LT), _infix(ops.LE), _infix(ops.GT), _infix(ops.GE)
+
+    def __neg__(self) -> Expr:
+        return apply(ops.NEG, self)
+
+    def __abs__(self) -> Expr:
+        return apply(ops.ABS, self)
+
+    def __invert__(self) -> Expr:
+        return apply(ops.NOT, self)
+
+    def __truediv__(self, other: object) -> NoReturn:
+        raise SortError("`/` is ambiguous: write a // b to round down, or q.truncdiv(a, b) to round toward zero")
+
+    __rtruediv__ = __truediv__
+
+    def __bool__(self) -> NoReturn:
+        raise SortError(
+            "an expression has no truth value in Python: write (0 <= i) & (i < n) or the string '0 <= i < n' for a "
+            "chain, & | ~ for and, or, not, q.min and q.max for min and max, and q.prove(claim) to decide a claim"
+        )
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError("expressions are immutable")
+
+    def __delattr__(self, name: str) -> NoReturn:
+        raise AttributeError("expressions are immutable")
+
+    def __str__(self) -> str:
+        from quotient.ir.printer import to_text  # the printer is built on this module
+
+        return to_text(self)
+
+    def __repr__(self) -> str:
+        return str(self) if self.cost < 10_000 else f"<expression of cost {self.cost}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A flat list, so that pickle does not recurse on the depth.
+        index = {node: place for place, node in enumerate(postorder(self))}
+        return _unflatten, ([(node.op, [index[arg] for arg in node.args], node.value, node.sort) for node in index],)
+
+    def __deepcopy__(self, memo: object) -> Expr:
+        return self
+
+
+_interned: weakref.WeakValueDictionary[tuple[Any, ...], Expr] = weakref.WeakValueDictionary()
+_interning = threading.RLock()
+_set = object.__setattr__
+_OWN_FLAGS = {ops.ANY: HAS_ANY, ops.BOX: HAS_BOX, ops.LET: HAS_BINDER, ops.LAMBDA: HAS_BINDER}
+
+
+def make(op: Op, args: tuple[Expr, ...], value: Any, sort: Sort) -> Expr:
+    """The one node with these parts. Sorts are not checked; a negated literal becomes a literal."""
+    key = (op, args, value, sort)
+    node = _interned.get(key)
+    if node is not None:
+        return node
+    if op is ops.NEG and args[0].op is ops.CONST:
+        return const(-args[0].value)
+    cost, depth, flags = op.cost, 0, _OWN_FLAGS.get(op, 0)
+    for arg in args:
+        cost += arg.cost
+        flags |= arg.flags
+        if arg.depth > depth:
+            depth = arg.depth
+    if op.partial or (op.divides and not (args[1].op is ops.CONST and args[1].value)):
+        flags |= PARTIAL
+    if op.impure or (op is ops.BOX and value.impure):
+        flags |= IMPURE
+    node = object.__new__(Expr)
+    _set(node, "op", op)
+    _set(node, "args", args)
+    _set(node, "value", value)
+    _set(node, "sort", sort)
+    _set(node, "cost", cost)
+    _set(node, "depth", depth + 1)
+    _set(node, "flags", flags)
+    with _interning:
+        return _interned.setdefault(key, node)
+
+
+def _unflatten(rows: list[tuple[Op, list[int], Any, Sort]]) -> Expr:
+    nodes: list[Expr] = []
+    for op, places, value, sort in rows:
+        nodes.append(make(op, tuple(nodes[place] for place in places), value, sort))
+    return nodes[-1]
+
+
+def const(value: int) -> Expr:
+    """An integer or boolean literal."""
+    return make(ops.CONST, (), value, BOOL if isinstance(value, bool) else INT)
+
+
+def var(name: str, sort: Sort = INT) -> Expr:
+    return make(ops.VAR, (), name, sort)
+
+
+def fresh_any() -> Expr:
+    """A new `?`. Its token keeps it the same object when it comes back from another process."""
+    return make(ops.ANY, (), uuid.uuid4().int, INT)
+
+
+TRUE = const(True)
+FALSE = const(False)
+
+
+def operand(value: object) -> Expr:
+    """An Expr for an Expr or an integer. A plain bool is refused: it is what `a == b` gives by mistake."""
+    if isinstance(value, Expr):
+        return value
+    if isinstance(value, bool):
+        raise SortError(
+            f"got the Python bool {value} where an expression is expected. `==` and `!=` compare expressions at once: "
+            f"write q.eq(a, b) or q.ne(a, b) for the comparison, and the string '{value}' for the constant"
+        )
+    if isinstance(value, SupportsIndex):
+        return const(operator.index(value))
+    raise SortError(f"expected an expression or an integer, got {type(value).__name__}")
+
+
+def apply(op: Op, *operands: Operand) -> Expr:
+    """Apply an operator that has a signature, checking the count and the sorts of its arguments."""
+    args = tuple(map(operand, operands))
+    params = op.params or ()
+    label = op.symbol or op.name
+    if len(args) != len(params):
+        raise SortError(f"`{label}` takes {len(params)} arguments, got {len(args)}")
+    same = next((arg.sort for arg, param in zip(args, params, strict=True) if param == SAME), SAME)
+    for arg, param in zip(args, params, strict=True):
+        wanted = same if param == SAME else param
+        if arg.sort != wanted:
+            raise SortError(f"`{label}` needs {wanted} here, but {arg!r} is {arg.sort}")
+    return make(op, args, None, same if op.result == SAME else op.result)
+
+
+def with_args(node: Expr, args: Sequence[Expr]) -> Expr:
+    """The same leaf over other children of the same sorts."""
+    new = tuple(args)
+    return node if new == node.args else make(node.op, new, node.value, node.sort)
+
+
+def postorder(*roots: Expr, skip: Container[Expr] = ()) -> Iterator[Expr]:
+    """Each distinct node once, children first and left to right. Nodes in `skip` are not entered."""
+    seen: set[Expr] = set()
+    stack = [(root, False) for root in reversed(roots)]
+    while stack:
+        node, expanded = stack.pop()
+        if expanded:
+            yield node
+        elif node not in seen and node not in skip:
+            seen.add(node)
+            stack.append((node, True))
+            stack.extend([(arg, False) for arg in reversed(node.args)])
+
+
+def replace(root: Expr, replacements: Mapping[Expr, Expr]) -> Expr:
+    """Replace subterms everywhere at once, with no regard for binders."""
+    done = dict(replacements)
+    for node in postorder(root, skip=replacements):
+        done[node] = with_args(node, [done[arg] for arg in node.args])
+    return done[root]

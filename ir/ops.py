@@ -1,0 +1,146 @@
+"""The operator table. Everything that is true of an operator in every context is stated here."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any
+
+Sort = str
+INT: Sort = "int"
+BOOL: Sort = "bool"
+TUPLE_SORT: Sort = "tuple"
+FUNCTION_SORT: Sort = "function"
+NONE_SORT: Sort = "none"
+SAME: Sort = "*"  # in a signature: any sort, the same at each place
+
+
+class Precedence(IntEnum):
+    """Python's, loosest first."""
+
+    BINDER = 0
+    OR = 1
+    AND = 2
+    NOT = 3
+    COMPARISON = 4
+    SUM = 5
+    PRODUCT = 6
+    NEGATION = 7
+    ATOM = 8
+
+
+@dataclass(frozen=True, eq=False, repr=False, slots=True)
+class Op:
+    """An operator or a kind of node. Equal operators are one object."""
+
+    name: str
+    params: tuple[Sort, ...] | None = None  # None for the kinds of node that have no fixed signature
+    result: Sort = SAME
+    cost: int = 1
+    symbol: str = ""  # infix or prefix spelling; without one the operator is written as a function
+    precedence: Precedence = Precedence.ATOM
+    total: Callable[..., Any] | None = None  # its value, with division by zero made total
+    commutative: bool = False
+    associative: bool = False
+    divides: bool = False  # undefined where the second argument is zero
+    lazy: bool = False  # the first argument decides which of the others are evaluated
+    impure: bool = False
+    partial: bool = False  # its definition may divide by zero
+
+    def __repr__(self) -> str:
+        return f"<op {self.name}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _builtin, (self.name,)
+
+
+BUILTIN: dict[str, Op] = {}
+
+
+def _builtin(name: str) -> Op:
+    return BUILTIN[name]
+
+
+def _define(name: str, params: tuple[Sort, ...] | None = None, result: Sort = SAME, **traits: Any) -> Op:
+    BUILTIN[name] = Op(name, params, result, **traits)
+    return BUILTIN[name]
+
+
+def _floordiv(a: int, b: int) -> int:
+    return a // b if b else 0
+
+
+def _truncdiv(a: int, b: int) -> int:
+    return _floordiv(a, b) if (a < 0) == (b < 0) else -_floordiv(-a, b)
+
+
+def _eucdiv(a: int, b: int) -> int:
+    return a // b if b > 0 else -_floordiv(a, -b)
+
+
+def _arithmetic(name: str, total: Callable[[int, int], int], **traits: Any) -> Op:
+    return _define(name, (INT, INT), INT, total=total, **traits)
+
+
+def _division(name: str, total: Callable[[int, int], int], cost: int = 4, **traits: Any) -> Op:
+    return _arithmetic(name, total, cost=cost, divides=True, **traits)
+
+
+def _comparison(name: str, symbol: str, sort: Sort = INT) -> Op:
+    traits = {"symbol": symbol, "precedence": Precedence.COMPARISON, "commutative": sort == SAME}
+    return _define(name, (sort, sort), BOOL, total=getattr(operator, name), **traits)
+
+
+_AC = {"commutative": True, "associative": True}
+
+# Leaves. `Expr.value` holds the name, the number, the Any's token or the `Boxed` object.
+VAR = _define("variable")
+CONST = _define("constant")
+ANY = _define("any")
+BOX = _define("box")
+NONE = _define("none")
+
+# Structure. The variable of a call or a let stands for the node's cost of 1.
+CALL = _define("call", cost=0)  # args: callee, *arguments
+TUPLE = _define("tuple")  # args: *fields
+PROJECT = _define("project")  # args: tuple; value: the index
+LET = _define("let", cost=0, precedence=Precedence.BINDER)  # args: variable, value, body
+LAMBDA = _define("lambda", precedence=Precedence.BINDER)  # args: *parameters, body
+MARK = _define("mark")  # args: term; value: the name
+
+NEG = _define("neg", (INT,), INT, cost=2, symbol="-", precedence=Precedence.NEGATION, total=operator.neg)
+ADD = _arithmetic("add", operator.add, symbol="+", precedence=Precedence.SUM, **_AC)
+SUB = _arithmetic("sub", operator.sub, symbol="-", precedence=Precedence.SUM)
+MUL = _arithmetic("mul", operator.mul, symbol="*", precedence=Precedence.PRODUCT, **_AC)
+FLOORDIV = _division("floordiv", _floordiv, symbol="//", precedence=Precedence.PRODUCT)
+FLOORMOD = _division("floormod", lambda a, b: a % b if b else a, symbol="%", precedence=Precedence.PRODUCT)
+TRUNCDIV = _division("truncdiv", _truncdiv)
+TRUNCMOD = _division("truncmod", lambda a, b: a - b * _truncdiv(a, b))
+EUCDIV = _division("eucdiv", _eucdiv)
+EUCMOD = _division("eucmod", lambda a, b: a % abs(b) if b else a)
+CEILDIV = _division("ceildiv", lambda a, b: -_floordiv(-a, b), cost=6)
+MIN = _arithmetic("min", min, **_AC)
+MAX = _arithmetic("max", max, **_AC)
+ABS = _define("abs", (INT,), INT, cost=2, total=abs)
+
+LT = _comparison("lt", "<")
+LE = _comparison("le", "<=")
+GT = _comparison("gt", ">")
+GE = _comparison("ge", ">=")
+EQ = _comparison("eq", "==", SAME)
+NE = _comparison("ne", "!=", SAME)
+
+# `and` and `or` commute in value only: swapping them can expose a division by zero.
+NOT = _define("not", (BOOL,), BOOL, symbol="not", precedence=Precedence.NOT, total=operator.not_)
+AND = _define("and", (BOOL, BOOL), BOOL, symbol="and", precedence=Precedence.AND, total=operator.and_, lazy=True, **_AC)
+OR = _define("or", (BOOL, BOOL), BOOL, symbol="or", precedence=Precedence.OR, total=operator.or_, lazy=True, **_AC)
+SELECT = _define("select", (BOOL, SAME, SAME), SAME, total=lambda c, a, b: a if c else b, lazy=True)
+
+# Only in guards: the argument equals a term with no `?` and nothing impure.
+KNOWN = _define("known", (SAME,), BOOL)
+
+FUNCTIONS: dict[str, Op] = {
+    op.name: op for op in (FLOORDIV, FLOORMOD, TRUNCDIV, TRUNCMOD, EUCDIV, EUCMOD, CEILDIV, MIN, MAX, ABS, SELECT)
+}
