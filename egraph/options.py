@@ -1,0 +1,169 @@
+"""The settings of a run, and their validation from keywords."""
+
+from __future__ import annotations
+
+import difflib
+import math
+import os
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache, lru_cache
+from itertools import groupby
+from typing import Any, Literal, TypeAlias, TypedDict, get_args
+
+from quotient.ir.errors import UsageError
+from quotient.query import Facts
+from quotient.rules.loader import load_rules, merge, shipped_rules
+from quotient.rules.model import RuleSet
+
+Effort: TypeAlias = Literal["fast", "full"]
+CostModel: TypeAlias = Literal["tree", "dag"]
+RuleSource: TypeAlias = RuleSet | str | os.PathLike[str]
+
+_CACHE_SIZE = 64
+
+
+class Keywords(TypedDict, total=False):
+    """What every entry point accepts."""
+
+    assume: Facts
+    rules: RuleSource | Iterable[RuleSource] | None
+    builtin: bool
+    disable: str | Iterable[str] | None
+    effort: Effort
+    cost: CostModel
+    exact: bool
+    max_iterations: int | None
+    max_nodes: int | None
+    timeout: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    """Checked settings. The same keywords give the same `rules` object, so its identity can key a cache."""
+
+    rules: RuleSet = field(repr=False)  # the active rules, with every declaration
+    user_rules: bool = False  # whether any active rule is not a shipped one
+    builtin: bool = True
+    effort: Effort = "full"
+    cost: CostModel = "tree"
+    exact: bool = False
+    max_iterations: int | None = None  # None leaves a limit to the engine
+    max_nodes: int | None = None
+    timeout: float | None = None  # seconds for each query
+
+
+def resolve(keywords: Mapping[str, Any]) -> Options:
+    """Check `Keywords`. `assume` is allowed and passed over: it belongs to the query."""
+    if not keywords or (len(keywords) == 1 and "assume" in keywords):
+        return _defaults()
+    settings = dict(keywords)
+    settings.pop("assume", None)
+    if "rules" in settings:
+        settings["rules"] = _rule_sets(settings["rules"])
+    if "disable" in settings:
+        settings["disable"] = _names(settings["disable"])
+    try:
+        return _cached_options(**settings)
+    except TypeError:  # a value that cannot be hashed, which the checks refuse by name
+        return _options(**settings)
+
+
+@cache
+def _defaults() -> Options:
+    return _options()
+
+
+def _options(rules: tuple[RuleSet, ...] = (), disable: frozenset[str] = frozenset(), **settings: Any) -> Options:
+    for name, value in settings.items():
+        _check(name, value)
+    active, user_rules = _active_rules(settings.get("builtin", True), rules, disable)
+    return Options(active, user_rules, **settings)
+
+
+_cached_options = lru_cache(_CACHE_SIZE, typed=True)(_options)  # typed, or True would pass for a cached 1
+
+
+def _check(name: str, value: object) -> None:
+    match name:
+        case "builtin" | "exact":
+            valid, wanted = isinstance(value, bool), "True or False"
+        case "effort" | "cost":
+            choices = get_args(Effort if name == "effort" else CostModel)
+            valid, wanted = isinstance(value, str) and value in choices, " or ".join(map(repr, choices))
+        case "max_iterations" | "max_nodes":
+            least = 0 if name == "max_iterations" else 1
+            valid = value is None or (type(value) is int and value >= least)
+            wanted = f"an integer of at least {least}"
+        case "timeout":
+            is_number = isinstance(value, int | float) and not isinstance(value, bool)
+            valid, wanted = value is None or (is_number and _positive(value)), "a positive number of seconds"
+        case _:
+            known = list(Keywords.__annotations__)
+            hint = did_you_mean(name, known) or f"; the options are {', '.join(known)}"
+            raise UsageError(f"unknown option {name!r}{hint}")
+    if not valid:
+        raise UsageError(f"{name} must be {wanted}, not {value!r}")
+
+
+def _positive(number: Any) -> bool:
+    return bool(0 < number < math.inf)
+
+
+def did_you_mean(name: str, known: Collection[str]) -> str:
+    """The end of a message about an unknown name, or nothing if no known one is close."""
+    close = difflib.get_close_matches(name, known, n=3)
+    return f"; did you mean {' or '.join(map(repr, close))}?" if close else ""
+
+
+def _one_or_several(value: object, kinds: tuple[type, ...], wanted: str) -> list[Any]:
+    if value is None:
+        return []
+    items = list(value) if isinstance(value, Iterable) and not isinstance(value, (*kinds, bytes)) else [value]
+    for item in items:
+        if not isinstance(item, kinds):
+            raise UsageError(f"{wanted}, not {type(item).__name__}")
+    return items
+
+
+def _names(disable: object) -> frozenset[str]:
+    return frozenset(_one_or_several(disable, (str,), "disable takes a rule's name or a list of names"))
+
+
+def _rule_sets(rules: object) -> tuple[RuleSet, ...]:
+    sources = _one_or_several(rules, (RuleSet, str, os.PathLike), "rules takes a rule set, a path or a list of them")
+    sets: list[RuleSet] = []
+    for loaded, group in groupby(sources, lambda source: isinstance(source, RuleSet)):
+        sets.extend(group if loaded else [_load(group)])
+    return tuple(sets)
+
+
+def _load(paths: Iterable[str | os.PathLike[str]]) -> RuleSet:
+    """Read the files anew, so that an edit is never missed; while they say the same, give the same object."""
+    fresh = load_rules(*paths)
+    content = (*(rule.span for rule in fresh.rules), *(test.span for test in fresh.tests), fresh.sorts, fresh.operators)
+    return _first_loaded(_Loaded(content, fresh))
+
+
+@dataclass(frozen=True)
+class _Loaded:
+    content: tuple[object, ...]
+    rules: RuleSet = field(compare=False)
+
+
+@lru_cache(_CACHE_SIZE)
+def _first_loaded(loaded: _Loaded) -> RuleSet:
+    return loaded.rules
+
+
+@lru_cache(_CACHE_SIZE)
+def _active_rules(builtin: bool, given: tuple[RuleSet, ...], disabled: frozenset[str]) -> tuple[RuleSet, bool]:
+    """The rules to run, and whether any of them is the user's."""
+    shipped = shipped_rules() if builtin else RuleSet()
+    rules = merge(shipped, *given) if given else shipped
+    names = [rule.name for rule in rules]
+    for name in sorted(disabled.difference(names)):
+        raise UsageError(f"cannot disable {name!r}: no loaded rule has that name{did_you_mean(name, names)}")
+    if disabled:
+        rules = replace(rules, rules=tuple(rule for rule in rules if rule.name not in disabled))
+    return rules, not set(shipped).issuperset(rules)
