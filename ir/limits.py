@@ -8,3 +8,4 @@ MAX_BITS = MAX_DIGITS * 10 // 3
 MAX_PRINTED_NODES = 5_000_000  # a shared subterm counts each time that it is printed
 MAX_INCLUDES = 200  # files reached from one .rules file
 MAX_PATTERN_NODES = 200  # of one side or guard of a rule
+MAX_OPERATOR_COST = 10**9  # in a declaration

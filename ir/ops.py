@@ -14,6 +14,7 @@ BOOL: Sort = "bool"
 TUPLE_SORT: Sort = "tuple"
 FUNCTION_SORT: Sort = "function"
 NONE_SORT: Sort = "none"
+SORTS = (INT, BOOL, TUPLE_SORT, FUNCTION_SORT, NONE_SORT)
 SAME: Sort = "*"  # in a signature: any sort, the same at each place
 
 

@@ -13,6 +13,7 @@ class Source:
 
     name: str
     text: str = field(repr=False)
+    path: str = field(default="", repr=False)  # a file's resolved path: the same however the file was named
 
 
 @dataclass(frozen=True)

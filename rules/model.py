@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
 
@@ -74,6 +74,7 @@ class RuleSet:
     tests: tuple[RuleTest, ...] = ()
     sorts: tuple[str, ...] = ()
     operators: tuple[DeclaredOp, ...] = ()
+    declared_at: Mapping[str, Span] = field(default_factory=dict, repr=False)  # by the operator's name
 
     def __iter__(self) -> Iterator[Rule]:
         return iter(self.rules)

@@ -1,0 +1,193 @@
+"""The value of an expression at a point."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, SupportsIndex
+
+from quotient.ir import limits, ops
+from quotient.ir.declared import DeclaredOp
+from quotient.ir.errors import EvaluationError, LimitError, UndefinedError
+from quotient.ir.expr import HAS_ANY, IMPURE, Expr
+
+# What remains to do for a node: start on it, go on from its first value, combine its values, or record its value.
+_ENTER, _BRANCH, _APPLY, _RECORD = range(4)
+_MISSING: Any = object()
+
+
+def evaluate(expr: Expr, point: Mapping[Any, Any], *, total: bool = False) -> Any:
+    """The expression's value: an int, a bool, a tuple, None, a callable, or whatever the point gives for a user's sort.
+
+    The point's keys are names or expressions. It gives the value of each variable, `?` and box, and a callable for
+    each operator that has no definition. With `total`, a quotient by zero is 0 and its remainder is the dividend.
+    """
+    return _Machine(point, total).run(expr, _Scope({}, None, 0))
+
+
+@dataclass(slots=True)
+class _Scope:
+    values: dict[Expr, Any]  # of the variables bound here, and of the pure nodes evaluated here
+    parent: _Scope | None
+    calls: int  # how many are in progress
+
+
+@dataclass(frozen=True, eq=False)
+class Closure:
+    """The value of a lambda. It can be called from Python."""
+
+    function: Expr
+    scope: _Scope
+    machine: _Machine
+
+    def __call__(self, *args: Any) -> Any:
+        return self.machine.run(self.function.args[-1], self.enter(list(args), 0))
+
+    def __repr__(self) -> str:
+        return f"<closure {self.function!r}>"
+
+    def enter(self, args: list[Any], calls: int) -> _Scope:
+        params = self.function.args[:-1]
+        if len(args) != len(params):
+            raise EvaluationError(f"{self.function!r} takes {len(params)} arguments, got {len(args)}")
+        if calls >= limits.MAX_DEPTH:
+            raise LimitError(f"calls are nested deeper than the limit of {limits.MAX_DEPTH:,}")
+        return _Scope(
+            {param: _checked(param, arg) for param, arg in zip(params, args, strict=True)}, self.scope, calls + 1
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class _Machine:
+    point: Mapping[Any, Any]
+    total: bool
+
+    def run(self, root: Expr, outermost: _Scope) -> Any:
+        values: list[Any] = []
+        work = [(_ENTER, root, outermost)]
+        while work:
+            step, node, scope = work.pop()
+            op, args = node.op, node.args
+            if step == _ENTER:
+                if node in scope.values:
+                    values.append(scope.values[node])
+                    continue
+                if op is ops.CONST:
+                    values.append(node.value)
+                    continue
+                if op.lazy or op is ops.LET:
+                    work += [(_BRANCH, node, scope), (_ENTER, args[1 if op is ops.LET else 0], scope)]
+                    continue
+                if op.params is not None and op.total is None and node in self.point:
+                    values.append(_checked(node, self.point[node]))
+                elif op.params is None and (not args or op is ops.LAMBDA) and op is not ops.TUPLE:
+                    values.append(self._leaf(node, scope))
+                elif op is ops.KNOWN:
+                    values.append(not args[0].flags & (HAS_ANY | IMPURE))
+                else:
+                    work.append((_APPLY, node, scope))
+                    work += [(_ENTER, arg, scope) for arg in reversed(args)]
+                    continue
+            elif step == _BRANCH:
+                if rest := _branch(node, scope, values):
+                    work += [(_RECORD, node, scope), (_ENTER, *rest)]
+                    continue
+            elif step == _APPLY:
+                operands = values[len(values) - len(args) :]
+                del values[len(values) - len(args) :]
+                if op.total is None and (rest := _body(node, scope, operands)):
+                    work += [(_RECORD, node, scope), (_ENTER, *rest)]
+                    continue
+                values.append(self._apply(node, operands))
+            elif op is ops.CALL:
+                values[-1] = _checked(node, values[-1])
+            if not node.flags & IMPURE:
+                scope.values[node] = values[-1]
+        return values[0]
+
+    def _leaf(self, node: Expr, scope: _Scope) -> Any:
+        if node.op is ops.LAMBDA:
+            return Closure(node, scope, self)
+        if node.op is ops.NONE:
+            return None
+        outer = scope.parent
+        while outer is not None and node.op is ops.VAR:
+            if node in outer.values:
+                return outer.values[node]
+            outer = outer.parent
+        value = self.point.get(node, _MISSING)
+        if value is _MISSING and node.op is ops.VAR:
+            value = self.point.get(node.value, _MISSING)
+        if value is _MISSING:
+            key = "its name" if node.op is ops.VAR else "the expression itself"
+            raise EvaluationError(f"no value for {node!r}: add one to the point, under {key}")
+        return _checked(node, value)
+
+    def _apply(self, node: Expr, operands: list[Any]) -> Any:
+        op = node.op
+        if op.total is not None:
+            if op.divides and not operands[1] and not self.total:
+                raise UndefinedError(f"division by zero in {node!r}")
+            value = op.total(*operands)
+            if op is ops.MUL and value.bit_length() > limits.MAX_BITS:
+                raise LimitError(f"a product has more than the limit of {limits.MAX_DIGITS:,} digits")
+            return value
+        if op is ops.TUPLE:
+            return tuple(operands)
+        if op is ops.MARK:
+            return operands[0]
+        if op is ops.PROJECT:
+            if node.value >= len(operands[0]):
+                raise EvaluationError(f"{node!r} has no value: the tuple's length is {len(operands[0])}")
+            return _checked(node, operands[0][node.value])
+        if op is ops.CALL:
+            return _checked(node, operands[0](*operands[1:]))
+        function = self.point.get(op.name)
+        if not callable(function):
+            raise EvaluationError(f"`{op.name}` has no definition: add a callable to the point, under its name")
+        return _checked(node, function(*operands))
+
+
+def _branch(node: Expr, scope: _Scope, values: list[Any]) -> tuple[Expr, _Scope] | None:
+    """Take a let's or lazy operator's first value, and say what gives its own; None if that value is its own."""
+    op, args = node.op, node.args
+    if op is ops.LET:
+        return args[2], _Scope({args[0]: values.pop()}, scope, scope.calls)
+    if op is ops.SELECT:
+        return args[1 if values.pop() else 2], scope
+    if bool(values[-1]) == (op is ops.OR):
+        return None
+    values.pop()
+    return args[1], scope
+
+
+def _body(node: Expr, scope: _Scope, operands: list[Any]) -> tuple[Expr, _Scope] | None:
+    """What to evaluate in place of a call of a lambda, or of an operator with a definition."""
+    op = node.op
+    if op is ops.CALL and isinstance(callee := operands[0], Closure):
+        return callee.function.args[-1], callee.enter(operands[1:], scope.calls)
+    if isinstance(op, DeclaredOp) and op.definition is not None:
+        return op.definition, _Scope(dict(zip(op.variables, operands, strict=True)), None, scope.calls + 1)
+    return None
+
+
+def _checked(node: Expr, value: Any) -> Any:
+    """A value from outside, if it fits the node's sort."""
+    sort = node.sort
+    if sort == ops.INT:
+        if type(value) is int:
+            return value
+        if isinstance(value, SupportsIndex) and not isinstance(value, bool):
+            return operator.index(value)
+    elif sort not in _FITS or _FITS[sort](value):
+        return value
+    raise EvaluationError(f"{node!r} is {sort}, but its value is of type {type(value).__name__}")
+
+
+_FITS: dict[ops.Sort, Callable[[Any], bool]] = {
+    ops.BOOL: lambda value: isinstance(value, bool),
+    ops.TUPLE_SORT: lambda value: isinstance(value, tuple),
+    ops.FUNCTION_SORT: callable,
+    ops.NONE_SORT: lambda value: value is None,
+}

@@ -1,0 +1,253 @@
+"""Sorts for a syntax tree, by unification, and the expressions that then follow from it."""
+
+from __future__ import annotations
+
+from typing import TypeAlias
+
+from quotient.ir import limits, ops
+from quotient.ir.errors import LimitError, ParseError
+from quotient.ir.expr import HAS_ANY, IMPURE, Expr, fresh_any, make
+from quotient.ir.grammar import BINDER, BOUND, Reader
+from quotient.ir.lexer import brief
+from quotient.ir.ops import BOOL, FUNCTION_SORT, INT, NONE_SORT, SAME, TUPLE_SORT, Sort
+from quotient.ir.source import Diagnostic
+
+Place: TypeAlias = tuple[Reader, int]  # a node
+
+_RESULT = -1  # in `Cell.parts`, beside the indices of fields
+_CONVERSIONS = {
+    (INT, BOOL): "compare it to get a boolean, as in `x != 0`",
+    (BOOL, INT): "write `select(condition, 1, 0)` to get an integer",
+    (INT, FUNCTION_SORT): "a `*` may be missing before the `(`",
+}
+
+
+class Cell:
+    """What is known of a sort. Once `link` is set, the other fields are stale: ask `root()`."""
+
+    __slots__ = ("calls", "length", "link", "origin", "params", "parts", "sort")
+
+    def __init__(self, sort: Sort | None = None) -> None:
+        self.link: Cell | None = None
+        self.sort = sort
+        self.origin: Place | None = None  # the use that fixed the sort
+        self.parts: dict[int, Cell] | None = None  # a tuple's fields, or a function's result
+        self.length: int | None = None  # of a tuple that is written out
+        self.params: list[Cell] | None = None  # of a lambda
+        self.calls: list[Place] | None = None  # those whose arguments wait for `params`
+
+    def root(self) -> Cell:
+        cell = self
+        while cell.link is not None:
+            cell.link = cell.link.link or cell.link
+            cell = cell.link
+        return cell
+
+    def part(self, key: int) -> Cell:
+        if self.parts is None:
+            self.parts = {}
+        return self.parts.setdefault(key, Cell())
+
+
+# Most nodes have their operator's sort, and need no cell.
+Term: TypeAlias = Sort | Cell
+
+
+def _root(term: Term) -> Cell:
+    return Cell(term) if isinstance(term, str) else term.root()
+
+
+class Inference:
+    """One scope of free variables, over any number of texts: `add` them all, constrain their roots, then `build`."""
+
+    def __init__(self, *, pattern: bool = False) -> None:
+        self._pattern = pattern
+        self._free: dict[str, Cell] = {}
+        self._binders: dict[str, Cell] = {}  # in a rule, a binder is a pattern variable that both sides share
+        self._terms: dict[Reader, list[Term]] = {}
+        self._pending: list[tuple[Term, Term, Place]] = []
+        self.structured = False  # whether the sort of some call or projection was inferred
+
+    def fix(self, name: str, sort: Sort) -> None:
+        """Give a free variable its sort, before any text is added."""
+        self._free[name] = Cell(sort)
+
+    def variables(self) -> dict[str, Sort]:
+        return {name: cell.root().sort or INT for name, cell in self._free.items()}
+
+    def require(self, reader: Reader, node: int, wanted: Term) -> None:
+        term = self._terms[reader][node]
+        if term == wanted:
+            return
+        if isinstance(term, Cell) and term.link is None and isinstance(wanted, str):
+            if term.sort is None:
+                term.sort, term.origin = wanted, (reader, node)
+            if term.sort == wanted:
+                return
+        self._pending.append((term, wanted, (reader, node)))
+        self._solve()
+
+    def term(self, reader: Reader, node: int) -> Term:
+        return self._terms[reader][node]
+
+    def add(self, reader: Reader) -> None:
+        terms: list[Term] = []
+        self._terms[reader] = terms
+        free, require = self._free, self.require
+        for op, args, value, _, _ in reader.nodes:
+            if op is ops.VAR:
+                if value not in free:
+                    free[value] = Cell()
+                terms.append(free[value])
+            elif op is ops.CONST:
+                terms.append(BOOL if isinstance(value, bool) else INT)
+            elif op.params is not None:
+                same: Term | None = None
+                for arg, param in zip(args, op.params, strict=True):
+                    if param != SAME:
+                        if terms[arg] is not param:
+                            require(reader, arg, param)
+                    elif same is None:
+                        same = terms[arg]
+                    else:
+                        require(reader, arg, same)
+                terms.append(same if op.result == SAME and same is not None else op.result)
+            else:
+                terms.append(self._structure(reader, len(terms)))
+
+    def _structure(self, reader: Reader, node: int) -> Term:
+        op, args, value, _, _ = reader.nodes[node]
+        terms = self._terms[reader]
+        if op is ops.ANY or op is ops.NONE:
+            return INT if op is ops.ANY else NONE_SORT
+        if op is BINDER:
+            return self._binders.setdefault(value, Cell()) if self._pattern else Cell()
+        if op is BOUND:
+            return terms[int(value)]
+        if op is ops.LET:
+            self.require(reader, args[1], terms[args[0]])
+        if op is ops.LET or op is ops.MARK:
+            return terms[args[-1]]
+        if op is ops.TUPLE:
+            cell = Cell(TUPLE_SORT)
+            cell.length, cell.parts = len(args), {index: _root(terms[arg]) for index, arg in enumerate(args)}
+            return cell
+        if op is ops.LAMBDA:
+            cell = Cell(FUNCTION_SORT)
+            cell.params, cell.parts = [_root(terms[arg]) for arg in args[:-1]], {_RESULT: _root(terms[args[-1]])}
+            return cell
+        self.structured = True
+        self.require(reader, args[0], TUPLE_SORT if op is ops.PROJECT else FUNCTION_SORT)
+        whole = _root(terms[args[0]])
+        if op is ops.PROJECT:
+            return whole.part(value)
+        result = whole.part(_RESULT)
+        self._attach(whole, [(reader, node)])
+        self._solve()
+        return result
+
+    def _attach(self, function: Cell, calls: list[Place]) -> None:
+        """Match the calls' arguments with the function's parameters, now or once those are seen."""
+        if function.params is None:
+            shorter, function.calls = sorted((function.calls or [], calls), key=len)
+            function.calls += shorter
+            return
+        for reader, node in calls:
+            args, count = reader.nodes[node][1][1:], len(function.params)
+            if len(args) != count:
+                message = f"the function takes {count} argument{'s' * (count != 1)}, got {len(args)}"
+                raise ParseError(Diagnostic(message, reader.span(node)))
+            for arg, param in zip(args, function.params, strict=True):
+                self._pending.append((self._terms[reader][arg], param, (reader, arg)))
+
+    def _solve(self) -> None:
+        while self._pending:
+            found_term, wanted_term, place = self._pending.pop()
+            found, wanted = _root(found_term), _root(wanted_term)
+            if found is wanted:
+                continue
+            if found.sort and wanted.sort and found.sort != wanted.sort:
+                raise self._mismatch(found, wanted, place)
+            if not (found.sort and wanted.sort):
+                known = found if found.sort else wanted
+                found.sort = wanted.sort = known.sort
+                found.origin = wanted.origin = known.origin or (place if known.sort else None)
+            self._merge(found, wanted, place)
+
+    def _merge(self, gone: Cell, kept: Cell, place: Place) -> None:
+        if len(gone.parts or ()) > len(kept.parts or ()):
+            gone, kept = kept, gone
+        gone.link = kept
+        for key, part in (gone.parts or {}).items():
+            self._pending.append((part, kept.part(key), place))
+        if gone.length is not None:
+            kept.length = max(gone.length, kept.length or 0)
+        if kept.params is None:
+            kept.params = gone.params
+        elif gone.params is not None and len(gone.params) == len(kept.params):
+            self._pending += [(ours, theirs, place) for ours, theirs in zip(gone.params, kept.params, strict=True)]
+        waiting, kept.calls = (gone.calls, kept.calls), None
+        for calls in filter(None, waiting):
+            self._attach(kept, calls)
+
+    def _mismatch(self, found: Cell, wanted: Cell, place: Place) -> ParseError:
+        reader, node = place
+        span = reader.span(node)
+        shown = brief(span.text)
+        if _root(self._terms[reader][node]).sort != found.sort:  # the clash is between fields, parameters or results
+            return ParseError(Diagnostic(f"sort mismatch: `{shown}` has {found.sort} where {wanted.sort} is due", span))
+        message = f"sort mismatch: expected {wanted.sort}, but `{shown}` is {found.sort}"
+        if found.origin and found.origin != place:
+            message += f", from its use at {found.origin[0].span(found.origin[1])}"
+        return ParseError(Diagnostic(message, span, _CONVERSIONS.get((found.sort or INT, wanted.sort or INT), "")))
+
+    def build(self, reader: Reader) -> list[Expr]:
+        """The expression of each node. What nothing constrains is an int, or in a rule of any sort."""
+        if self._pattern:
+            self._settle_literals(reader)
+        default = SAME if self._pattern else INT
+        terms = self._terms[reader]
+        built: list[Expr] = []
+        for (op, args, value, _, _), term in zip(reader.nodes, terms, strict=True):
+            sort = term if isinstance(term, str) else term.root().sort or default
+            if len(args) == 2:
+                built.append(make(op, (built[args[0]], built[args[1]]), value, sort))
+            elif args:
+                if op is ops.PROJECT:
+                    _check_index(reader, len(built), _root(terms[args[0]]).length)
+                built.append(make(op, tuple([built[arg] for arg in args]), value, sort))
+            elif op is BOUND:
+                built.append(built[value])
+            elif op is ops.ANY:
+                built.append(fresh_any())
+            else:
+                built.append(make(ops.VAR if op is BINDER else op, (), value, sort))
+        for middle in reader.middles:
+            _check_middle(reader, middle, built[middle])
+        if len(built) > limits.MAX_DEPTH and any(node.depth > limits.MAX_DEPTH for node in built):
+            raise LimitError(f"the expression is nested deeper than the limit of {limits.MAX_DEPTH:,}")
+        return built
+
+    def _settle_literals(self, reader: Reader) -> None:
+        for name, cell in self._free.items():
+            if name.startswith("$"):
+                root = cell.root()
+                root.sort = root.sort or INT
+                if root.sort not in (INT, BOOL):
+                    node = next(at for at, written in enumerate(reader.nodes) if written[2] == name)
+                    message = f"sort mismatch: `{name}` is used as {root.sort}, which has no literals"
+                    raise ParseError(Diagnostic(message, reader.span(node), f"write `{name[1:]}` to match any term"))
+
+
+def _check_index(reader: Reader, node: int, length: int | None) -> None:
+    index = reader.nodes[node][2]
+    if length is not None and index >= length:
+        message = f"a tuple of {length} field{'s' * (length != 1)} has no field {index}"
+        raise ParseError(Diagnostic(message, reader.span(node), "fields are counted from 0"))
+
+
+def _check_middle(reader: Reader, node: int, middle: Expr) -> None:
+    if middle.flags & (HAS_ANY | IMPURE):
+        what = "a `?`" if middle.flags & HAS_ANY else "an impure term"
+        message = f"a chain of comparisons uses its middle twice, and {what} cannot be duplicated"
+        raise ParseError(Diagnostic(message, reader.span(node), "use a variable, as in `0 <= d < n`"))

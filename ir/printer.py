@@ -1,0 +1,141 @@
+"""Expressions to text that parses back, with the fewest parentheses that Python's precedence allows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import TypeAlias
+
+from quotient.ir import limits, names, ops
+from quotient.ir.declared import DeclaredOp
+from quotient.ir.errors import LimitError, UsageError
+from quotient.ir.expr import Expr, postorder
+from quotient.ir.ops import Precedence
+
+Layout: TypeAlias = list[str | Expr]  # a node's own text, with each of its arguments in order
+
+_UNCHECKED_NODES = 5_000  # printed before it is worth a pass to measure the whole
+_CHARACTERS_PER_NODE = 32  # longer text counts as several nodes toward the limit
+
+
+def to_text(expr: Expr) -> str:
+    layouts = _Layouts(expr)
+    pieces: list[str] = []
+    stack: Layout = [expr]
+    printed = 0
+    while stack:
+        item = stack.pop()
+        if isinstance(item, str):
+            pieces.append(item)
+            continue
+        printed += 1
+        if printed == _UNCHECKED_NODES:
+            _check_size(expr, layouts)
+        stack += reversed(layouts[item])
+    return "".join(pieces)
+
+
+def span_of(expr: Expr, path: Sequence[int]) -> tuple[int, int]:
+    """Where in `to_text(expr)` the subterm at a path of argument indices starts and ends, without its parentheses."""
+    layouts = _Layouts(expr)
+    widths: dict[Expr, int] = {}
+
+    def width(pieces: Layout) -> int:
+        return sum(len(piece) if isinstance(piece, str) else widths[piece] for piece in pieces)
+
+    for node in postorder(expr):
+        widths[node] = width(layouts[node])
+    start = 0
+    for index in path:
+        if not 0 <= index < len(expr.args):
+            raise UsageError(f"there is no subterm at the path {tuple(path)}")
+        layout = layouts[expr]
+        places = [place for place, piece in enumerate(layout) if not isinstance(piece, str)]
+        start += width(layout[: places[index]])
+        expr = expr.args[index]
+    return start, start + widths[expr]
+
+
+def _check_size(expr: Expr, layouts: _Layouts) -> None:
+    sizes: dict[Expr, int] = {}
+    for node in postorder(expr):
+        parts = (len(p) // _CHARACTERS_PER_NODE if isinstance(p, str) else sizes[p] for p in layouts[node])
+        sizes[node] = 1 + sum(parts)
+        if sizes[node] > limits.MAX_PRINTED_NODES:
+            raise LimitError(
+                f"written out, the expression has more than the limit of {limits.MAX_PRINTED_NODES:,} nodes"
+            )
+
+
+class _Layouts(dict[Expr, Layout]):
+    """The layout of each node of one expression, made when first asked for."""
+
+    def __init__(self, root: Expr) -> None:
+        self._root = root
+
+    def __missing__(self, node: Expr) -> Layout:
+        layout = self[node] = self._layout(node)
+        return layout
+
+    @cached_property
+    def _declared(self) -> set[str]:
+        return {node.op.name for node in postorder(self._root) if isinstance(node.op, DeclaredOp)}
+
+    def _layout(self, node: Expr) -> Layout:
+        op, args = node.op, node.args
+        if op.symbol and len(args) == 2:
+            # Comparisons do not associate: without parentheses, two would be read as a chain.
+            left = op.precedence + (op.precedence is Precedence.COMPARISON)
+            return [*_within(args[0], left), f" {op.symbol} ", *_within(args[1], op.precedence + 1)]
+        if op is ops.NEG:
+            return ["-", *_within(args[0], Precedence.ATOM)]  # not `--x`, which looks like a decrement or a flag
+        if op is ops.NOT:
+            return ["not ", *_within(args[0], Precedence.NOT)]
+        if op.params is not None:
+            return [f"{op.name}(", *_listed(args), ")"]
+        if op is ops.CALL:
+            callee = ["(", args[0], ")"] if self._is_taken(args[0]) else _within(args[0], Precedence.ATOM)
+            return [*callee, "(", *_listed(args[1:]), ")"]
+        if op is ops.TUPLE:
+            return ["(", *_listed(args), ",)" if len(args) == 1 else ")"]
+        if op is ops.PROJECT:
+            return [*_within(args[0], Precedence.ATOM), f"[{node.value}]"]
+        if op is ops.LET:
+            return ["let ", args[0], " = ", args[1], " in ", args[2]]
+        if op is ops.LAMBDA:
+            return ["lambda " if len(args) > 1 else "lambda", *_listed(args[:-1]), ": ", args[-1]]
+        if op is ops.MARK:
+            return ["mark(" + names.quote(node.value, '"') + ", ", args[0], ")"]
+        return [_leaf(node)]
+
+    def _is_taken(self, callee: Expr) -> bool:
+        """Whether `callee(...)` would be read as an operator, or as a misspelling of one."""
+        name = callee.value
+        if callee.op is not ops.VAR or not names.is_plain(name):
+            return False
+        return name in names.BUILTIN_CALLS or name in self._declared or bool(names.misspelt(name, self._declared))
+
+
+def _within(node: Expr, loosest: int) -> Layout:
+    return [node] if node.op.precedence >= loosest else ["(", node, ")"]
+
+
+def _listed(nodes: Sequence[Expr]) -> Iterator[str | Expr]:
+    for place, node in enumerate(nodes):
+        if place:
+            yield ", "
+        yield node
+
+
+def _leaf(node: Expr) -> str:
+    op, value = node.op, node.value
+    if op is ops.VAR:
+        plain = names.is_plain(value) or (value.startswith("$") and value[1:].isidentifier())
+        return str(value) if plain else names.quote(value, "`")
+    if op is ops.CONST:
+        if value.bit_length() > limits.MAX_BITS:
+            raise LimitError(f"a literal has more than the limit of {limits.MAX_DIGITS:,} digits")
+        return names.integer_text(value)
+    if op is ops.BOX:
+        return f"<box {value.content!r}>"
+    return "?" if op is ops.ANY else "None"

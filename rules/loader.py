@@ -1,0 +1,197 @@
+"""Files of rules to a rule set, with all that is wrong in them reported at once."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Collection, Iterator
+from functools import cache
+from pathlib import Path
+
+from quotient.ir import limits
+from quotient.ir.declared import DeclaredOp
+from quotient.ir.errors import LimitError, QuotientError, RuleError, SourceError, UsageError
+from quotient.ir.lexer import brief
+from quotient.ir.mistakes import did_you_mean
+from quotient.ir.source import Diagnostic, Source, Span
+from quotient.rules.layout import Statement, read_source, statements, text_source
+from quotient.rules.model import Rule, RuleSet, RuleTest
+from quotient.rules.statements import StatementReader
+
+_MAX_PROBLEMS = 200  # past this many, the file is hardly one of rules
+
+
+def load_rules(*paths: str | os.PathLike[str]) -> RuleSet:
+    """Load `.rules` files and all that they include. A file may use the declarations of those before it."""
+    loader = _Loader()
+    for path in paths:
+        if not isinstance(path, str | os.PathLike):
+            raise UsageError(f"expected the path of a .rules file, got {type(path).__name__}")
+        try:
+            loader.read(read_source(Path(path)))
+        except RuleError as error:
+            loader.problems += error.diagnostics
+    return loader.finish(_shipped_names)
+
+
+def parse_rules(text: str, name: str = "<rules>") -> RuleSet:
+    """Load rules from text, as if from a file called `name`."""
+    if not isinstance(text, str):
+        raise UsageError(f"expected the text of some rules, got {type(text).__name__}")
+    loader = _Loader()
+    loader.read(text_source(text, str(name)))
+    return loader.finish(_shipped_names)
+
+
+@cache
+def shipped_rules() -> RuleSet:
+    """The rules that come with Quotient."""
+    loader = _Loader()
+    loader.read(read_source(Path(__file__).with_name("all.rules")))
+    return loader.finish(tuple)
+
+
+def merge(*rulesets: RuleSet) -> RuleSet:
+    """All of the rule sets, in order. A statement that several of them read from one file counts once."""
+    rules: dict[str, Rule] = {}
+    tests: dict[tuple[str, str, int], RuleTest] = {}
+    operators: dict[str, DeclaredOp] = {}
+    declared_at: dict[str, Span] = {}
+    problems: list[Diagnostic] = []
+    for ruleset in rulesets:
+        if not isinstance(ruleset, RuleSet):
+            raise UsageError(f"expected rules as load_rules gives them, got {type(ruleset).__name__}")
+        for op in ruleset.operators:
+            # A rule set that was built in Python has no places.
+            span = ruleset.declared_at.get(op.name) or Span(Source("<python>", op.name), 0, len(op.name))
+            first = declared_at.setdefault(op.name, span)
+            if operators.setdefault(op.name, op) is not op:
+                problems.append(_conflict(op.name, span, first))
+        for rule in ruleset.rules:
+            earlier = rules.setdefault(rule.name, rule)
+            if _identity(earlier.span) != _identity(rule.span):
+                problems.append(_duplicate(rule.name, rule.span, earlier.span))
+        for test in ruleset.tests:
+            tests.setdefault(_identity(test.span), test)
+    if problems:
+        raise RuleError(*problems)
+    sorts = dict.fromkeys(sort for ruleset in rulesets for sort in ruleset.sorts)
+    return RuleSet(tuple(rules.values()), tuple(tests.values()), tuple(sorts), tuple(operators.values()), declared_at)
+
+
+def _identity(span: Span) -> tuple[str, str, int]:
+    return span.source.path or span.source.name, span.source.text, span.start
+
+
+def _duplicate(name: str, span: Span, first: Span) -> Diagnostic:
+    return Diagnostic(f"duplicate rule name `{brief(name)}`: it is also defined at {first}", span, "rename one of them")
+
+
+def _conflict(name: str, span: Span, first: Span) -> Diagnostic:
+    message = f"conflicting declarations of `{brief(name)}`: it is declared differently at {first}"
+    return Diagnostic(message, span, "declare it in one file, and include that file")
+
+
+def _shipped_names() -> list[str]:
+    try:
+        return [rule.name for rule in shipped_rules()]
+    except QuotientError:  # someone is editing a shipped file: its errors are not this file's
+        return []
+
+
+class _Loader:
+    def __init__(self) -> None:
+        self.problems: list[Diagnostic] = []
+        self._rules: list[Rule] = []
+        self._tests: list[RuleTest] = []
+        self._sorts: dict[str, None] = {}
+        self._operators: dict[str, DeclaredOp] = {}
+        self._declared_at: dict[str, Span] = {}
+        self._names: dict[str, Span] = {}  # of faulty rules too
+        self._cited: list[Span] = []  # the names after `by`
+        self._files: dict[str, int] = {}  # by path: how many were read before
+        self._open: list[tuple[Source, Iterator[Statement]]] = []  # each file, then the one that it is including
+        self._included = 0
+
+    def read(self, source: Source) -> None:
+        self._included = 0
+        self._enter(source)
+        while self._open:
+            statement = next(self._open[-1][1], None)
+            if statement is None:
+                self._open.pop()
+            elif len(self.problems) >= _MAX_PROBLEMS:
+                self.problems.append(Diagnostic("too many errors: the rest is not checked", statement.span))
+                self._open.clear()
+                self._cited.clear()
+            else:
+                try:
+                    self._statement(statement)
+                except SourceError as error:
+                    self.problems += error.diagnostics
+                except LimitError as error:
+                    self.problems.append(Diagnostic(str(error), statement.span))
+
+    def finish(self, other_names: Callable[[], Collection[str]]) -> RuleSet:
+        if unknown := [span for span in self._cited if span.text not in self._names]:
+            known = dict.fromkeys([*self._names, *other_names()])
+            for span in [span for span in unknown if span.text not in known][:_MAX_PROBLEMS]:
+                message = f"no rule is named `{brief(span.text)}`"
+                self.problems.append(Diagnostic(message, span, did_you_mean(span.text, known)))
+        if self.problems:
+            self.problems.sort(key=lambda found: (self._files.get(found.span.source.path, -1), found.span.start))
+            raise RuleError(*self.problems)
+        operators = tuple(self._operators.values())
+        return RuleSet(tuple(self._rules), tuple(self._tests), tuple(self._sorts), operators, self._declared_at)
+
+    def _enter(self, source: Source) -> None:
+        if source.path not in self._files:
+            self._files[source.path] = len(self._files)
+            self._open.append((source, statements(source)))
+
+    def _statement(self, statement: Statement) -> None:
+        reader = StatementReader(statement, self._operators, self._sorts, self.problems)
+        keyword = reader.keyword()
+        if keyword == "include":
+            self._include(*reader.include())
+        elif keyword == "sort":
+            self._sorts[reader.sort()] = None
+        elif keyword == "op":
+            op = reader.operator()
+            first = self._declared_at.setdefault(op.name, reader.whole)
+            if self._operators.setdefault(op.name, op) is not op:
+                self.problems.append(_conflict(op.name, reader.whole, first))
+        elif keyword == "test":
+            test, cited = reader.test()
+            self._tests.append(test)
+            if cited:
+                self._cited.append(cited)
+        else:
+            stage, name = reader.rule_header()
+            if (first := self._names.setdefault(name.text, name)) is not name:
+                self.problems.append(_duplicate(name.text, name, first))
+            self._rules.append(reader.rule(stage, name.text))
+
+    def _include(self, name: str, span: Span) -> None:
+        path = Path(span.source.name).parent / name
+        try:
+            source = read_source(path)
+        except UsageError as error:
+            hint = _similar_file(path) or "the path is relative to the file that includes it"
+            raise RuleError(Diagnostic(f"missing include: {error}", span, hint)) from None
+        chain = [including for including, _ in self._open]
+        for place, including in enumerate(chain):
+            if including.path == source.path:
+                cycle = " -> ".join(file.name for file in [*chain[place:], including])
+                raise RuleError(Diagnostic(f"include cycle: {cycle}", span, "move what they share to another file"))
+        self._included += source.path not in self._files
+        if self._included > limits.MAX_INCLUDES:
+            raise LimitError(f"more files are included than the limit of {limits.MAX_INCLUDES}")
+        self._enter(source)
+
+
+def _similar_file(path: Path) -> str:
+    try:
+        stems = sorted(file.stem for file in path.parent.glob("*.rules"))
+    except (OSError, ValueError):
+        return ""
+    return did_you_mean(path.stem, stems, suffix=".rules")  # the shared suffix would make every name look close

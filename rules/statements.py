@@ -1,0 +1,298 @@
+"""The grammar of each kind of statement, and the checks that need no other statement."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Mapping
+
+from quotient.ir import limits, mistakes, names, ops
+from quotient.ir.declared import DeclaredOp, declare
+from quotient.ir.errors import ParseError
+from quotient.ir.expr import IMPURE, Expr, var
+from quotient.ir.grammar import Context, Reader
+from quotient.ir.inference import Inference
+from quotient.ir.lexer import END, Tokens, brief
+from quotient.ir.ops import BOOL, Sort
+from quotient.ir.source import Diagnostic, Span
+from quotient.rules.layout import Statement
+from quotient.rules.model import Rule, RuleTest, Stage
+
+KEYWORDS = ("rule", "test", "op", "sort", "include", "eager", "late")
+
+_RULE_NAME = re.compile(r"[^\s:#,]*")
+_RULE_FORM = "write `rule NAME: left => right`"
+_OP_FORM = "write `op name(int, int) -> int`"
+_TRAITS = ("cost", "commutative", "impure")
+
+
+class StatementReader(Reader):
+    """Reads one statement. It raises ParseError where it cannot go on, and adds other problems to `problems`."""
+
+    def __init__(
+        self,
+        statement: Statement,
+        operators: Mapping[str, DeclaredOp],
+        sorts: Collection[Sort],
+        problems: list[Diagnostic],
+    ) -> None:
+        whole = statement.span
+        super().__init__(Tokens(whole.source, whole.start, whole.end, comments=True), operators)
+        has_comment = whole.source.text.find("#", whole.start, whole.end) >= 0
+        self.whole = Span(whole.source, whole.start, self.tokens.starts[-1]) if has_comment else whole
+        self._comment = statement.comment
+        self._sorts = sorts
+        self._problems = problems
+
+    def keyword(self) -> str:
+        word = self._texts[0]
+        if word not in KEYWORDS:
+            hint = mistakes.did_you_mean(word, KEYWORDS)
+            if word in ("if", "assuming", "by", "stays", "and", "or") or not word.isidentifier():
+                hint = "indent a line that continues the statement above"
+            elif not hint and {"=>", "<=>"} & set(self._texts):
+                hint = _RULE_FORM
+            raise mistakes.unexpected(self.tokens, 0, "`rule`, `test`, `op`, `sort` or `include`", hint)
+        self.at = 1
+        return word
+
+    def include(self) -> tuple[str, Span]:
+        if self._texts[1][:1] not in ('"', "'"):
+            raise mistakes.unexpected(self.tokens, 1, "a file's name in quotes", 'write `include "common.rules"`')
+        path = self.tokens.unquoted(1)
+        self.at = 2
+        self._finish("the end of the statement")
+        return path, self.tokens.span(1)
+
+    def sort(self) -> Sort:
+        name = self._plain_name("the sort's name")
+        if name in ops.SORTS:
+            raise self.tokens.error(1, f"`{name}` is a built-in sort", "it needs no declaration")
+        self._finish("the end of the statement")
+        return name
+
+    def rule_header(self) -> tuple[Stage, Span]:
+        """Read up to the colon, and give the stage and the name."""
+        stage = Stage.PLAIN
+        if self._texts[0] != "rule":
+            stage = Stage(self._texts[0])
+            self.expect("rule")
+        if ":" not in self._texts:
+            raise self.tokens.error(self.at, "a rule needs a name and a colon", _RULE_FORM)
+        name = self._rule_name()
+        self.expect(":", f"{_RULE_FORM}, with `-` between the words of the name")
+        return stage, name
+
+    def rule(self, stage: Stage, name: str) -> Rule:
+        lhs = self._pattern(Context.PATTERN)
+        both_ways = self.accept("<=>")
+        if not both_ways and not self.accept("=>"):
+            if self._texts[self.at] in ("=", "->", "if", END):
+                raise mistakes.unexpected(self.tokens, self.at, "`=>` or `<=>`", f"{_RULE_FORM}, then any `if guard`")
+            raise mistakes.not_an_operator(self.tokens, self.at, "`=>` or `<=>`")
+        rhs = self._pattern(Context.PATTERN)
+        guard = self._pattern(Context.GUARD) if self.accept("if") else None
+        self._finish("the end of the rule" if guard else "`if` or the end of the rule")
+        self._check_variables(lhs, rhs, guard, both_ways)
+
+        inference = Inference(pattern=True)
+        inference.add(self)
+        inference.require(self, rhs[-1], inference.term(self, lhs[-1]))
+        if guard:
+            inference.require(self, guard[-1], BOOL)
+        built = inference.build(self)
+        condition = built[guard[-1]] if guard else None
+        return Rule(name, built[lhs[-1]], built[rhs[-1]], condition, self.whole, both_ways, stage, self._comment)
+
+    def _pattern(self, context: Context) -> range:
+        """Read one side or the guard, and give the places of its nodes. The root is the last."""
+        start, middles = len(self.nodes), len(self.middles)
+        nodes = range(start, self.expression(context) + 1)
+        size = len(nodes)
+        if len(self.middles) > middles and size <= limits.MAX_PATTERN_NODES:  # a chain's middle counts twice
+            sizes: dict[int, int] = {}
+            for node in nodes:
+                size = sizes[node] = 1 + sum(sizes[arg] for arg in self.nodes[node][1])
+        if size > limits.MAX_PATTERN_NODES:
+            message = f"the pattern has more than the limit of {limits.MAX_PATTERN_NODES} nodes"
+            raise ParseError(Diagnostic(message, self.span(nodes[-1]), "split the rule into smaller ones"))
+        return nodes
+
+    def _free(self, nodes: range) -> dict[str, int]:
+        """Each free variable's first occurrence."""
+        found: dict[str, int] = {}
+        for node in nodes:
+            if self.nodes[node][0] is ops.VAR:
+                found.setdefault(self.nodes[node][2], node)
+        return found
+
+    def _check_variables(self, lhs: range, rhs: range, guard: range | None, both_ways: bool) -> None:
+        left, right = self._free(lhs), self._free(rhs)
+        one_way = "write `=>` for a rule that runs from left to right only"
+        if self.nodes[lhs[-1]][0] is ops.VAR:
+            self._report("the left side is a bare variable, which would match every term", lhs[-1], "add an operator")
+        if both_ways and self.nodes[rhs[-1]][0] is ops.VAR:
+            self._report("the right side of `<=>` is a bare variable, which would match every term", rhs[-1], one_way)
+        for name, node in ((self._free(guard) if guard else {}) | right).items():
+            if name not in left:
+                twin = name[1:] if name.startswith("$") else "$" + name
+                hint = mistakes.did_you_mean(twin if twin in left else name, left)
+                self._report(f"unbound variable `{brief(name)}`: the left side does not bind it", node, hint)
+        if both_ways:
+            for name, node in left.items():
+                if name not in right:
+                    message = f"unbound variable `{brief(name)}`: from right to left, nothing binds it"
+                    self._report(message, node, one_way)
+
+    def test(self) -> tuple[RuleTest, Span | None]:
+        """The test, and the place of the name after `by`."""
+        expr = self.expression(Context.QUERY)
+        expected: int | None = None
+        assumptions: list[int] = []
+        by: Span | None = None
+        stays = False
+        while True:
+            if expected is None and not stays and self.accept("=>"):
+                expected = self.expression(Context.QUERY)
+            elif expected is None and not stays and self.accept("stays"):
+                stays = True
+            elif not assumptions and self.accept("assuming"):
+                assumptions.append(self.expression(Context.QUERY))
+                while self.accept(","):
+                    assumptions.append(self.expression(Context.QUERY))
+            elif by is None and self.accept("by"):
+                by = self._rule_name()
+            else:
+                break
+        form = "write `test a => b` or `test a stays`, then any `assuming fact, fact` and `by rule-name`"
+        if self._texts[self.at] in ("if", "=", "->", "<=>", END) and not (stays or expected is not None):
+            raise mistakes.unexpected(self.tokens, self.at, "`=>` or `stays`", form)
+        if self._texts[self.at] == "if":
+            raise mistakes.unexpected(self.tokens, self.at, "`assuming`", form)
+        self._finish("an operator, a clause or the end of the test", form)
+        if stays and by:
+            raise ParseError(Diagnostic("`by` names the rule that shows `a => b`, so it cannot go with `stays`", by))
+
+        inference = Inference()
+        inference.add(self)
+        for assumption in assumptions:
+            inference.require(self, assumption, BOOL)
+        if expected is not None:
+            inference.require(self, expected, inference.term(self, expr))
+        built = inference.build(self)
+        goal = None if expected is None else built[expected]
+        facts = tuple(built[assumption] for assumption in assumptions)
+        return RuleTest(built[expr], goal, facts, by.text if by else None, self.whole), by
+
+    def operator(self) -> DeclaredOp:
+        name = self._plain_name("the operator's name")
+        if name in names.BUILTIN_CALLS:
+            raise self.tokens.error(1, f"`{name}` is built in", "give the operator another name")
+        self.expect("(", _OP_FORM)
+        params: list[Sort] = []
+        named: dict[str, Sort] = {}
+        while not self.accept(")"):
+            if self._texts[self.at] != END and self._texts[self.at + 1] == ":":
+                label = self.name("a parameter")
+                if label in named:
+                    raise self.tokens.error(self.at - 1, f"two parameters are named `{brief(label)}`")
+                self.at += 1
+                named[label] = self._texts[self.at]
+            params.append(self._known_sort())
+            if self._texts[self.at] != ")" and not self.accept(","):
+                raise mistakes.unexpected(self.tokens, self.at, "`,` or `)`", _OP_FORM)
+        self.expect("->", _OP_FORM)
+        result = self._known_sort()
+
+        # From here on the operator is declared whatever else is wrong, so that its uses give no errors of their own.
+        traits: dict[str, int] = {}
+        definition = None
+        try:
+            self._traits(traits, params)
+            if self.accept("="):
+                definition = self._definition(named, len(params), result, "impure" in traits)
+                self._traits(traits, params)
+            if self._texts[self.at] != END:
+                hint = mistakes.did_you_mean(self._texts[self.at], _TRAITS)
+                self._finish("`cost N`, `commutative`, `impure`, `= definition` or the end", hint)
+        except ParseError as error:
+            self._problems += error.diagnostics
+        variables = () if definition is None else tuple(var(label, sort) for label, sort in named.items())
+        flags = ("commutative" in traits, "impure" in traits)
+        return declare(name, tuple(params), result, traits.get("cost", 1), *flags, variables, definition)
+
+    def _traits(self, traits: dict[str, int], params: list[Sort]) -> None:
+        while (word := self._texts[self.at]) in _TRAITS:
+            if word in traits:
+                raise self.tokens.error(self.at, f"`{word}` is given twice")
+            if word == "commutative" and (len(params) != 2 or params[0] != params[1]):
+                raise self.tokens.error(self.at, "a commutative operator takes two arguments of one sort")
+            self.at += 1
+            traits[word] = self._cost() if word == "cost" else True
+
+    def _cost(self) -> int:
+        if not "0" <= self._texts[self.at][:1] <= "9":
+            raise mistakes.unexpected(self.tokens, self.at, "a cost", "write a whole number, as in `cost 5`")
+        cost = self.tokens.integer(self.at)
+        if cost > limits.MAX_OPERATOR_COST:
+            raise self.tokens.error(self.at, f"the cost is more than the limit of {limits.MAX_OPERATOR_COST:,}")
+        self.at += 1
+        return cost
+
+    def _definition(self, named: dict[str, Sort], count: int, result: Sort, impure: bool) -> Expr:
+        if len(named) < count:
+            hint = "write `op relu(x: int) -> int = max(x, 0)`"
+            raise self.tokens.error(self.at - 1, "a definition needs a name for each parameter", hint)
+        root = self.expression(Context.DEFINITION, named)
+        for name, node in self._free(range(root + 1)).items():
+            if name not in named:
+                message = f"unbound variable `{brief(name)}`: it is not a parameter"
+                self._report(message, node, mistakes.did_you_mean(name, named))
+        inference = Inference()
+        for name, sort in named.items():
+            inference.fix(name, sort)
+        inference.add(self)
+        inference.require(self, root, result)
+        definition = inference.build(self)[root]
+        if definition.flags & IMPURE and not impure:
+            self._report("the definition is impure, but the operator is not", root, "add `impure` before the `=`")
+        return definition
+
+    def _known_sort(self) -> Sort:
+        name = self._plain_name("a sort")
+        if name not in ops.SORTS and name not in self._sorts:
+            guess = mistakes.did_you_mean(name, [*ops.SORTS, *self._sorts])
+            hint = guess or f"declare it on an earlier line: `sort {brief(name)}`"
+            self._problems.append(Diagnostic(f"unknown sort `{brief(name)}`", self.tokens.span(self.at - 1), hint))
+        return name
+
+    def _plain_name(self, wanted: str) -> str:
+        if not names.is_plain(self._texts[self.at]):
+            raise mistakes.unexpected(self.tokens, self.at, wanted)
+        return self.name()
+
+    def _rule_name(self) -> Span:
+        """Read a kebab-case name, which is several tokens with no space between them."""
+        source, start = self.whole.source, self.tokens.start(self.at)
+        found = _RULE_NAME.match(source.text, start, self.whole.end)
+        name = found[0] if found else ""
+        if not name:
+            raise mistakes.unexpected(self.tokens, self.at, "a rule's name")
+        span = Span(source, start, start + len(name))
+        if name[0] == "-" or not ("_" + name.replace("-", "_")).isidentifier():
+            hint = "a name is made of letters, digits, `-` and `_`, as in `div-by-one`"
+            raise ParseError(Diagnostic(f"`{brief(name)}` is not a rule's name", span, hint))
+        while start < span.end:
+            start += len(self._texts[self.at])
+            self.at += 1
+        return span
+
+    def _finish(self, wanted: str, hint: str = "") -> None:
+        word = self._texts[self.at]
+        if word in KEYWORDS:
+            hint = "a statement starts on a line of its own, indented no more than the one above"
+        elif word in ("when", "where", "assuming") and "`if`" in wanted:
+            hint = "a guard starts with `if`"
+        self.expect_end(wanted, hint)
+
+    def _report(self, message: str, node: int, hint: str) -> None:
+        self._problems.append(Diagnostic(message, self.span(node), hint))
