@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import difflib
 import math
 import os
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 from itertools import groupby
 from typing import Any, Literal, TypeAlias, TypedDict, get_args
 
 from quotient.ir.errors import UsageError
+from quotient.ir.mistakes import did_you_mean
 from quotient.query import Facts
 from quotient.rules.loader import load_rules, merge, shipped_rules
 from quotient.rules.model import RuleSet
@@ -96,24 +96,14 @@ def _check(name: str, value: object) -> None:
             valid = value is None or (type(value) is int and value >= least)
             wanted = f"an integer of at least {least}"
         case "timeout":
-            is_number = isinstance(value, int | float) and not isinstance(value, bool)
-            valid, wanted = value is None or (is_number and _positive(value)), "a positive number of seconds"
+            positive = isinstance(value, int | float) and not isinstance(value, bool) and 0 < value < math.inf
+            valid, wanted = value is None or positive, "a positive number of seconds"
         case _:
             known = list(Keywords.__annotations__)
-            hint = did_you_mean(name, known) or f"; the options are {', '.join(known)}"
-            raise UsageError(f"unknown option {name!r}{hint}")
+            hint = did_you_mean(name, known) or f"the options are {', '.join(known)}"
+            raise UsageError(f"unknown option `{name}`; {hint}")
     if not valid:
         raise UsageError(f"{name} must be {wanted}, not {value!r}")
-
-
-def _positive(number: Any) -> bool:
-    return bool(0 < number < math.inf)
-
-
-def did_you_mean(name: str, known: Collection[str]) -> str:
-    """The end of a message about an unknown name, or nothing if no known one is close."""
-    close = difflib.get_close_matches(name, known, n=3)
-    return f"; did you mean {' or '.join(map(repr, close))}?" if close else ""
 
 
 def _one_or_several(value: object, kinds: tuple[type, ...], wanted: str) -> list[Any]:
@@ -134,7 +124,8 @@ def _rule_sets(rules: object) -> tuple[RuleSet, ...]:
     sources = _one_or_several(rules, (RuleSet, str, os.PathLike), "rules takes a rule set, a path or a list of them")
     sets: list[RuleSet] = []
     for loaded, group in groupby(sources, lambda source: isinstance(source, RuleSet)):
-        sets.extend(group if loaded else [_load(group)])
+        items = list(group)
+        sets.extend(items if loaded else [_load(items)])
     return tuple(sets)
 
 
@@ -160,10 +151,15 @@ def _first_loaded(loaded: _Loaded) -> RuleSet:
 def _active_rules(builtin: bool, given: tuple[RuleSet, ...], disabled: frozenset[str]) -> tuple[RuleSet, bool]:
     """The rules to run, and whether any of them is the user's."""
     shipped = shipped_rules() if builtin else RuleSet()
-    rules = merge(shipped, *given) if given else shipped
+    # A user's rule replaces a shipped one of its name, so that no file breaks when the library grows.
+    rules = merge(_without(shipped, {rule.name for rules in given for rule in rules}), *given) if given else shipped
     names = [rule.name for rule in rules]
     for name in sorted(disabled.difference(names)):
-        raise UsageError(f"cannot disable {name!r}: no loaded rule has that name{did_you_mean(name, names)}")
+        raise UsageError(f"cannot disable `{name}`: {did_you_mean(name, names) or 'no loaded rule has that name'}")
     if disabled:
-        rules = replace(rules, rules=tuple(rule for rule in rules if rule.name not in disabled))
+        rules = _without(rules, disabled)
     return rules, not set(shipped).issuperset(rules)
+
+
+def _without(rules: RuleSet, names: Set[str]) -> RuleSet:
+    return replace(rules, rules=tuple(rule for rule in rules if rule.name not in names))

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from quotient.ir.errors import SortError
 from quotient.ir.expr import Expr, operand
 from quotient.ir.ops import BOOL
 from quotient.ir.parser import parse_together
@@ -41,15 +40,6 @@ def as_facts(assume: object) -> tuple[Expr | str, ...]:
 
 def make_query(expr: object, assume: object, language: RuleSet, *, proving: bool) -> Query:
     """Parse what is text, with the declarations of `language`. A name has one sort throughout the query."""
-    terms = (as_term(expr), *as_facts(assume))
-    parsed = [term for term in terms if isinstance(term, Expr)]
-    if len(parsed) < len(terms):
-        sorts = [BOOL if proving else None] + [BOOL] * (len(terms) - 1)
-        parsed = parse_together(list(zip(terms, sorts, strict=True)), language)
-    root, *assumptions = parsed
-    if proving and root.sort != BOOL:
-        raise SortError(f"a claim must be boolean, but {root!r} is {root.sort}")
-    for fact in assumptions:
-        if fact.sort != BOOL:
-            raise SortError(f"an assumption must be boolean, but {fact!r} is {fact.sort}")
+    items = [(as_term(expr), BOOL if proving else None), *((fact, BOOL) for fact in as_facts(assume))]
+    root, *assumptions = parse_together(items, language)
     return Query(root, tuple(assumptions), proving)

@@ -1,0 +1,122 @@
+"""Many queries, answered in order. Only a few chunks are alive at once, however long the batch."""
+
+from __future__ import annotations
+
+import os
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from quotient.chunk import Chunk, Outcome, Parcel, Request, answer_chunk, answer_parcel, as_error
+from quotient.ir.errors import QuotientError, UsageError
+from quotient.ir.expr import TRUE, Expr
+from quotient.options import Options
+from quotient.query import as_facts, as_term, make_query
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor, Future
+
+CHUNK_SIZE = 100
+
+
+def stream(
+    queries: Iterable[object],
+    options: Options,
+    *,
+    proving: bool,
+    assume: object = None,
+    jobs: int = 1,
+    executor: Executor | None = None,
+) -> Generator[Outcome, None, None]:
+    """An outcome for each query, which is an expression, a pair `(expr, assume)`, or an error to pass through.
+
+    What is wrong with the whole batch is raised at once. Close the generator to end its workers early.
+    """
+    if isinstance(queries, str | bytes) or not isinstance(queries, Iterable):
+        raise UsageError(f"a batch takes a list of queries, not {type(queries).__name__}")
+    if type(jobs) is not int or jobs < 1:
+        raise UsageError(f"jobs must be an integer of at least 1, not {jobs!r}")
+    if executor is not None and not callable(getattr(executor, "submit", None)):
+        raise UsageError(f"executor must be a concurrent.futures.Executor, not {type(executor).__name__}")
+    shared = as_facts(assume)
+    make_query(TRUE, shared, options.rules, proving=False)  # a bad shared fact is one error, not one for each query
+    chunks = _chunks(_request(query, shared) for query in queries)
+    if executor is None and jobs == 1:
+        return (outcome for chunk in chunks for outcome in answer_chunk(chunk, options, proving))
+    return _Dispatcher(options, proving, jobs, executor).run(chunks)
+
+
+def _request(query: object, shared: tuple[Expr | str, ...]) -> Request | QuotientError:
+    if isinstance(query, QuotientError):
+        return query
+    try:
+        if not isinstance(query, tuple | list):
+            return Request(as_term(query), shared)
+        if len(query) != 2:
+            raise UsageError(f"a query is an expression or a pair (expr, assume), but this has {len(query)} items")
+        return Request(as_term(query[0]), shared + as_facts(query[1]))
+    except QuotientError as error:
+        return error
+
+
+def _chunks(requests: Iterator[Request | QuotientError]) -> Iterator[Chunk]:
+    while chunk := list(islice(requests, CHUNK_SIZE)):
+        yield chunk
+
+
+class _Dispatcher:
+    """Keeps workers supplied with chunks, and gets back what a failed worker took with it."""
+
+    def __init__(self, options: Options, proving: bool, jobs: int, executor: Executor | None) -> None:
+        from quotient.pool import ProcessPool  # most programs never need its imports
+
+        self.options = options
+        self.proving = proving
+        self.workers = jobs if jobs > 1 else os.cpu_count() or 1  # an executor does not tell its size
+        self.pool = ProcessPool(jobs)  # starts no process until it is used
+        self.executor = self.pool if executor is None else executor
+
+    def run(self, chunks: Iterable[Chunk]) -> Generator[Outcome, None, None]:
+        pending: deque[tuple[Chunk, Future[list[Outcome] | None]]] = deque()
+        try:
+            for count, chunk in enumerate(chunks):
+                pending.append((chunk, self._submit(chunk, with_rules=count < self.workers)))
+                while pending and (len(pending) > 2 * self.workers or pending[0][1].done()):
+                    yield from self._collect(*pending.popleft())
+            while pending:
+                yield from self._collect(*pending.popleft())
+        finally:
+            for _, future in pending:
+                future.cancel()
+            self.pool.shutdown(cancel_futures=True)
+
+    def _submit(self, chunk: Chunk, *, with_rules: bool) -> Future[list[Outcome] | None]:
+        from concurrent.futures import BrokenExecutor
+
+        parcel = Parcel.pack(chunk, self.options, self.proving, with_rules=with_rules)
+        try:
+            return self.executor.submit(answer_parcel, parcel)
+        except BrokenExecutor:  # the caller's, after one of its workers died
+            self.executor = self.pool
+            return self.pool.submit(answer_parcel, parcel)
+
+    def _collect(self, chunk: Chunk, future: Future[list[Outcome] | None]) -> Iterable[Outcome]:
+        try:
+            outcomes = future.result()
+            while outcomes is None:
+                outcomes = self._submit(chunk, with_rules=True).result()
+        except Exception:
+            return map(self._rescue, chunk)
+        return outcomes
+
+    def _rescue(self, request: Request | QuotientError) -> Outcome:
+        """Run a failed chunk's query alone and in our own pool, where it can take nothing else down."""
+        outcomes, with_rules = None, False
+        try:
+            while outcomes is None:
+                parcel = Parcel.pack([request], self.options, self.proving, with_rules=with_rules)
+                outcomes, with_rules = self.pool.submit(answer_parcel, parcel).result(), True
+        except Exception as error:
+            return as_error(error)
+        return outcomes[0]

@@ -1,0 +1,84 @@
+"""What `simplify` and `prove` share: one query from an argument, or a batch from a file."""
+
+from __future__ import annotations
+
+import json
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from contextlib import closing
+from itertools import tee
+from typing import BinaryIO, NamedTuple, TypeAlias
+
+from quotient.api import solve_one
+from quotient.batch import stream
+from quotient.chunk import Answer, Outcome
+from quotient.ir.errors import QuotientError
+from quotient.options import resolve
+from quotient.tools.arguments import add_common_flags, keywords
+from quotient.tools.batch_file import count_lines, open_batch, read_lines
+from quotient.tools.output import Printer, Status, write_line
+
+_FAILED = "<error>"  # holds a failed line's place in plain output, and is no expression
+
+
+class Reply(NamedTuple):
+    """An answer as a command shows it."""
+
+    text: str
+    fields: dict[str, object]  # for --json
+    status: Status
+
+
+Render: TypeAlias = Callable[[Answer], Reply]
+
+
+def add_query_arguments(parser: ArgumentParser, metavar: str, description: str) -> None:
+    parser.usage = f"%(prog)s [options] ({metavar} | --batch FILE)"
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("expr", nargs="?", metavar=metavar, help=description)
+    source.add_argument("--batch", metavar="FILE", help="answer each line of FILE (- for standard input)")
+    parser.add_argument("--jobs", type=int, default=1, metavar="N", help="processes for a batch (default: 1)")
+    add_common_flags(parser)
+
+
+def answer_queries(args: Namespace, render: Render, *, proving: bool) -> Status:
+    if args.batch is not None:
+        return _answer_batch(args, render, proving)
+    reply = render(Answer.of(solve_one(args.expr, keywords(args), proving=proving)))
+    write_line(json.dumps(reply.fields) if args.json else reply.text)
+    return reply.status
+
+
+def _answer_batch(args: Namespace, render: Render, proving: bool) -> Status:
+    settings = keywords(args)
+    options, status = resolve(settings), Status.DONE
+    with open_batch(args.batch) as file:
+        lines, ahead = tee(read_lines(file))
+        queries = (line.query for line in ahead)
+        outcomes = stream(queries, options, proving=proving, assume=settings.get("assume"), jobs=args.jobs)
+        with closing(outcomes), _printer(file) as printer:
+            for outcome, line in zip(outcomes, lines, strict=True):
+                reply = _render(outcome, render, line.number)
+                if "error" in reply.fields and not args.json:
+                    printer.error(str(reply.fields["error"]))
+                printer.line(json.dumps({"id": line.id, **reply.fields}) if args.json else reply.text)
+                status = max(status, reply.status)
+    return status
+
+
+def _render(outcome: Outcome, render: Render, number: int) -> Reply:
+    if isinstance(outcome, Answer):
+        try:
+            return render(outcome)
+        except QuotientError as error:  # a result too large to print
+            outcome = error
+    return Reply(_FAILED, {"error": f"line {number}: {outcome}"}, Status.NEGATIVE)
+
+
+def _printer(file: BinaryIO) -> Printer:
+    if not sys.stderr.isatty() or file.isatty():  # a bar would overwrite what is being typed
+        return Printer()
+    from quotient.tools.progress import ProgressPrinter  # rich is slow to import
+
+    return ProgressPrinter(count_lines(file))

@@ -1,0 +1,66 @@
+"""Argument parsing, and the flags that commands share."""
+
+from __future__ import annotations
+
+import argparse
+import re
+from collections.abc import Sequence
+from typing import Any, NoReturn, get_args
+
+from quotient.ir.mistakes import did_you_mean
+from quotient.options import CostModel, Effort, Keywords
+from quotient.tools.output import Status
+
+
+class CommandParser(argparse.ArgumentParser):
+    """Takes for an option only what is exactly one, so that `-x + 1`, `-a * b` and `--x` are expressions."""
+
+    _words: Sequence[str] = ()
+
+    def read(self, words: Sequence[str]) -> argparse.Namespace:
+        self._words = words
+        args, extra = self.parse_known_args(words)
+        if extra:
+            self.error(f"unexpected argument {extra[0]!r}; put an expression or a fact in quotes, as one argument")
+        return args
+
+    def error(self, message: str) -> NoReturn:
+        # A misspelt option was read as an expression, and is the likely cause of whatever went wrong next.
+        for name in map(_option_name, self._words):
+            if re.fullmatch(r"--[a-z][\w-]+", name) and name not in self._option_string_actions:
+                message = f"unknown option `{name}`; {did_you_mean(name, self._option_string_actions)}".rstrip("; ")
+                break
+        self.exit(Status.BAD_INPUT, f"error: {message}\nsee `{self.prog} --help`\n")
+
+    def _parse_optional(self, arg_string: str) -> Any:
+        # argparse has no public hook for this. None means "not an option".
+        if _option_name(arg_string) in self._option_string_actions:
+            return super()._parse_optional(arg_string)
+        return None
+
+
+def _option_name(word: str) -> str:
+    return word.partition("=")[0] if word.startswith("--") else word
+
+
+def add_common_flags(parser: argparse.ArgumentParser) -> None:
+    """`--json`, and a flag for each of the Python API's keywords."""
+    parser.add_argument("--json", action="store_true", help="print each answer as one line of JSON")
+    # A flag that is not given leaves no attribute, so the defaults are the API's.
+    add = parser.add_argument_group("facts and rules", argument_default=argparse.SUPPRESS).add_argument
+    add("-a", "--assume", action="append", metavar="FACT", help="take FACT as true, such as '0 <= i < n' (repeats)")
+    add("--rules", action="append", metavar="FILE", help="add the rules of FILE to the shipped ones (repeats)")
+    add("--no-builtin", action="store_false", dest="builtin", help="use only the given rules and constant folding")
+    add("--disable", action="append", metavar="RULE", help="leave out the rule of that name (repeats)")
+    add = parser.add_argument_group("search", argument_default=argparse.SUPPRESS).add_argument
+    add("--effort", choices=get_args(Effort), help="fast stops before saturation (default: full)")
+    add("--cost", choices=get_args(CostModel), help="dag counts a shared subterm once (default: tree)")
+    add("--exact", action="store_true", help="with --cost dag, find the least cost and not a greedy one")
+    add("--max-iterations", type=int, metavar="N", help="stop saturation after N iterations")
+    add("--max-nodes", type=int, metavar="N", help="stop saturation when a query's e-graph has N nodes")
+    add("--timeout", type=float, metavar="SECONDS", help="stop saturation after this long on a query")
+
+
+def keywords(args: argparse.Namespace) -> dict[str, Any]:
+    """The common flags that were given, as the Python API's keywords."""
+    return {name: value for name, value in vars(args).items() if name in Keywords.__annotations__}

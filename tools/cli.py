@@ -1,0 +1,87 @@
+"""The `quotient` command: choose a subcommand, run it, and turn every way that it can end into an exit status."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import io
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+
+from quotient import __version__
+from quotient.ir.errors import QuotientError
+from quotient.ir.mistakes import did_you_mean
+from quotient.tools.arguments import CommandParser
+from quotient.tools.commands import COMMANDS
+from quotient.tools.output import Status, write_error
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name may be outside the terminal's encoding
+    try:
+        return int(_run(list(sys.argv[1:] if argv is None else argv)))
+    except KeyboardInterrupt:
+        return Status.INTERRUPTED
+    except BrokenPipeError:
+        return Status.CLOSED_PIPE
+    except Exception as error:
+        if os.environ.get("QUOTIENT_TRACEBACK"):
+            raise
+        with suppress(OSError):
+            write_error(_describe(error))
+        return Status.BAD_INPUT
+    finally:
+        _flush_or_discard()
+
+
+def _run(argv: list[str]) -> int:
+    try:
+        name = _choose_command(argv[:1])
+        command = importlib.import_module(f"quotient.tools.commands.{name.replace('-', '_')}")
+        parser = CommandParser(prog=f"quotient {name}", description=COMMANDS[name])
+        command.configure(parser)
+        args = parser.read(argv[1:])
+    except SystemExit as request:  # argparse has printed the help, the version or a mistake
+        return Status.BAD_INPUT if request.code else Status.DONE
+    return Status(command.run(args))
+
+
+def _choose_command(first: list[str]) -> str:
+    width = max(map(len, COMMANDS))
+    table = "\n".join(f"  {name:{width}}  {summary}" for name, summary in COMMANDS.items())
+    parser = CommandParser(
+        prog="quotient",
+        usage="quotient [--help] [--version] COMMAND ...",
+        description=f"Simplify and prove integer index arithmetic by equality saturation.\n\ncommands:\n{table}",
+        epilog="`quotient COMMAND --help` lists a command's options.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"quotient {__version__}")
+    parser.add_argument("command", nargs="?", help=argparse.SUPPRESS)
+    name: str | None = parser.read(first).command
+    if name is None:
+        parser.print_help(sys.stderr)
+        parser.exit(Status.BAD_INPUT)
+    if name not in COMMANDS:
+        parser.error(f"unknown command `{name}`; {did_you_mean(name, COMMANDS) or 'try ' + ', '.join(COMMANDS)}")
+    return name
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, QuotientError | OSError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "out of memory"
+    return f"internal error: {error!r} (set QUOTIENT_TRACEBACK=1 to see where)"
+
+
+def _flush_or_discard() -> None:
+    """Python flushes again as it exits, and would complain there of a closed pipe or a full disk."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

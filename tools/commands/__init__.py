@@ -1,0 +1,9 @@
+"""One module for each command, imported only when that command is run.
+
+A module has `configure(parser)`, which adds its arguments, and `run(args)`, which returns a `Status`.
+"""
+
+COMMANDS = {
+    "simplify": "print the cheapest expression found equal to EXPR",
+    "prove": "decide a claim: print true, false or unknown",
+}

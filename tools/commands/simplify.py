@@ -1,0 +1,22 @@
+"""`quotient simplify`."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+
+from quotient.chunk import Answer
+from quotient.tools.answering import Reply, add_query_arguments, answer_queries
+from quotient.tools.output import Status
+
+
+def configure(parser: ArgumentParser) -> None:
+    add_query_arguments(parser, "EXPR", "an expression in Python's syntax, such as '(i * 4 + j) // 4'")
+
+
+def run(args: Namespace) -> Status:
+    return answer_queries(args, _reply, proving=False)
+
+
+def _reply(answer: Answer) -> Reply:
+    text = str(answer.result)
+    return Reply(text, {"result": text, "cost": answer.cost, "stop": answer.stop}, Status.DONE)
