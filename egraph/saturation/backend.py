@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 from weakref import WeakSet
 
 from quotient.ir.errors import EngineError
@@ -158,7 +158,7 @@ class _Engine:
 
     # To free an e-graph, egglog 13 waits for a thread that it started on import. After a fork it would wait for ever.
     stranded = False
-    _living: WeakSet[_Engine] = WeakSet()
+    _living: ClassVar[WeakSet[_Engine]] = WeakSet()
 
     def __init__(self, patterns: Sequence[Pattern], viewed: int) -> None:
         from egglog import bindings  # slow, and many runs never saturate
