@@ -85,6 +85,7 @@ class EGraph:
         """Forget all terms. Their numbers may be used again."""
         with self._guard():
             if self._engine.waste > _MAX_WASTE and not _Engine.stranded:
+                self._engine.close()
                 self._engine = _Engine(self._patterns, self._viewed)
                 # Drop the codes of heads that no pattern names.
                 self._codes = Codes({key: code for key, code in self._codes.items() if code < self._viewed})

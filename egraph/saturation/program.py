@@ -67,7 +67,9 @@ class Pattern:
 
     def rule(self, index: int) -> str:
         """The ruleset `pattern{index}`, which logs matches in `Found{width}`."""
-        body = " ".join(f"({view.name} {' '.join(columns)})" for view, columns in dict.fromkeys(self._atoms))
+        # Parents go first, or egglog 13 starts a large join with a cross product of unrelated children.
+        atoms = dict.fromkeys(reversed(self._atoms))
+        body = " ".join(f"({view.name} {' '.join(columns)})" for view, columns in atoms)
         holes = " ".join(f"h{number}" for number in sorted(self._holes))
         return f"""
             (ruleset pattern{index})
