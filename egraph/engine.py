@@ -1,0 +1,117 @@
+"""From queries to runs: lower each, saturate those that may gain, and pick the cheapest safe term."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from quotient.ir import ops
+from quotient.ir.errors import EngineError, LimitError, QuotientError
+from quotient.ir.expr import Expr
+from quotient.limits import Limits, Stop
+from quotient.lowering.lowering import Lowering
+from quotient.matching.library import library_for
+from quotient.options import Options
+from quotient.query import Query
+from quotient.report import Report
+from quotient.run import Run
+from quotient.saturation.cheapest import cheapest_terms
+from quotient.saturation.search import Search
+
+
+def solve(queries: Sequence[Query], options: Options) -> list[Run | QuotientError]:
+    """Each query's run, or its error. The answers are those that the queries get alone."""
+    jobs = [_Job(query, options) for query in queries]
+    searching = {job.search: job for job in jobs if job.search is not None and job.error is None}
+    if searching:
+        from quotient.saturation.rounds import run_rounds  # loads egglog
+
+        try:
+            run_rounds(list(searching), options, lambda search, renamed: searching[search].advance(renamed))
+        except EngineError as error:
+            return [error] if len(queries) == 1 else [solve([query], options)[0] for query in queries]
+    return [job.outcome() for job in jobs]
+
+
+class _Job:
+    """One query on its way. A failure is kept, and disturbs no other query."""
+
+    def __init__(self, query: Query, options: Options) -> None:
+        self._query = query
+        self._options = options
+        self._limits = Limits(options)
+        self._limits.pause()
+        self.error: QuotientError | None = None
+        self.search: Search | None = None
+        with self._working():
+            self._lowering = Lowering(query, library_for(options.rules), self._limits)
+            self._best = self._lowering.input
+            stop = self._lower() if options.builtin else None
+            self._report = Report(query.expr.cost, self._best.cost, stop or Stop.LOWERED)
+            if stop is None:
+                self.search = Search(self._lowering, options, self._limits)
+
+    @contextmanager
+    def _working(self) -> Iterator[None]:
+        self._limits.resume()
+        try:
+            yield
+        except QuotientError as error:
+            self.error = error
+        except RecursionError:
+            self.error = LimitError("the rules or definitions nest too deeply for Python's stack")
+        finally:
+            self._limits.pause()
+
+    def _lower(self) -> Stop | None:
+        """The reason to stop here, if there is one."""
+        lowering, options = self._lowering, self._options
+        normal = lowering.normal_form(lowering.input)
+        if normal.sort == ops.BOOL and options.effort == "full" and normal.args:
+            normal = lowering.decide(normal)
+        self._offer(lowering.spell(lowering.finish(normal)))
+        if self._limits.reached is not None:
+            return self._limits.reached
+        if options.effort == "fast":
+            return Stop.LOWERED
+        if self._best.op is ops.CONST or (not options.user_rules and not self._best.args):
+            return Stop.SETTLED
+        return None
+
+    def _offer(self, candidate: Expr) -> bool:
+        """Take a term that is equal to the input, unless it costs more or is unsafe."""
+        if candidate.cost > self._best.cost or self._lowering.hazard(self._lowering.input, candidate, one_step=False):
+            return False
+        self._best = candidate
+        return True
+
+    def advance(self, renamed: bool) -> bool:
+        """Whether the search goes on."""
+        assert self.search is not None
+        with self._working():
+            self.search.advance(renamed)
+        return self.error is None and self.search.stop is None
+
+    def outcome(self) -> Run | QuotientError:
+        if self.error is None and self.search is not None:
+            with self._working():
+                self._extract(self.search)
+        if self.error is not None:
+            return self.error
+        return Run(self._query, self._options, self._lowering, self.search, self._best, self._report)
+
+    def _extract(self, search: Search) -> None:
+        assert search.stop is not None
+        self._report.stop, self._report.iterations = search.stop, search.iterations
+        if self._offer(search.cheapest):
+            return
+        # Classes mix terms that are defined in different places. Try those with no doubtful division.
+        lowering = self._lowering
+
+        def is_sure(node: Expr) -> bool:
+            claim = lowering.algebra.compare(ops.NE, lowering.convert(node.args[1])) if node.op.divides else None
+            return claim is None or bool(lowering.facts.decided(claim))
+
+        sure = cheapest_terms(search.graph, search.preferred, is_sure).get(search.graph.classes[search.root])
+        if sure is not None:
+            self._offer(sure)

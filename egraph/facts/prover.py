@@ -1,0 +1,337 @@
+"""Proving claims from facts, within a budget of steps."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from math import gcd, inf
+from operator import le, lt
+
+from quotient.facts import bounds
+from quotient.facts.knowledge import Knowledge, pushed_negation
+from quotient.facts.samples import Samples
+from quotient.ir import ops
+from quotient.ir.errors import ContradictionError
+from quotient.ir.ops import BOOL, INT
+from quotient.normal.algebra import Algebra, children_of
+from quotient.normal.polynomials import cofactor, exact_quotient, factors
+from quotient.normal.term import NONLINEAR, Term, atoms_of, is_comparison
+
+GUARD_STEPS = 60
+CLAIM_STEPS = 1500
+_MAX_DEPTH = 10
+_MAX_SUMMANDS = 60
+_MAX_REFUTATIONS = 8
+_SPLIT_STEPS = 6  # what entering a case costs
+
+
+class _Budget:
+    """Shared by a context and all that narrow it."""
+
+    steps = 0
+
+
+class Facts(Knowledge):
+    """A context: assumptions, and what can be proved from them. A failed proof says nothing."""
+
+    def __init__(self, algebra: Algebra, parent: Facts | None = None) -> None:
+        super().__init__(algebra, parent)
+        self._parent = parent
+        self._budget: _Budget = parent._budget if parent else _Budget()
+        self._samples: Samples | None = None
+        self._in_proof = False
+        self._proved: set[Term] = set()  # claims, and integer terms shown to be >= 0
+        self._failed: dict[Term, int] = {}  # with the steps that the attempt had
+        self._narrowed: dict[Term, Facts | None] = {}
+
+    @property
+    def samples(self) -> Samples:
+        """Drawn at first use, so assume everything before that."""
+        if self._samples is None:
+            parent = self._parent
+            outer = parent._samples if parent is not None and parent.claims else None
+            self._samples = Samples(self, outer, redraw=not self._in_proof)
+        return self._samples
+
+    def assuming(self, *claims: Term) -> Facts | None:
+        """A narrower context, or None if the claims plainly contradict this one."""
+        claim = self.algebra.flatten(ops.AND, claims)
+        if claim not in self._narrowed:
+            narrower = Facts(self.algebra, self)
+            try:
+                narrower.assume(claims)
+            except ContradictionError:
+                self._narrowed[claim] = None
+            else:
+                self._narrowed[claim] = narrower
+        return self._narrowed[claim]
+
+    def check_consistent(self) -> None:
+        """Raise ContradictionError if an assumption can be refuted. One sample shows that none can."""
+        if self.samples.count:
+            return
+        for relation in list(self.relations)[:_MAX_REFUTATIONS]:
+            self._budget.steps = GUARD_STEPS
+            if self._eliminate(self.algebra.scale(relation, -1, -1), 1):
+                raise ContradictionError("the assumptions contradict each other")
+
+    def holds(self, claim: Term, steps: int = GUARD_STEPS) -> bool:
+        """Whether the claim can be proved."""
+        self._budget.steps = steps
+        return self._holds(claim)
+
+    def at_most(self, a: Term, b: Term, strictly: bool = False) -> bool:
+        """`holds(a <= b)`, without building the difference where values or samples settle it."""
+        test = lt if strictly else le
+        (low_a, high_a, _, _), (low_b, high_b, _, _) = self.value(a), self.value(b)
+        if test(high_a, low_b):
+            return True
+        lanes = self.samples.of
+        if not test(low_a, high_b) or not all(map(test, lanes(a), lanes(b))):
+            return False
+        return self.holds(self.algebra.at_least(b, a, strictly))
+
+    def equal(self, a: Term, b: Term) -> bool:
+        """`holds(a == b)` for integers, likewise."""
+        if a is b:
+            return True
+        lanes = self.samples.of
+        return lanes(a) == lanes(b) and self.holds(self.algebra.compare(ops.EQ, self.algebra.subtract(a, b)))
+
+    def constant(self, term: Term) -> Term | None:
+        """The literal that an integer or boolean term is proved to equal."""
+        algebra = self.algebra
+        if term.sort == BOOL:
+            truth = self.truth(term)
+            return None if truth is None else algebra.constant(truth)
+        if term.sort != INT:
+            return None
+        _, _, modulus, number = self.value(term)
+        if modulus == 0:
+            return algebra.literal(number)
+        if term.height > 1 or self.relations:
+            lanes = self.samples.of(term)
+            if (
+                lanes
+                and min(lanes) == max(lanes)
+                and self.holds(algebra.compare(ops.EQ, algebra.shift(term, -lanes[0])))
+            ):
+                return algebra.literal(lanes[0])
+        return None
+
+    def truth(self, claim: Term, steps: int = GUARD_STEPS) -> bool | None:
+        decided = self.decided(claim)
+        if decided is not None:
+            return decided
+        lanes = self.samples.of(claim)
+        if all(lanes) and self.holds(claim, steps):
+            return True
+        return False if not any(lanes) and self.holds(self.algebra.negate(claim), steps) else None
+
+    def _holds(self, claim: Term) -> bool:
+        decided = self.decided(claim)
+        if decided is not None:
+            return decided
+        return all(self.samples.of(claim)) and self._attempt(claim, lambda: self._directly(claim) or self._split(claim))
+
+    def _attempt(self, goal: Term, prove: Callable[[], bool]) -> bool:
+        if goal in self._proved:
+            return True
+        if self._failed.get(goal, 0) >= self._budget.steps:
+            return False
+        self._failed[goal] = self._budget.steps  # set first, so that a goal is not its own subgoal
+        self._budget.steps -= 1
+        if prove():
+            self._proved.add(goal)
+            return True
+        return False
+
+    def _directly(self, claim: Term) -> bool:
+        algebra, op, args = self.algebra, claim.op, claim.args
+        if op is ops.AND:
+            return all(map(self._holds, args))
+        if op is ops.OR:
+            return any(map(self._holds, args)) or self._within([algebra.negate(arg) for arg in args[1:]], args[0])
+        if op is ops.NOT:
+            return args[0].op in (ops.AND, ops.OR) and self._holds(pushed_negation(algebra, args[0]))
+        if not is_comparison(claim):
+            if op not in (ops.EQ, ops.NE):
+                return False
+            if args[0].sort != BOOL:
+                return op is ops.EQ and args[0] is args[1]
+            other = args[1] if op is ops.EQ else algebra.negate(args[1])
+            return self._within([args[0]], other) and self._within([other], args[0])
+        term = args[0]
+        if op is ops.GE:
+            return self._nonnegative(term)
+        if op is ops.EQ:
+            return self._is_exact_remainder(term) or (
+                self._nonnegative(term) and self._nonnegative(algebra.scale(term, -1))
+            )
+        if self._nonnegative(algebra.shift(term, -1)) or self._nonnegative(algebra.scale(term, -1, -1)):
+            return True
+        parts = factors(algebra, term) if term.shape & NONLINEAR else []
+        if len(parts) > 1 and all(self._holds(algebra.compare(ops.NE, part)) for part in parts):
+            return True
+        return self._within([algebra.negate(claim)], algebra.false)
+
+    def _is_exact_remainder(self, term: Term) -> bool:
+        if term.op not in (ops.FLOORMOD, ops.TRUNCMOD, ops.EUCMOD):
+            return False
+        return exact_quotient(self.algebra, *term.args) is not None
+
+    def _within(self, conditions: list[Term], claim: Term) -> bool:
+        """Whether the claim holds wherever the conditions do."""
+        conditions = [condition for condition in conditions if self.decided(condition) is not True]
+        if not conditions:
+            return self._holds(claim)
+        if self._budget.steps < _SPLIT_STEPS:
+            return False
+        self._budget.steps -= _SPLIT_STEPS
+        narrower = self.assuming(*conditions)
+        if narrower is None:
+            return True
+        narrower._in_proof = True
+        try:
+            if narrower._holds(claim):
+                return True
+        except ContradictionError:
+            return True
+        return not narrower.samples.count and len(conditions) == 1 and self._refutes(conditions[0])
+
+    def _refutes(self, condition: Term) -> bool:
+        return condition.op is ops.GE and self._nonnegative(self.algebra.scale(condition.args[0], -1, -1))
+
+    def _split(self, claim: Term) -> bool:
+        """Prove a claim case by case."""
+        if self._budget.steps < 2 * _SPLIT_STEPS:
+            return False
+        atoms = _atoms_outermost_first(claim)
+        for atom in atoms:
+            if pieces := bounds.cases(self, atom):
+                return self._in_each(pieces, atom, claim)
+        for disjunction in self.disjunctions:
+            if disjunction.leaves & claim.leaves and not any(map(self.decided, disjunction.args)):
+                return all(self._within([case], claim) for case in disjunction.args)
+        choices = [(pieces, atom) for atom in atoms if atom.sort == INT and (pieces := bounds.enumerated(self, atom))]
+        if choices:
+            pieces, atom = min(choices, key=lambda choice: (choice[1].height > 0, len(choice[0])))
+            return self._budget.steps > len(pieces) * _SPLIT_STEPS and self._in_each(pieces, atom, claim)
+        flag = next((atom for atom in atoms if atom.sort == BOOL and atom.op.total is None), None)
+        algebra = self.algebra
+        return flag is not None and self._in_each(
+            [(flag, algebra.true), (algebra.negate(flag), algebra.false)], flag, claim
+        )
+
+    def _in_each(self, pieces: list[bounds.Case], atom: Term, claim: Term) -> bool:
+        substitute = self.algebra.substitute
+        return all(self._within([condition], substitute(claim, {atom: piece})) for condition, piece in pieces)
+
+    def _nonnegative(self, term: Term, depth: int = 0) -> bool:
+        verdict = self._screen(term)
+        if verdict is not None:
+            return verdict
+        if depth > _MAX_DEPTH or len(term.summands) > _MAX_SUMMANDS:
+            return False
+        goal = self._tightened(term)
+        return self._attempt(goal, lambda: self._eliminate(goal, depth + 1))
+
+    def _screen(self, term: Term) -> bool | None:
+        """Whether `term >= 0` is evident, or evidently not provable."""
+        low, high, _, _ = self.value(term)
+        if low >= 0:
+            return True
+        return False if high < 0 or min(self.samples.of(term), default=0) < 0 else None
+
+    def _tightened(self, term: Term) -> Term:
+        """An equivalent goal that uses integrality: `4 * x + 3 >= 0` is `x >= 0`."""
+        common = gcd(*term.summands.values())
+        if common == 1:
+            return term
+        return self.algebra.sum({monomial: c // common for monomial, c in term.summands.items()}, term.const // common)
+
+    def _eliminate(self, goal: Term, depth: int) -> bool:
+        """Replace one atom by a bound on it, outermost atoms first, and prove what is left."""
+        if self.value(goal)[0] >= 0:
+            return True
+        open_goals: list[Term] = []
+        for atom in sorted(atoms_of(goal), key=lambda atom: -atom.height):
+            if not (atom.args or goal.shape & NONLINEAR or self.relations_on(atom)):
+                continue
+            weight = cofactor(self.algebra, goal, atom)
+            sign = self._sign(weight, depth)
+            if atom.op is (ops.MIN if sign > 0 else ops.MAX) and sign:
+                # The goal holds just if it holds for each operand, so only an assumption on the atom can do better.
+                rest = self.algebra.subtract(goal, self.algebra.multiply(weight, atom))
+                each = (self.algebra.add(rest, self.algebra.multiply(weight, operand)) for operand in atom.args)
+                if all(self._nonnegative(case, depth) for case in each):
+                    return True
+                if not self.relations_on(atom):
+                    return False
+            for subgoal in self._weakenings(goal, atom, weight, sign, depth) if sign else ():
+                verdict = self._screen(subgoal)
+                if verdict:
+                    return True
+                if verdict is None:
+                    open_goals.append(subgoal)
+        open_goals.sort(key=lambda subgoal: subgoal.cost)
+        if any(self._nonnegative(subgoal, depth) for subgoal in open_goals):
+            return True
+        parts = factors(self.algebra, goal) if goal.shape & NONLINEAR else []
+        odd = [part for part in parts if parts.count(part) % 2]
+        if len(parts) > 1:
+            signs = [self._sign(part, depth) for part in dict.fromkeys(odd)]
+            product = self.algebra.one
+            for part in parts:
+                product = self.algebra.multiply(product, part)
+            scale = exact_quotient(self.algebra, goal, product)
+            return (
+                scale is not None
+                and not scale.summands
+                and all(signs)
+                and (signs.count(-1) + (scale.const < 0)) % 2 == 0
+            )
+        return False
+
+    def _sign(self, term: Term, depth: int) -> int:
+        """1 if proved >= 0, -1 if proved <= 0, otherwise 0."""
+        if not term.summands:
+            return 1 if term.const >= 0 else -1
+        if self._nonnegative(term, depth):
+            return 1
+        return -1 if self._nonnegative(self.algebra.scale(term, -1), depth) else 0
+
+    def _weakenings(self, goal: Term, atom: Term, weight: Term, sign: int, depth: int) -> Iterator[Term]:
+        """Terms without the atom, each of which implies the goal if it is at least 0."""
+        algebra = self.algebra
+        known = bounds.inequalities(self, atom, sign < 0, lambda term: self._nonnegative(term, depth))
+        known += self.relations_on(atom)
+        end = self.value(atom)[sign < 0]
+        if end not in (inf, -inf) and (weight.summands or atom.args):
+            known.append(algebra.scale(atom, sign, -sign * int(end)))
+        for fact in known:
+            grip = cofactor(algebra, fact, atom)
+            low, high, _, _ = self.value(grip)
+            if (low < 0 if sign > 0 else high > 0) or grip is algebra.zero:
+                continue
+            if not (weight.summands or grip.summands):
+                common = gcd(weight.const, grip.const)
+                stretch, times = abs(grip.const) // common, abs(weight.const) // common
+                yield algebra.combine(((goal, stretch), (fact, -times)), stretch - 1)
+                continue
+            ratio = exact_quotient(algebra, weight, grip)
+            if ratio is not None and self.value(ratio)[0] >= 0:
+                yield algebra.subtract(goal, algebra.multiply(ratio, fact))
+            elif low > 0 or high < 0:
+                # goal >= 0 follows from |grip| * (goal + 1) > 0.
+                stretched = algebra.multiply(grip, algebra.shift(goal, 1))
+                yield algebra.combine(((stretched, sign), (algebra.multiply(weight, fact), -sign)), -1)
+
+
+def _atoms_outermost_first(claim: Term) -> list[Term]:
+    found, seen = [claim], {claim}
+    for term in found:
+        for child in children_of(term):
+            if child not in seen and len(found) < 200:
+                seen.add(child)
+                found.append(child)
+    return [term for term in found if term.op not in (ops.ADD, ops.MUL, ops.CONST)]

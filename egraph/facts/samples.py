@@ -1,0 +1,171 @@
+"""A few points that meet the assumptions.
+
+A claim that fails at one of them is not worth trying to prove, which makes most guards cheap. Samples only ever
+prevent a proof; nothing is concluded from them.
+"""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from itertools import compress
+from math import inf
+from operator import add, mul, sub
+
+from quotient.facts import values
+from quotient.facts.knowledge import Knowledge
+from quotient.facts.values import Value
+from quotient.ir import ops
+from quotient.ir.ops import BOOL, INT
+from quotient.normal.term import NONLINEAR, Term
+
+Lanes = Sequence[int]  # a term's value at each point
+
+_MAGNITUDES = (2, 3, 3, 6, 10, 10, 24, 40, 80, 150, 600, 600, 3000, 9000, 50_000, 1_000_000)
+_WIDTH = len(_MAGNITUDES)
+_ROUND_STEPS = (1, 4, 96)  # later attempts prefer round numbers, which meet assumptions of divisibility
+_ENOUGH = 4
+_HUGE = 1 << 256
+
+
+@lru_cache(maxsize=512)
+def _dice(seed: int) -> list[tuple[int, int, int]]:
+    """For each point: a choice of end, a signed offset, and a large random number."""
+    rng = random.Random(seed)
+    return [(rng.randrange(6), rng.randint(-size, size), rng.getrandbits(64)) for size in _MAGNITUDES]
+
+
+def _pick(value: Value, lane: int, dice: tuple[int, int, int], step: int) -> int:
+    low, high, modulus, remainder = value
+    end, offset, number = dice
+    if lane < 2:  # everything at its least, then at its most
+        end = lane
+    if end < 2 and value[end] not in (inf, -inf):
+        return int(value[end])
+    if low != -inf and high != inf and high - low < 100_000:
+        point = int(low) + number % int(high - low + 1)
+    elif low > -_MAGNITUDES[-1] or high < _MAGNITUDES[-1]:
+        point = int(low) + abs(offset) * step if low > -_MAGNITUDES[-1] else int(high) - abs(offset) * step
+    else:
+        point = offset * step
+    point += -point % step
+    if modulus > 1:
+        point += (remainder - point) % modulus
+    return int(max(low, min(high, point)))
+
+
+@lru_cache(maxsize=4096)
+def _draw(value: Value, seed: int, step: int) -> Lanes:
+    return [_pick(value, lane, dice, step) for lane, dice in enumerate(_dice(seed))]
+
+
+class _Points:
+    """One draw of every leaf, and the terms evaluated there."""
+
+    def __init__(self, knowledge: Knowledge, attempt: int) -> None:
+        self._knowledge = knowledge
+        self._attempt = attempt
+        self._lanes: dict[Term, Lanes] = {}
+        # A relation steers the last-mentioned leaf in it, whose draw thus depends on earlier leaves alone.
+        self._steering: dict[Term, list[Term]] = {}
+        for relation in knowledge.relations:
+            subject = knowledge.algebra.leaf_terms[relation.leaves.bit_length() - 1]
+            if subject in relation.summands and sum(bool(m.leaves & subject.leaves) for m in relation.args) == 1:
+                self._steering.setdefault(subject, []).append(relation)
+        for subject in sorted(self._steering, key=lambda leaf: leaf.leaves):
+            self(subject)
+
+    def __call__(self, term: Term) -> Lanes:
+        lanes = self._lanes.get(term)
+        if lanes is None:
+            lanes = self._lanes[term] = self._evaluate(term)
+        return lanes
+
+    def _evaluate(self, term: Term) -> Lanes:
+        op, args = term.op, term.args
+        if op is ops.ADD:
+            lanes: Lanes = [term.const] * _WIDTH
+            for monomial, c in term.summands.items():
+                if c == 1 or c == -1:
+                    lanes = list(map(add if c == 1 else sub, lanes, self(monomial)))
+                else:
+                    lanes = [total + c * x for total, x in zip(lanes, self(monomial), strict=False)]
+            return lanes
+        if op is ops.CONST:
+            return [term.value] * _WIDTH
+        total = op.total
+        if total is None:
+            meaning = self._knowledge.meaning(term)
+            return self._unknown(term) if meaning is None else self(meaning)
+        if op.associative:
+            lanes = self(args[0])
+            for arg in args[1:]:
+                lanes = list(map(mul if term.shape & NONLINEAR else total, lanes, self(arg)))
+            return [x % _HUGE for x in lanes] if op is ops.MUL and max(map(abs, lanes)) > _HUGE else lanes
+        if len(args) == 1 and op.params is not None and len(op.params) == 2:  # a comparison with 0
+            return list(map(total, self(args[0]), [0] * _WIDTH))
+        if (op is ops.FLOORDIV or op is ops.FLOORMOD) and args[1].op is ops.CONST and (divisor := args[1].const):
+            dividends = self(args[0])
+            return [x // divisor for x in dividends] if op is ops.FLOORDIV else [x % divisor for x in dividends]
+        return list(map(total, *map(self, args)))
+
+    def _unknown(self, term: Term) -> Lanes:
+        seed = (term.leaves.bit_length() if not term.args else 97 + len(self._lanes)) % 128 + 128 * self._attempt
+        if term.sort == BOOL:
+            known = self._knowledge.decided(term)
+            return [bool(number & 1) if known is None else known for _, _, number in _dice(seed)]
+        value = self._knowledge.value(term) if term.sort == INT else values.between(0, 2)
+        step = _ROUND_STEPS[self._attempt]
+        if term not in self._steering:
+            return _draw(value, seed, step)
+        lows, highs = [value[0]] * _WIDTH, [value[1]] * _WIDTH
+        for relation in self._steering[term]:
+            c = relation.summands[term]
+            others = {monomial: k for monomial, k in relation.summands.items() if monomial is not term}
+            rest = self(self._knowledge.algebra.sum(others, relation.const))
+            if c > 0:
+                lows = list(map(max, lows, [-(x // c) for x in rest]))
+            else:
+                highs = list(map(min, highs, [x // -c for x in rest]))
+        return [
+            _pick((low, max(low, high), value[2], value[3]), lane, dice, step)
+            for lane, (low, high, dice) in enumerate(zip(lows, highs, _dice(seed), strict=True))
+        ]
+
+
+class Samples:
+    """Terms' values at the points that meet a context's assumptions. There may be none."""
+
+    def __init__(self, knowledge: Knowledge, outer: Samples | None = None, redraw: bool = True) -> None:
+        self._checked: int = len(knowledge.claims)
+        self._points: _Points
+        self._valid: list[bool]
+        if outer is None:
+            self._points = _Points(knowledge, 0)
+            self._valid = _meeting(self._points, knowledge.claims, [True] * _WIDTH)
+        else:
+            self._points = outer._points
+            self._valid = _meeting(self._points, knowledge.claims[outer._checked :], outer._valid)
+        for attempt in range(outer is None, len(_ROUND_STEPS) if redraw else 0):
+            if sum(self._valid) >= _ENOUGH:
+                break
+            points = _Points(knowledge, attempt)
+            valid = _meeting(points, knowledge.claims, [True] * _WIDTH)
+            if sum(valid) > sum(self._valid):
+                self._points, self._valid = points, valid
+        self.count = sum(self._valid)
+        self.of: Callable[[Term], Lanes] = self._points if self.count == _WIDTH else self._valid_lanes
+
+    def _valid_lanes(self, term: Term) -> Lanes:
+        return list(compress(self._points(term), self._valid))
+
+
+def _meeting(points: _Points, claims: list[Term], valid: list[bool]) -> list[bool]:
+    for claim in claims:
+        lanes = points(claim)
+        if not all(lanes):
+            valid = [was and bool(now) for was, now in zip(valid, lanes, strict=True)]
+            if not any(valid):
+                break
+    return valid

@@ -1,0 +1,138 @@
+"""Giving each `?`, impure term and bound variable an identity of its own, and taking it back from a result."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from quotient.ir import ops
+from quotient.ir.errors import LimitError
+from quotient.ir.expr import HAS_BINDER, Boxed, Expr, make, postorder, replace, var, with_args
+from quotient.ir.limits import MAX_NODES
+from quotient.ir.scope import bound_by
+from quotient.normal.ring import UNIQUE
+
+_TAG = "\0"  # in no name that a user can write
+
+
+def tagged(variable: Expr, tag: object) -> Expr:
+    return var(f"{variable.value.partition(_TAG)[0]}{_TAG}{tag}", variable.sort)
+
+
+class Scopes:
+    """The free and the bound variables of each node, as bit sets."""
+
+    def __init__(self) -> None:
+        self.variables: list[Expr] = []
+        self.free: dict[Expr, int] = {}
+        self.bound: dict[Expr, int] = {}
+
+    def free_in(self, root: Expr) -> int:
+        for node in postorder(root, skip=self.free):
+            free = bound = own = 0
+            if node.op is ops.VAR:
+                free = 1 << len(self.variables)
+                self.variables.append(node)
+            binders = bound_by(node)
+            for binder in binders:
+                own |= self.free[binder]
+            for place, arg in enumerate(node.args[len(binders) :], len(binders) + 1):
+                free |= self.free[arg] & ~own if place == len(node.args) else self.free[arg]
+                bound |= self.bound[arg]
+            self.free[node], self.bound[node] = free, bound | own
+        return self.free[root]
+
+    def members(self, bits: int) -> list[Expr]:
+        return [variable for place, variable in enumerate(self.variables) if bits >> place & 1]
+
+
+class Identities:
+    """`exprs` are the given expressions, in which no two occurrences of a `?` or an impure term are one node, and
+    no variable is both free and bound, or bound again within its scope."""
+
+    def __init__(self, exprs: Sequence[Expr]) -> None:
+        self._originals: dict[Expr, Expr] = {}
+        self._visited = 0
+        self.scopes = Scopes()
+        self.exprs = [self._separate(expr) if expr.flags & UNIQUE else expr for expr in exprs]
+        if any(expr.flags & HAS_BINDER for expr in exprs):
+            self._rename_clashing_binders()
+
+    def _separate(self, root: Expr) -> Expr:
+        done: list[Expr] = []
+        stack = [(root, False)]
+        while stack:
+            node, expanded = stack.pop()
+            if not node.flags & UNIQUE:
+                done.append(node)
+            elif not expanded:
+                self._visited += 1
+                if self._visited > MAX_NODES:
+                    raise LimitError(f"with each `?` and impure term counted at every use, over {MAX_NODES:,} nodes")
+                stack.append((node, True))
+                stack += [(arg, False) for arg in reversed(node.args)]
+            else:
+                start = len(done) - len(node.args)
+                done[start:] = [self._occurrence(node, tuple(done[start:]))]
+        return done[0]
+
+    def _occurrence(self, node: Expr, args: tuple[Expr, ...]) -> Expr:
+        if node.args and not node.op.impure:
+            return with_args(node, args)
+        number = -1 - self._visited - len(self._originals)
+        fresh = make(node.op, args, Boxed([node], impure=True) if node.op is ops.BOX else number, node.sort)
+        self._originals[fresh] = node
+        return fresh
+
+    def _rename_clashing_binders(self) -> None:
+        scopes = self.scopes
+        free = 0
+        for expr in self.exprs:
+            free |= scopes.free_in(expr)
+        done: dict[Expr, Expr] = {}
+        for node in postorder(*self.exprs):
+            args = [done[arg] for arg in node.args]
+            for place, binder in enumerate(bound_by(node)):
+                if scopes.free[binder] & (free | scopes.bound[node.args[-1]]):
+                    args[place] = tagged(binder, node.depth)  # an inner binder is never as deep
+                    args[-1] = replace(args[-1], {binder: args[place]})
+            done[node] = with_args(node, args)
+        self.exprs = [done[expr] for expr in self.exprs]
+
+    def restore(self, root: Expr) -> Expr:
+        """The expression in the user's own objects and names."""
+        if not root.flags & (UNIQUE | HAS_BINDER):
+            return root
+        names = self._display_names(root) if root.flags & HAS_BINDER else {}
+        done: dict[Expr, Expr] = {}
+        for node in postorder(root):
+            args = tuple(done[arg] for arg in node.args)
+            if not args:
+                done[node] = self._originals.get(node, names.get(node, node))
+            else:
+                done[node] = make(node.op, args, None, node.sort) if node.op.impure else with_args(node, args)
+        return done[root]
+
+    def _display_names(self, root: Expr) -> dict[Expr, Expr]:
+        """Each tagged variable gets its name back, or a numbered one where that would capture."""
+        scopes = self.scopes
+        scopes.free_in(root)
+        taken = {variable.value for variable in scopes.variables}
+        names: dict[Expr, Expr] = {}
+        nodes = [node for node in postorder(root) if bound_by(node)]
+        for node in nodes:
+            for binder in bound_by(node):
+                name = binder.value.partition(_TAG)[0]
+                if binder not in names and name != binder.value:
+                    names[binder] = var(name, binder.sort)
+        for node in nodes if names else ():
+            visible = dict.fromkeys([*scopes.members(scopes.free[node.args[-1]]), *bound_by(node)])
+            for binder in bound_by(node):
+                shown = names.get(binder, binder).value
+                for other in visible:
+                    if other is not binder and names.get(other, other).value == shown:
+                        renamed = binder if binder in names else other
+                        fresh = next(f"{shown}_{n}" for n in range(1, len(taken) + 2) if f"{shown}_{n}" not in taken)
+                        taken.add(fresh)
+                        names[renamed] = var(fresh, renamed.sort)
+                        shown = names.get(binder, binder).value
+        return names

@@ -1,0 +1,126 @@
+"""One query's facts and greedy passes."""
+
+from __future__ import annotations
+
+from quotient.facts.prover import CLAIM_STEPS, Facts
+from quotient.ir import ops
+from quotient.ir.errors import ContradictionError, UndefinedError
+from quotient.ir.expr import HAS_BINDER, IMPURE, PARTIAL, Expr
+from quotient.limits import Limits
+from quotient.lowering.finisher import Finisher
+from quotient.lowering.identities import Identities
+from quotient.lowering.normaliser import Normaliser
+from quotient.lowering.rewriter import Workspace
+from quotient.lowering.safety import Hazard, Safety, always_evaluated_divisions
+from quotient.lowering.steps import Builtin, Plain
+from quotient.matching.library import Library
+from quotient.normal.algebra import Algebra
+from quotient.normal.conversion import MAX_HEIGHT, Conversion
+from quotient.normal.ring import UNIQUE
+from quotient.normal.term import Term, atoms_of, is_comparison
+from quotient.query import Query
+
+
+class Lowering:
+    """`input` is the query's expression with its identities; `restore` gives a result the user's own again."""
+
+    def __init__(self, query: Query, library: Library, limits: Limits) -> None:
+        identities = Identities([query.expr, *query.assumptions])
+        self.input, *assumptions = identities.exprs
+        self.restore = identities.restore
+        self.scopes = identities.scopes
+        self.algebra = Algebra()
+        self.convert = Conversion(self.algebra)
+        self.workspace = Workspace(self.algebra, library, limits, Safety(self.convert, self.scopes))
+        self.spell = self.workspace.spell
+        self.shortened: dict[Expr, Term] = {}  # tall parts of the input, and the terms that they first were
+        self.normalise = self._context(assumptions)
+        self.facts = self.normalise.facts
+        self.finish = Finisher(self.workspace, self.facts)
+        self.convert.shorten = self._shorten
+        flags = self.input.flags
+        self.workspace.delicate = True
+        self.workspace.delicate = bool(flags & (UNIQUE | HAS_BINDER)) or (
+            bool(flags & PARTIAL) and self.workspace.safety.may_divide_by_zero(self.facts, self.input)
+        )
+
+    def _context(self, assumptions: list[Expr]) -> Normaliser:
+        """Bounds on variables are taken as they are. Other assumptions are normalised under those, like the query."""
+        workspace, algebra = self.workspace, self.algebra
+        workspace.delicate = False  # an assumption's normal form is never evaluated
+        claims = [part for claim in map(self.convert, assumptions) for part in _conjuncts(claim)]
+        workspace.limits.allow_for(len(algebra))
+        bounds = Facts(algebra)
+        bounds.assume([claim for claim in claims if _is_simple(claim)])
+        context = Normaliser(workspace, bounds)
+        others = [part for claim in claims if not _is_simple(claim) for part in _conjuncts(context(claim))]
+        if others := [claim for claim in others if claim is not algebra.true]:
+            facts = Facts(algebra, bounds)
+            facts.assume(others)
+            context = Normaliser(workspace, facts, context)
+        if assumptions:
+            context.facts.check_consistent()
+        return self._with_nonzero_divisors(context, [self.input, *assumptions])
+
+    def _with_nonzero_divisors(self, context: Normaliser, exprs: list[Expr]) -> Normaliser:
+        claims: dict[Term, Expr] = {}
+        for expr in exprs:
+            for division in always_evaluated_divisions(expr) if expr.flags & PARTIAL else ():
+                claim = self.algebra.compare(ops.NE, self.convert(division.args[1]))
+                if not context.facts.decided(claim):
+                    normal = context(claim)
+                    if normal is self.algebra.false:
+                        raise UndefinedError(f"division by zero: {self.restore(division)!r} is always evaluated")
+                    claims[claim] = claims[normal] = division
+        if not claims:
+            return context
+        facts = Facts(self.algebra, context.facts)
+        try:
+            facts.assume(claims)
+        except ContradictionError:
+            shown = ", ".join(dict.fromkeys(repr(self.restore(division)) for division in claims.values()))
+            raise UndefinedError(f"division by zero: at every point, one of {shown} divides by 0") from None
+        return Normaliser(self.workspace, facts, context)
+
+    def _shorten(self, expr: Expr, tall: Term) -> Term:
+        """Finish the lower part of a very deep input now, and seal it if it stays tall."""
+        self.workspace.limits.allow_for(MAX_HEIGHT)
+        self.shortened[expr] = tall
+        normal = self.normalise(tall)
+        if normal.height <= MAX_HEIGHT // 2:
+            return normal
+        finished = self.spell(self.finish(normal))
+        sealed = self.algebra.leaf(finished, sealed=True)
+        if sealed.sort == ops.INT and sealed.op is not ops.CONST:
+            self.facts.bound(sealed, self.facts.value(normal))
+        return sealed
+
+    def normal_form(self, expr: Expr) -> Term:
+        known = len(self.convert.terms)
+        term = self.convert(expr)
+        if expr is self.input:
+            self.workspace.limits.allow_for(len(self.convert.terms) - known)
+        return self.normalise(term)
+
+    def decide(self, claim: Term) -> Term:
+        """Spend more on proving or refuting the whole of a normal claim than a guard may."""
+        truth = None if claim.flags & IMPURE else self.facts.truth(claim, CLAIM_STEPS)
+        if truth is None:
+            return claim
+        literal = self.algebra.constant(truth)
+        self.normalise.steps[claim] = Plain(literal, Builtin.FACTS)
+        self.normalise.results[claim] = self.normalise.results[self.convert(self.input)] = literal
+        return literal
+
+    def hazard(self, old: Expr, new: Expr, one_step: bool = True) -> Hazard | None:
+        if old is new or not old.flags | new.flags:
+            return None
+        return self.workspace.safety.hazard(self.facts, old, new, one_step)
+
+
+def _conjuncts(claim: Term) -> tuple[Term, ...]:
+    return claim.args if claim.op is ops.AND else (claim,)
+
+
+def _is_simple(claim: Term) -> bool:
+    return not any(atom.args for atom in atoms_of(claim.args[0])) if is_comparison(claim) else not claim.args

@@ -1,0 +1,150 @@
+"""The greedy loop: children first, then the first rule that helps, until nothing changes."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+
+from quotient.facts.prover import Facts
+from quotient.ir.expr import Expr
+from quotient.limits import Limits
+from quotient.lowering.safety import Hazard, Safety
+from quotient.lowering.steps import Blocked, Match, Step
+from quotient.matching.library import Index, Law, Library, failed_clause
+from quotient.matching.templates import ACCEPT, ALGEBRA, ROOT, Registers
+from quotient.normal.algebra import Algebra
+from quotient.normal.conversion import MAX_HEIGHT
+from quotient.normal.spelling import Spelling
+from quotient.normal.term import Term
+from quotient.rules.model import Stage
+
+_MAX_NESTING = 2 * MAX_HEIGHT
+_MAX_LOOKAHEAD = 3  # trials of a rule within the trial of another
+_MAX_WIDTH = 600  # summands or operands among which rules look for a match
+
+
+@dataclass
+class Workspace:
+    """What all the contexts of one query share."""
+
+    algebra: Algebra
+    library: Library
+    limits: Limits
+    safety: Safety
+    spell: Spelling = field(default_factory=Spelling)
+    delicate: bool = True  # whether a step can be unsafe, and so must be checked
+    nesting: int = 0
+    lookahead: int = 0
+    guards: int = 0  # being proved by rewriting, one within another
+    blocked: list[Blocked] | None = None  # kept only on request
+
+
+class Rewriter(ABC):
+    """Rewrites terms under one set of facts, each term once."""
+
+    def __init__(self, workspace: Workspace, facts: Facts, index: Index) -> None:
+        self.workspace = workspace
+        self.facts = facts
+        self.results: dict[Term, Term] = {}
+        self.steps: dict[Term, Step] = {}
+        self.declined: dict[Term, list[Match]] = {}  # matches that did not make the term cheaper
+        self._algebra = workspace.algebra
+        self._index = index
+
+    def __call__(self, term: Term) -> Term:
+        results = self.results
+        result = results.get(term)
+        if result is not None:
+            return result
+        workspace = self.workspace
+        if workspace.nesting > _MAX_NESTING:
+            return term
+        workspace.nesting += 1
+        chain = []
+        try:
+            while result is None:
+                results[term] = term  # a term met again on the way is left as it is, which ends any cycle
+                step = self._descend(term) or self._at_root(term)
+                if step is None:
+                    result = term
+                else:
+                    chain.append(term)
+                    self.steps[term] = step
+                    term = step.after
+                    result = results.get(term)
+        finally:
+            workspace.nesting -= 1
+        for earlier in chain:
+            results[earlier] = result
+        return result
+
+    def proves(self, claim: Term) -> bool:
+        return self.facts.holds(claim)
+
+    @abstractmethod
+    def _descend(self, term: Term) -> Step | None:
+        """Rewrite the children."""
+
+    def _at_root(self, term: Term) -> Step | None:
+        return self._apply_a_law(term)
+
+    def _apply_a_law(self, term: Term) -> Match | None:
+        laws = self._index.candidates(term)
+        limits = self.workspace.limits
+        if not laws or len(term.args) > _MAX_WIDTH or limits.matches <= 0 or (limits.timed and limits.out_of_time):
+            return None
+        may_try = self.workspace.lookahead < _MAX_LOOKAHEAD
+        found: list[Match] = []
+
+        def accept(r: Registers) -> bool:
+            limits.matches -= 1 + len(term.args) // 8
+            match = self._helpful(law, term, r)
+            if match is not None:
+                found.append(match)
+            return match is not None or limits.matches <= 0
+
+        for law in laws:
+            if may_try or law.stage is Stage.EAGER:
+                matcher = law.matcher
+                r: Registers = [None] * matcher.size
+                r[ALGEBRA], r[ROOT], r[ACCEPT] = self._algebra, term, accept
+                if matcher.search(r):
+                    return found[0] if found else None
+        return None
+
+    def _helpful(self, law: Law, term: Term, r: Registers) -> Match | None:
+        clause = failed_clause(law.symbolic_checks, self, r)
+        if clause is not None:
+            self._note_blocked(law, term, r, clause)
+            return None
+        after = law.matcher.in_place(r, law.build(r))
+        if after is term or after.sort != term.sort or after.height > MAX_HEIGHT + _MAX_LOOKAHEAD:
+            return None
+        hazard = self._hazard(term, after)
+        if hazard is not None:
+            self._note_blocked(law, term, r, hazard)
+            return None
+        match = Match(after, law, law.bindings(r), *law.matcher.surroundings(r))
+        if law.stage is Stage.EAGER or self._is_cheaper(after, term):
+            return match
+        self.declined.setdefault(term, []).append(match)
+        return None
+
+    def _hazard(self, term: Term, after: Term) -> Hazard | None:
+        workspace = self.workspace
+        if not (workspace.delicate and term.flags | after.flags):
+            return None
+        return workspace.safety.hazard(self.facts, workspace.spell(term), workspace.spell(after))
+
+    def _is_cheaper(self, after: Term, term: Term) -> bool:
+        """Whether a term, once its children are rewritten, costs less than another."""
+        self.workspace.lookahead += 1
+        try:
+            step = self._descend(after)
+        finally:
+            self.workspace.lookahead -= 1
+        return (after if step is None else step.after).cost < term.cost
+
+    def _note_blocked(self, law: Law, term: Term, r: Registers, cause: Expr | Hazard) -> None:
+        if self.workspace.blocked is not None:
+            self.workspace.blocked.append(Blocked(term, law, law.bindings(r), cause, self.facts))

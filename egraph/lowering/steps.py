@@ -1,0 +1,79 @@
+"""What lowering did to a term. Kept for every term that changed, so that any run can be explained."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+from typing import NamedTuple, Protocol
+
+from quotient.facts.prover import Facts
+from quotient.ir.expr import Expr
+from quotient.lowering.safety import Hazard
+from quotient.matching.library import Law
+from quotient.normal.term import Term
+
+
+class Builtin(StrEnum):
+    """The steps that are not rules."""
+
+    NORMALISE = "normalise"  # ring arithmetic, the order of operands, the sides of a comparison
+    FOLD = "fold"  # an operator over literals
+    FACTS = "facts"  # a term that the facts fix to one value
+    ASSUMPTION = "assumption"  # a term replaced by one that is assumed equal
+    PROJECT = "project"  # a field of a written-out tuple
+    INLINE = "inline"  # a let, or a call of a written-out function
+
+
+class History(Protocol):
+    """A context, and the step that it took from each term."""
+
+    facts: Facts
+    steps: dict[Term, Step]
+
+
+class Plain(NamedTuple):
+    after: Term
+    reason: Builtin
+
+
+class Match(NamedTuple):
+    """The term is `scale * lhs + others[0]`, or an associative operator over `lhs` and `others`."""
+
+    after: Term
+    law: Law
+    bindings: tuple[Term, ...]
+    scale: Term | None
+    others: tuple[Term, ...]
+
+
+class Change(NamedTuple):
+    before: Term
+    after: Term
+    context: History
+
+
+class Descent(NamedTuple):
+    """Children were rewritten, in this order. A comparison's child is its argument plus `offset`."""
+
+    after: Term
+    changes: list[Change]
+    offset: int = 0
+
+
+class Inherited(NamedTuple):
+    """A wider context had already rewritten the term."""
+
+    after: Term
+    context: History
+
+
+Step = Plain | Match | Descent | Inherited
+
+
+class Blocked(NamedTuple):
+    """A match that was not applied, for a clause of its guard or for a hazard."""
+
+    term: Term
+    law: Law
+    bindings: tuple[Term, ...]
+    cause: Expr | Hazard
+    facts: Facts

@@ -1,0 +1,1 @@
+"""Rules compiled for the normal form: matchers, guards and right sides."""

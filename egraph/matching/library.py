@@ -1,0 +1,188 @@
+"""A rule set made ready for matching, and an index of which rules can match a term."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cached_property, lru_cache
+
+from quotient.ir import ops
+from quotient.ir.expr import HAS_BINDER, IMPURE, Expr, make, postorder
+from quotient.ir.ops import INT, SAME, Op
+from quotient.matching.matcher import Matcher
+from quotient.matching.sums import anchor_of
+from quotient.matching.templates import (
+    FIRST_SLOT,
+    Builder,
+    Check,
+    Judge,
+    Registers,
+    builder,
+    checker,
+    clauses_of,
+    is_numeric,
+    variables_in,
+)
+from quotient.normal.algebra import Algebra
+from quotient.normal.conversion import Conversion
+from quotient.normal.term import LITERAL, NONLINEAR, OFFSET, SCALED, SEVERAL, Term, factors_of, operator_bit
+from quotient.rules.model import Rewrite, RuleSet, Stage, is_literal_variable
+
+
+class Law:
+    """One direction of a rule. Its parts are compiled when they are first needed."""
+
+    def __init__(self, rewrite: Rewrite, number: int) -> None:
+        self.rewrite = rewrite
+        self.number = number
+        self.name = rewrite.rule.name
+        # An eager rule's other direction is how the normal form is left again.
+        self.stage = Stage.LATE if rewrite.backward and rewrite.rule.stage is Stage.EAGER else rewrite.rule.stage
+        self.variables = variables_in(rewrite.lhs)
+        self.slots = {variable: FIRST_SLOT + place for place, variable in enumerate(self.variables)}
+        self.clauses = clauses_of(rewrite.rule.guard)
+
+    @cached_property
+    def matcher(self) -> Matcher:
+        return self.compile_matcher(filter(is_numeric, self.clauses))
+
+    def compile_matcher(self, numeric_clauses: filter[Expr] | Sequence[Expr]) -> Matcher:
+        lhs = _with_integer_equalities(self.rewrite.lhs)
+        slots = dict(zip(variables_in(lhs), self.slots.values(), strict=True))
+        return Matcher(lhs, self.slots | slots, numeric_clauses)
+
+    @cached_property
+    def checks(self) -> list[tuple[Expr, Check]]:
+        """The guard's clauses, numeric ones first."""
+        return [(c, checker(c, self.slots)) for c in sorted(self.clauses, key=lambda c: not is_numeric(c))]
+
+    @cached_property
+    def symbolic_checks(self) -> list[tuple[Expr, Check]]:
+        """The clauses that `matcher` leaves open."""
+        return [(clause, check) for clause, check in self.checks if not is_numeric(clause)]
+
+    @cached_property
+    def build(self) -> Builder:
+        return builder(self.rewrite.rhs, self.slots)
+
+    def bindings(self, r: Registers) -> tuple[Term, ...]:
+        return tuple(r[FIRST_SLOT : FIRST_SLOT + len(self.variables)])
+
+
+def failed_clause(checks: list[tuple[Expr, Check]], judge: Judge, r: Registers) -> Expr | None:
+    for clause, check in checks:
+        if not check(judge, r):
+            return clause
+    return None
+
+
+def _with_integer_equalities(lhs: Expr) -> Expr:
+    """`x == y` at any sort is matched as integers here, since those have their own normal form."""
+    if not any(node.op in (ops.EQ, ops.NE) and node.args[0].sort == SAME for node in postorder(lhs)):
+        return lhs
+    done: dict[Expr, Expr] = {}
+    for node in postorder(lhs):
+        args = tuple(done[arg] for arg in node.args)
+        done[node] = make(node.op, args, node.value, INT if node.sort == SAME else node.sort)
+    return done[lhs]
+
+
+def _needs(pattern: Term) -> int:
+    """The bits of `Term.shape` that every match of the pattern has."""
+    if pattern.op is ops.CONST or (pattern.op is ops.VAR and is_literal_variable(pattern.value)):
+        return LITERAL
+    if pattern.op not in (ops.ADD, ops.MUL):
+        return 0 if pattern.op is ops.NOT else operator_bit(pattern.op)  # a negated comparison has no `not`
+    anchors = [anchor for monomial in pattern.summands if (anchor := anchor_of(monomial)) is not None]
+    needs = SEVERAL if len(anchors) > 1 else 0
+    for anchor in anchors:
+        needs |= operator_bit(anchor.op)
+    return needs
+
+
+def _root_needs(pattern: Term) -> int | None:
+    """As `_needs`, for a polynomial at the root. None if the pattern would match any sum in every way."""
+    needs = _needs(pattern)
+    for monomial, coefficient in pattern.summands.items():
+        literals = [is_literal_variable(atom.value) for atom in factors_of(monomial) if atom.op is ops.VAR]
+        if anchor_of(monomial) is not None:
+            continue
+        if all(literals):
+            needs |= OFFSET
+        elif not any(map(anchor_of, pattern.summands)):
+            if len(literals) == 1 and abs(coefficient) == 1:
+                return None
+            needs |= NONLINEAR if literals.count(False) > 1 else SCALED
+    return needs
+
+
+class Index:
+    """Finds the laws of some stages that may match a term, in the order in which to try them."""
+
+    def __init__(self, laws: Sequence[Law]) -> None:
+        self._entries: dict[Op, list[tuple[Law, Callable[[tuple[int, ...]], bool]]]] = {}
+        self._found: dict[tuple[Op | int, ...], list[Law]] = {}
+        convert = Conversion(Algebra(), shorten=lambda _, tall: tall)
+        for law in sorted(laws, key=lambda law: law.stage is not Stage.EAGER):
+            lhs = _with_integer_equalities(law.rewrite.lhs)
+            if (lhs.flags | law.rewrite.rhs.flags) & (HAS_BINDER | IMPURE):
+                continue  # left to saturation
+            pattern = convert(lhs)
+            if pattern.leaves.bit_count() >= len(law.variables) and pattern.op not in (ops.VAR, ops.CONST):
+                self._enter(law, pattern)
+
+    def _enter(self, law: Law, pattern: Term) -> None:
+        op = pattern.op
+        if op in (ops.ADD, ops.MUL):
+            op, needs = ops.ADD, [_root_needs(pattern)]
+        elif op.commutative:
+            needs = [0]
+            for arg in pattern.args:
+                needs[0] = (needs[0] or 0) | _needs(arg) & ~SEVERAL
+        else:
+            needs = list(map(_needs, pattern.args))
+        wanted = [bits for bits in needs if bits is not None]
+        if len(wanted) == len(needs):
+            self._entries.setdefault(op, []).append(
+                (law, lambda shapes: all(shape & bits == bits for shape, bits in zip(shapes, wanted, strict=False)))
+            )
+
+    def candidates(self, term: Term) -> list[Law]:
+        op = term.op
+        if op is ops.ADD or op is ops.MUL:
+            key: tuple[Op | int, ...] = (ops.ADD, term.shape)
+        elif op not in self._entries:
+            return []
+        elif op.commutative:
+            shape = 0
+            for arg in term.args:
+                shape |= arg.shape
+            key = (op, shape)
+        else:
+            key = (op, *[arg.shape for arg in term.args[:3]])
+        found = self._found.get(key)
+        if found is None:
+            shapes = tuple(shape for shape in key if isinstance(shape, int))
+            entries = self._entries.get(ops.ADD if op is ops.MUL else op, [])
+            found = self._found[key] = [law for law, fits in entries if fits(shapes)]
+        return found
+
+
+class Library:
+    """Shared by every query that uses one rule set."""
+
+    def __init__(self, rules: RuleSet) -> None:
+        rewrites = [rewrite for rule in rules for rewrite in rule.rewrites]
+        self.laws = [Law(rewrite, number) for number, rewrite in enumerate(rewrites)]
+
+    @cached_property
+    def normalising(self) -> Index:
+        return Index([law for law in self.laws if law.stage is not Stage.LATE])
+
+    @cached_property
+    def finishing(self) -> Index:
+        return Index([law for law in self.laws if law.stage is Stage.LATE])
+
+
+@lru_cache(maxsize=32)
+def library_for(rules: RuleSet) -> Library:
+    return Library(rules)

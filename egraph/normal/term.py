@@ -1,0 +1,90 @@
+"""The nodes of the normal form."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from quotient.ir import ops
+from quotient.ir.ops import Op, Sort
+
+# Kinds of term that no expression has.
+GROUP = Op("group", cost=0)  # a sum that stays one factor of a product; args: the sum
+HELD = Op("held", cost=0)  # an operator that must not be normalised, for its impure arguments; value: the operator
+SEALED = Op("sealed")  # a finished part of a very deep input, not looked into again; value: its expression
+
+# Bits of `Term.shape`, a summary of the top level that tells which rules cannot match.
+LITERAL = 1
+OFFSET = 2  # a non-zero constant
+SCALED = 4  # a coefficient other than 1 and -1
+SEVERAL = 8  # more than one summand besides the constant
+NONLINEAR = 16
+GROUPED = 32
+_DECLARED = 64
+_OPERATOR_BITS = {op: 128 << place for place, op in enumerate(ops.BUILTIN.values())} | {ops.VAR: 0, GROUP: GROUPED}
+
+Summands = dict["Term", int]
+
+
+def operator_bit(op: Op) -> int:
+    return _OPERATOR_BITS.get(op, _DECLARED)
+
+
+class Term:
+    """One node, unique within its `Algebra`.
+
+    An integer term is a sum (`ADD`), a literal, or a monomial: a product (`MUL`) of atoms, or an atom alone.
+    A comparison of integers has one argument, which it compares with 0, and is `GE`, `EQ` or `NE`.
+    An associative operator holds all its operands at one level.
+    """
+
+    __slots__ = (
+        "args",
+        "const",
+        "cost",
+        "flags",
+        "height",
+        "key",
+        "leaves",
+        "op",
+        "shape",
+        "sort",
+        "summands",
+        "value",
+    )
+
+    op: Op
+    args: tuple[Term, ...]  # of a sum: its monomials
+    value: Any  # of a leaf: its expression, or the number for a literal
+    sort: Sort
+    summands: Summands  # every term read as a sum: monomial -> coefficient, in the order of `key`
+    const: int
+    cost: int  # of its spelling
+    flags: int  # as `Expr.flags`
+    height: int
+    leaves: int  # a bit for each variable-like leaf below it, numbered in the order of their first mention
+    shape: int
+    key: tuple[Any, ...]  # orders terms by structure alone
+
+    def __repr__(self) -> str:
+        if self.op is ops.ADD:
+            return "(" + " + ".join([*(f"{c}*{m}" for m, c in self.summands.items()), str(self.const)]) + ")"
+        return f"{self.op.name}({', '.join(map(repr, self.args))})" if self.args else str(self.value)
+
+
+def factors_of(monomial: Term) -> tuple[Term, ...]:
+    return monomial.args if monomial.op is ops.MUL else (monomial,)
+
+
+def atoms_of(term: Term) -> tuple[Term, ...]:
+    """The distinct atoms of a term read as a polynomial."""
+    if term.shape & NONLINEAR:
+        return tuple({atom: None for monomial in term.summands for atom in factors_of(monomial)})
+    return term.args if term.op is ops.ADD else tuple(term.summands)
+
+
+def is_comparison(term: Term) -> bool:
+    """Whether this compares an integer with 0."""
+    return term.op in COMPARISONS and len(term.args) == 1
+
+
+COMPARISONS = frozenset((ops.GE, ops.EQ, ops.NE))

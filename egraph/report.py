@@ -1,0 +1,29 @@
+"""The record of a run."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from quotient.limits import Stop
+
+
+@dataclass
+class Iteration:
+    """One round of saturation. Sizes and the cost are those at its end."""
+
+    applied: Counter[str] = field(default_factory=Counter)  # matches that added something, by rule
+    blocked: Counter[str] = field(default_factory=Counter)  # matches that a guard or a hazard stopped
+    held_back: Counter[str] = field(default_factory=Counter)  # matches put off to a later round
+    nodes: int = 0
+    classes: int = 0
+    cost: int = 0
+    seconds: float = 0.0
+
+
+@dataclass
+class Report:
+    input_cost: int
+    lowered_cost: int
+    stop: Stop
+    iterations: list[Iteration] = field(default_factory=list)
