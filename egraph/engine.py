@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from quotient.facts.prover import CLAIM_STEPS
 from quotient.ir import ops
 from quotient.ir.errors import EngineError, LimitError, QuotientError
 from quotient.ir.expr import Expr
@@ -66,15 +67,17 @@ class _Job:
     def _lower(self) -> Stop | None:
         """The reason to stop here, if there is one."""
         lowering, options = self._lowering, self._options
+        if self._query.proving and not options.user_rules and lowering.is_contingent():
+            return Stop.SETTLED
         normal = lowering.normal_form(lowering.input)
         if normal.sort == ops.BOOL and options.effort == "full" and normal.args:
-            normal = lowering.decide(normal)
-        self._offer(lowering.spell(lowering.finish(normal)))
+            normal = lowering.decide(normal, CLAIM_STEPS if self._query.proving else CLAIM_STEPS // 5)
+        taken = self._offer(lowering.spell(lowering.finish(normal)))
         if self._limits.reached is not None:
             return self._limits.reached
         if options.effort == "fast":
             return Stop.LOWERED
-        if self._best.op is ops.CONST or (not options.user_rules and not self._best.args):
+        if self._best.op is ops.CONST or (taken and not options.user_rules and not lowering.has_leads(normal)):
             return Stop.SETTLED
         return None
 

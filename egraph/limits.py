@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from enum import StrEnum
 
@@ -9,7 +10,8 @@ from quotient.options import Options
 
 # The shipped rules do most of their work in lowering; a user's rules may need long chains.
 _SHIPPED_ITERATIONS, _USER_ITERATIONS = 3, 30
-_SHIPPED_NODES, _USER_NODES = 1_000, 5_000
+_SHIPPED_NODES, _USER_NODES = 60, 5_000
+_SHIPPED_SLACK = 0
 _BASE_MATCHES = 30_000
 _MATCHES_PER_NODE = 40
 
@@ -31,6 +33,7 @@ class Limits:
         self.iterations = _USER_ITERATIONS if own else _SHIPPED_ITERATIONS
         if options.max_iterations is not None:
             self.iterations = options.max_iterations
+        self.slack = math.inf if own else _SHIPPED_SLACK  # by how much a term may be dearer and still be explored
         self._max_nodes = options.max_nodes
         self._added_nodes = _USER_NODES if own else _SHIPPED_NODES
         self.matches = _BASE_MATCHES  # that lowering may still try

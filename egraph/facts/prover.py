@@ -16,8 +16,10 @@ from quotient.normal.algebra import Algebra, children_of
 from quotient.normal.polynomials import cofactor, exact_quotient, factors
 from quotient.normal.term import NONLINEAR, Term, atoms_of, is_comparison
 
-GUARD_STEPS = 60
-CLAIM_STEPS = 1500
+_FIRST_STEPS = 14
+_EXTRA_SERIES = 3
+GUARD_STEPS = 100
+CLAIM_STEPS = 2000
 _MAX_DEPTH = 10
 _MAX_SUMMANDS = 60
 _MAX_REFUTATIONS = 8
@@ -28,6 +30,7 @@ class _Budget:
     """Shared by a context and all that narrow it."""
 
     steps = 0
+    splits = 0  # cases entered, one within another
 
 
 class Facts(Knowledge):
@@ -38,6 +41,7 @@ class Facts(Knowledge):
         self._parent = parent
         self._budget: _Budget = parent._budget if parent else _Budget()
         self._samples: Samples | None = None
+        self._more_samples: list[Samples] = []
         self._in_proof = False
         self._proved: set[Term] = set()  # claims, and integer terms shown to be >= 0
         self._failed: dict[Term, int] = {}  # with the steps that the attempt had
@@ -76,8 +80,22 @@ class Facts(Knowledge):
 
     def holds(self, claim: Term, steps: int = GUARD_STEPS) -> bool:
         """Whether the claim can be proved."""
+        self._budget.steps = _FIRST_STEPS  # most true claims take few
+        if self._holds(claim):
+            return True
+        if self._budget.steps > 0 or self._failed.get(claim, 0) >= steps or self._has_counterexample(claim):
+            return False
         self._budget.steps = steps
         return self._holds(claim)
+
+    def _has_counterexample(self, claim: Term) -> bool:
+        """Look at more points, which is cheaper than a long proof that fails."""
+        for series in range(1, _EXTRA_SERIES + 1):
+            if len(self._more_samples) < series:
+                self._more_samples.append(Samples(self, redraw=False, series=series))
+            if not all(self._more_samples[series - 1].of(claim)):
+                return True
+        return False
 
     def at_most(self, a: Term, b: Term, strictly: bool = False) -> bool:
         """`holds(a <= b)`, without building the difference where values or samples settle it."""
@@ -111,7 +129,7 @@ class Facts(Knowledge):
         if term.height > 1 or self.relations:
             lanes = self.samples.of(term)
             if (
-                lanes
+                len(lanes) > 2
                 and min(lanes) == max(lanes)
                 and self.holds(algebra.compare(ops.EQ, algebra.shift(term, -lanes[0])))
             ):
@@ -184,9 +202,9 @@ class Facts(Knowledge):
         conditions = [condition for condition in conditions if self.decided(condition) is not True]
         if not conditions:
             return self._holds(claim)
-        if self._budget.steps < _SPLIT_STEPS:
-            return False
         self._budget.steps -= _SPLIT_STEPS
+        if self._budget.steps <= 0:
+            return False
         narrower = self.assuming(*conditions)
         if narrower is None:
             return True
@@ -203,8 +221,16 @@ class Facts(Knowledge):
 
     def _split(self, claim: Term) -> bool:
         """Prove a claim case by case."""
-        if self._budget.steps < 2 * _SPLIT_STEPS:
+        budget = self._budget
+        if budget.steps <= 0 or budget.splits >= _MAX_DEPTH:
             return False
+        budget.splits += 1
+        try:
+            return self._by_cases(claim)
+        finally:
+            budget.splits -= 1
+
+    def _by_cases(self, claim: Term) -> bool:
         atoms = _atoms_outermost_first(claim)
         for atom in atoms:
             if pieces := bounds.cases(self, atom):
@@ -215,7 +241,7 @@ class Facts(Knowledge):
         choices = [(pieces, atom) for atom in atoms if atom.sort == INT and (pieces := bounds.enumerated(self, atom))]
         if choices:
             pieces, atom = min(choices, key=lambda choice: (choice[1].height > 0, len(choice[0])))
-            return self._budget.steps > len(pieces) * _SPLIT_STEPS and self._in_each(pieces, atom, claim)
+            return self._in_each(pieces, atom, claim)
         flag = next((atom for atom in atoms if atom.sort == BOOL and atom.op.total is None), None)
         algebra = self.algebra
         return flag is not None and self._in_each(
@@ -255,6 +281,8 @@ class Facts(Knowledge):
             return True
         open_goals: list[Term] = []
         for atom in sorted(atoms_of(goal), key=lambda atom: -atom.height):
+            if self._budget.steps <= 0:
+                return False
             if not (atom.args or goal.shape & NONLINEAR or self.relations_on(atom)):
                 continue
             weight = cofactor(self.algebra, goal, atom)
@@ -268,6 +296,7 @@ class Facts(Knowledge):
                 if not self.relations_on(atom):
                     return False
             for subgoal in self._weakenings(goal, atom, weight, sign, depth) if sign else ():
+                self._budget.steps -= 1 + len(subgoal.args) // 3
                 verdict = self._screen(subgoal)
                 if verdict:
                     return True

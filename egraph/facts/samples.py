@@ -22,10 +22,16 @@ from quotient.normal.term import NONLINEAR, Term
 
 Lanes = Sequence[int]  # a term's value at each point
 
-_MAGNITUDES = (2, 3, 3, 6, 10, 10, 24, 40, 80, 150, 600, 600, 3000, 9000, 50_000, 1_000_000)
-_WIDTH = len(_MAGNITUDES)
-_ROUND_STEPS = (1, 4, 96)  # later attempts prefer round numbers, which meet assumptions of divisibility
-_ENOUGH = 4
+# At some points all leaves are of one magnitude; at the others each leaf has its own.
+_MAGNITUDES = (2, 3, 3, 8, 20, 100, 3000)
+_LARGE = 10**9
+_OWN_MAGNITUDES = (2, _LARGE, 5, 40, _LARGE, 2, 600, 100_000, 10)
+_WIDTH = len(_MAGNITUDES) + len(_OWN_MAGNITUDES)
+_SMALL = (2, 4, 8, 12, 20, 40, 100, 1000) * 2
+_SEEDS = 128
+_ROUND_STEPS = (1, 1, 4, 96)  # later attempts prefer round numbers, which meet assumptions of divisibility
+_WIDE = 1 << 60  # a range this wide stands for "any size"
+_ENOUGH = 6
 _HUGE = 1 << 256
 
 
@@ -33,7 +39,10 @@ _HUGE = 1 << 256
 def _dice(seed: int) -> list[tuple[int, int, int]]:
     """For each point: a choice of end, a signed offset, and a large random number."""
     rng = random.Random(seed)
-    return [(rng.randrange(6), rng.randint(-size, size), rng.getrandbits(64)) for size in _MAGNITUDES]
+    sizes = [*_MAGNITUDES, *rng.sample(_OWN_MAGNITUDES, len(_OWN_MAGNITUDES))]
+    if seed >= _SEEDS * len(_ROUND_STEPS):  # further series look at the edges, where a near-truth fails
+        return [(rng.choice((0, 1, 1, 1, 2, 2)), rng.randint(-s, s), rng.getrandbits(64)) for s in _SMALL]
+    return [(rng.randrange(6), rng.randint(-size, size), rng.getrandbits(64)) for size in sizes]
 
 
 def _pick(value: Value, lane: int, dice: tuple[int, int, int], step: int) -> int:
@@ -41,12 +50,12 @@ def _pick(value: Value, lane: int, dice: tuple[int, int, int], step: int) -> int
     end, offset, number = dice
     if lane < 2:  # everything at its least, then at its most
         end = lane
-    if end < 2 and value[end] not in (inf, -inf):
+    if end < 2 and value[end] not in (inf, -inf) and (lane < 2 or value[1 - end] not in (inf, -inf) or number & 1):
         return int(value[end])
-    if low != -inf and high != inf and high - low < 100_000:
+    if low != -inf and high != inf and high - low < _WIDE:
         point = int(low) + number % int(high - low + 1)
-    elif low > -_MAGNITUDES[-1] or high < _MAGNITUDES[-1]:
-        point = int(low) + abs(offset) * step if low > -_MAGNITUDES[-1] else int(high) - abs(offset) * step
+    elif low > -_LARGE or high < _LARGE:
+        point = int(low) + abs(offset) * step if low > -_LARGE else int(high) - abs(offset) * step
     else:
         point = offset * step
     point += -point % step
@@ -63,7 +72,8 @@ def _draw(value: Value, seed: int, step: int) -> Lanes:
 class _Points:
     """One draw of every leaf, and the terms evaluated there."""
 
-    def __init__(self, knowledge: Knowledge, attempt: int) -> None:
+    def __init__(self, knowledge: Knowledge, attempt: int, keep: tuple[_Points, list[bool]] | None = None) -> None:
+        self._keep = keep  # an earlier draw, and which of its points were good
         self._knowledge = knowledge
         self._attempt = attempt
         self._lanes: dict[Term, Lanes] = {}
@@ -97,7 +107,14 @@ class _Points:
         total = op.total
         if total is None:
             meaning = self._knowledge.meaning(term)
-            return self._unknown(term) if meaning is None else self(meaning)
+            if meaning is not None:
+                return self(meaning)
+            if self._keep is None:
+                return self._unknown(term)
+            earlier, good = self._keep
+            return [
+                old if kept else new for old, kept, new in zip(earlier(term), good, self._unknown(term), strict=True)
+            ]
         if op.associative:
             lanes = self(args[0])
             for arg in args[1:]:
@@ -111,12 +128,12 @@ class _Points:
         return list(map(total, *map(self, args)))
 
     def _unknown(self, term: Term) -> Lanes:
-        seed = (term.leaves.bit_length() if not term.args else 97 + len(self._lanes)) % 128 + 128 * self._attempt
+        seed = (term.leaves.bit_length() if not term.args else 97 + len(self._lanes)) % _SEEDS + _SEEDS * self._attempt
         if term.sort == BOOL:
             known = self._knowledge.decided(term)
             return [bool(number & 1) if known is None else known for _, _, number in _dice(seed)]
         value = self._knowledge.value(term) if term.sort == INT else values.between(0, 2)
-        step = _ROUND_STEPS[self._attempt]
+        step = _ROUND_STEPS[self._attempt % len(_ROUND_STEPS)]
         if term not in self._steering:
             return _draw(value, seed, step)
         lows, highs = [value[0]] * _WIDTH, [value[1]] * _WIDTH
@@ -137,12 +154,14 @@ class _Points:
 class Samples:
     """Terms' values at the points that meet a context's assumptions. There may be none."""
 
-    def __init__(self, knowledge: Knowledge, outer: Samples | None = None, redraw: bool = True) -> None:
+    def __init__(
+        self, knowledge: Knowledge, outer: Samples | None = None, redraw: bool = True, series: int = 0
+    ) -> None:
         self._checked: int = len(knowledge.claims)
         self._points: _Points
         self._valid: list[bool]
         if outer is None:
-            self._points = _Points(knowledge, 0)
+            self._points = _Points(knowledge, series * len(_ROUND_STEPS))
             self._valid = _meeting(self._points, knowledge.claims, [True] * _WIDTH)
         else:
             self._points = outer._points
@@ -150,10 +169,8 @@ class Samples:
         for attempt in range(outer is None, len(_ROUND_STEPS) if redraw else 0):
             if sum(self._valid) >= _ENOUGH:
                 break
-            points = _Points(knowledge, attempt)
-            valid = _meeting(points, knowledge.claims, [True] * _WIDTH)
-            if sum(valid) > sum(self._valid):
-                self._points, self._valid = points, valid
+            self._points = _Points(knowledge, attempt, (self._points, self._valid) if any(self._valid) else None)
+            self._valid = _meeting(self._points, knowledge.claims, [True] * _WIDTH)
         self.count = sum(self._valid)
         self.of: Callable[[Term], Lanes] = self._points if self.count == _WIDTH else self._valid_lanes
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from quotient.facts.prover import CLAIM_STEPS, Facts
+from quotient.facts.prover import Facts
 from quotient.ir import ops
 from quotient.ir.errors import ContradictionError, UndefinedError
 from quotient.ir.expr import HAS_BINDER, IMPURE, PARTIAL, Expr
@@ -53,7 +53,9 @@ class Lowering:
         bounds = Facts(algebra)
         bounds.assume([claim for claim in claims if _is_simple(claim)])
         context = Normaliser(workspace, bounds)
+        context.reads_assumptions = True
         others = [part for claim in claims if not _is_simple(claim) for part in _conjuncts(context(claim))]
+        context.reads_assumptions = False
         if others := [claim for claim in others if claim is not algebra.true]:
             facts = Facts(algebra, bounds)
             facts.assume(others)
@@ -102,9 +104,26 @@ class Lowering:
             self.workspace.limits.allow_for(len(self.convert.terms) - known)
         return self.normalise(term)
 
-    def decide(self, claim: Term) -> Term:
+    def is_contingent(self) -> bool:
+        """Whether the input, a claim, is true at one sample and false at another."""
+        lanes = self.facts.samples.of(self.convert(self.input))
+        return any(lanes) and not all(lanes)
+
+    def has_leads(self, normal: Term) -> bool:
+        """Whether a rule came close to helping somewhere in a normal form, so that saturation may gain."""
+        for root, rewriter in ((normal, self.normalise), (self.finish(normal), self.finish)):
+            seen, stack = {root}, [root] if rewriter.declined else []
+            while stack:
+                term = stack.pop()
+                if term in rewriter.declined:
+                    return True
+                stack += [arg for arg in term.args if arg not in seen]
+                seen.update(term.args)
+        return False
+
+    def decide(self, claim: Term, steps: int) -> Term:
         """Spend more on proving or refuting the whole of a normal claim than a guard may."""
-        truth = None if claim.flags & IMPURE else self.facts.truth(claim, CLAIM_STEPS)
+        truth = None if claim.flags & IMPURE else self.facts.truth(claim, steps)
         if truth is None:
             return claim
         literal = self.algebra.constant(truth)

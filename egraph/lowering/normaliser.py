@@ -22,6 +22,7 @@ class Normaliser(Rewriter):
 
     def __init__(self, workspace: Workspace, facts: Facts, wider: Normaliser | None = None, depth: int = 0) -> None:
         super().__init__(workspace, facts, workspace.library.normalising)
+        self.reads_assumptions = False  # which are not worth trying to prove
         self._wider = wider
         self._depth = depth
         self._narrower: dict[Facts, Normaliser] = {}
@@ -117,11 +118,17 @@ class Normaliser(Rewriter):
     def _at_root(self, term: Term) -> Step | None:
         if term.op is ops.CONST:
             return None
-        if not term.flags & IMPURE and (literal := self.facts.constant(term)) is not None:
+        if not term.flags & IMPURE and (literal := self._fixed_value(term)) is not None:
             return Plain(literal, Builtin.FACTS)
         if term.op.total is None and term.args and (step := self._reduce(term)) is not None:
             return step
         return self._apply_a_law(term) or (self._use_an_equation(term) if self.facts.equations else None)
+
+    def _fixed_value(self, term: Term) -> Term | None:
+        if self.reads_assumptions and term.sort == ops.BOOL and not self.workspace.guards:
+            truth = self.facts.decided(term)
+            return None if truth is None else self._algebra.constant(truth)
+        return self.facts.constant(term)
 
     def _reduce(self, term: Term) -> Plain | None:
         step = structure.reduce(self._algebra, term)

@@ -47,7 +47,7 @@ class Rewriter(ABC):
         self.facts = facts
         self.results: dict[Term, Term] = {}
         self.steps: dict[Term, Step] = {}
-        self.declined: dict[Term, list[Match]] = {}  # matches that did not make the term cheaper
+        self.declined: dict[Term, list[Match]] = {}  # matches that came close to making the term cheaper
         self._algebra = workspace.algebra
         self._index = index
 
@@ -125,9 +125,13 @@ class Rewriter(ABC):
             self._note_blocked(law, term, r, hazard)
             return None
         match = Match(after, law, law.bindings(r), *law.matcher.surroundings(r))
-        if law.stage is Stage.EAGER or self._is_cheaper(after, term):
+        if law.stage is Stage.EAGER:
             return match
-        self.declined.setdefault(term, []).append(match)
+        excess = self._trial_cost(after) - term.cost
+        if excess < 0:
+            return match
+        if excess <= self.workspace.limits.slack:
+            self.declined.setdefault(term, []).append(match)
         return None
 
     def _hazard(self, term: Term, after: Term) -> Hazard | None:
@@ -136,14 +140,14 @@ class Rewriter(ABC):
             return None
         return workspace.safety.hazard(self.facts, workspace.spell(term), workspace.spell(after))
 
-    def _is_cheaper(self, after: Term, term: Term) -> bool:
-        """Whether a term, once its children are rewritten, costs less than another."""
+    def _trial_cost(self, after: Term) -> int:
+        """The cost of a term once its children are rewritten."""
         self.workspace.lookahead += 1
         try:
             step = self._descend(after)
         finally:
             self.workspace.lookahead -= 1
-        return (after if step is None else step.after).cost < term.cost
+        return (after if step is None else step.after).cost
 
     def _note_blocked(self, law: Law, term: Term, r: Registers, cause: Expr | Hazard) -> None:
         if self.workspace.blocked is not None:

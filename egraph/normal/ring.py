@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable
 from operator import attrgetter
 from typing import Any
@@ -61,7 +62,7 @@ class Ring:
         term.summands, term.const = {}, value
         term.cost, term.flags, term.height, term.leaves = 1, 0, 0, 0
         term.shape = LITERAL | OFFSET if value else LITERAL
-        term.key = (_LAST_NAME, 0, sort, value)
+        term.key = (_LAST_NAME, sys.maxsize, sort, value)
         return term
 
     def literal(self, value: int) -> Term:
@@ -104,7 +105,8 @@ class Ring:
             for arg in args:
                 term.shape |= arg.shape
         label = op.name if value is None else f"{op.name} {value!r}"
-        term.key = (args[0].key[0], height + 1, label, tuple(map(by_key, args)))
+        keys = tuple(map(by_key, args))
+        term.key = (min(keys)[0], height + 1, label, keys)
         return term
 
     def sum(self, summands: Summands, const: int = 0) -> Term:

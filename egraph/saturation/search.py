@@ -23,7 +23,6 @@ from quotient.saturation.graph import Graph
 from quotient.saturation.instances import folded, instantiate, keeps_scope
 
 _ALLOWANCE = 48  # matches of one rule in one round; doubled each time that the rule is held back
-_SLACK = 4  # by how much a shipped rule's result may cost more than the best and still be kept
 
 Found = tuple[int, ...]  # the matched class, then the class of each variable
 
@@ -167,7 +166,7 @@ class Search:
                 if not self._may_grow():
                     return
                 before, after = (lowering.spell(lowering.finish(side)) for side in (term, match.after))
-                if self._keeps_all or after.cost <= before.cost + _SLACK:
+                if after.cost <= before.cost + self.limits.slack:
                     number = self.graph.add(before)
                     iteration.applied[match.law.name] += self._merge(number, before, after, Declined(term, match))
                     self._lower(after)
@@ -233,7 +232,7 @@ class Search:
                 self._lower(after)
             return added
         finished = lowering.spell(lowering.finish(lowering.convert(after)))
-        if graph.class_of(finished) == found[0] or finished.cost > self.best[found[0]].cost + _SLACK:
+        if graph.class_of(finished) == found[0] or finished.cost > self.best[found[0]].cost + self.limits.slack:
             return False
         self.merges.append(Merge(before, after, Instance(law, bindings)))
         self._merge(found[0], after, finished, Lowered(False))
