@@ -14,7 +14,7 @@ from quotient.ir.errors import ContradictionError
 from quotient.ir.expr import HAS_BINDER
 from quotient.normal.algebra import Algebra
 from quotient.normal.conversion import Conversion
-from quotient.normal.term import GROUP, HELD, SEVERAL, Term, atoms_of, factors_of, is_comparison
+from quotient.normal.term import GROUP, HELD, SEVERAL, Term, factors_of, is_comparison
 
 _PROPAGATION_PASSES = 3
 _ZERO = values.exactly(0)
@@ -114,7 +114,7 @@ class Knowledge:
         if self._by_atom is None:
             self._by_atom = {}
             for relation in self.relations:
-                for other in atoms_of(relation):
+                for other in relation.atoms:
                     self._by_atom.setdefault(other, []).append(relation)
         return self._by_atom.get(atom, [])
 

@@ -14,7 +14,7 @@ from quotient.ir.errors import ContradictionError
 from quotient.ir.ops import BOOL, INT
 from quotient.normal.algebra import Algebra, children_of
 from quotient.normal.polynomials import cofactor, exact_quotient, factors
-from quotient.normal.term import NONLINEAR, Term, atoms_of, is_comparison
+from quotient.normal.term import NONLINEAR, Term, is_comparison
 
 _FIRST_STEPS = 14
 _EXTRA_SERIES = 3
@@ -280,7 +280,7 @@ class Facts(Knowledge):
         if self.value(goal)[0] >= 0:
             return True
         open_goals: list[Term] = []
-        for atom in sorted(atoms_of(goal), key=lambda atom: -atom.height):
+        for atom in sorted(goal.atoms, key=lambda atom: -atom.height):
             if self._budget.steps <= 0:
                 return False
             if not (atom.args or goal.shape & NONLINEAR or self.relations_on(atom)):

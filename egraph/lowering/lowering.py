@@ -17,7 +17,7 @@ from quotient.matching.library import Library
 from quotient.normal.algebra import Algebra
 from quotient.normal.conversion import MAX_HEIGHT, Conversion
 from quotient.normal.ring import UNIQUE
-from quotient.normal.term import Term, atoms_of, is_comparison
+from quotient.normal.term import Term, is_comparison
 from quotient.query import Query
 
 
@@ -142,4 +142,4 @@ def _conjuncts(claim: Term) -> tuple[Term, ...]:
 
 
 def _is_simple(claim: Term) -> bool:
-    return not any(atom.args for atom in atoms_of(claim.args[0])) if is_comparison(claim) else not claim.args
+    return not any(atom.args for atom in claim.args[0].atoms) if is_comparison(claim) else not claim.args

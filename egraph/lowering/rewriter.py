@@ -11,7 +11,7 @@ from quotient.limits import Limits
 from quotient.lowering.safety import Hazard, Safety
 from quotient.lowering.steps import Blocked, Match, Step
 from quotient.matching.library import Index, Law, Library, failed_clause
-from quotient.matching.templates import ACCEPT, ALGEBRA, ROOT, Registers
+from quotient.matching.templates import Registers
 from quotient.normal.algebra import Algebra
 from quotient.normal.conversion import MAX_HEIGHT
 from quotient.normal.spelling import Spelling
@@ -93,24 +93,27 @@ class Rewriter(ABC):
         limits = self.workspace.limits
         if not laws or len(term.args) > _MAX_WIDTH or limits.matches <= 0 or (limits.timed and limits.out_of_time):
             return None
-        may_try = self.workspace.lookahead < _MAX_LOOKAHEAD
-        found: list[Match] = []
-
-        def accept(r: Registers) -> bool:
-            limits.matches -= 1 + len(term.args) // 8
-            match = self._helpful(law, term, r)
-            if match is not None:
-                found.append(match)
-            return match is not None or limits.matches <= 0
-
+        workspace, algebra, lanes = self.workspace, self._algebra, self.facts.samples.of
+        may_try, screened = workspace.lookahead < _MAX_LOOKAHEAD, workspace.blocked is None
         for law in laws:
             if may_try or law.stage is Stage.EAGER:
-                matcher = law.matcher
-                r: Registers = [None] * matcher.size
-                r[ALGEBRA], r[ROOT], r[ACCEPT] = self._algebra, term, accept
-                if matcher.search(r):
-                    return found[0] if found else None
+                if not screened:
+                    self._note_screened(law, term)
+                for r in law.matcher.search(algebra, term, lanes):
+                    limits.matches -= 1 + len(term.args) // 8
+                    match = self._helpful(law, term, r)
+                    if match is not None or limits.matches <= 0:
+                        return match
         return None
+
+    def _note_screened(self, law: Law, term: Term) -> None:
+        """Record the matches that the matcher's screening hides. Proves nothing, so the run stays the same."""
+        lanes = self.facts.samples.of
+        passing = {law.bindings(r) for r in law.matcher.search(self._algebra, term, lanes)}
+        for r in law.unscreened_matcher.search(self._algebra, term, lanes):
+            if law.bindings(r) not in passing:
+                failing = (clause for clause, claim in law.claims if not all(lanes(claim(r))))
+                self._note_blocked(law, term, r, next(failing, law.clauses[0]))
 
     def _helpful(self, law: Law, term: Term, r: Registers) -> Match | None:
         clause = failed_clause(law.symbolic_checks, self, r)

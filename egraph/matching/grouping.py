@@ -1,4 +1,4 @@
-"""The ways to group what is left of a sum for one part of a pattern."""
+"""The ways to group what is left of a sum, its summands and its constant, for one part of a pattern."""
 
 from __future__ import annotations
 
@@ -10,37 +10,45 @@ from quotient.normal.algebra import Algebra
 from quotient.normal.polynomials import factors
 from quotient.normal.term import Summands, Term
 
-Rest = tuple[Summands, int]  # the summands and the constant that no part has taken yet
-NOTHING: Rest = ({}, 0)
 _MAX_CHOICES = 24
 
 
-def without(rest: Rest, part: Term, exactly: bool) -> Rest | None:
-    """Take a term out of a sum that has each of its monomials with the same sign, or the same coefficient."""
-    summands = dict(rest[0])
+def without(summands: Summands, part: Term, exactly: bool) -> Summands | None:
+    """Take a term's summands out of a sum that has each with the same sign, or the same coefficient."""
     for monomial, coefficient in part.summands.items():
-        present = summands.pop(monomial, 0)
+        present = summands.get(monomial, 0)
         if present * coefficient <= 0 or (exactly and present != coefficient):
             return None
-        if present != coefficient:
-            summands[monomial] = present - coefficient
-    return summands, rest[1] - part.const
+    left = dict(summands)
+    for monomial, coefficient in part.summands.items():
+        left[monomial] -= coefficient
+        if not left[monomial]:
+            del left[monomial]
+    return left
 
 
-def common_literals(rest: Rest) -> list[int]:
+def ratio(summands: Summands, const: int, unit: Term) -> int | None:
+    """How many times a term occurs, judged by its first summand."""
+    have, wanted = const, unit.const
+    for monomial, coefficient in unit.summands.items():
+        have, wanted = summands.get(monomial, 0), coefficient
+        break
+    return None if not wanted or have % wanted else have // wanted
+
+
+def common_literals(summands: Summands, const: int) -> list[int]:
     """Literals that the whole sum is a multiple of."""
-    summands, const = rest
     if not summands:
         return [const] if const else []
     common = gcd(const, *summands.values())
     return [-common, common] if max(summands.values()) < 0 and const <= 0 else [common]
 
 
-def partial_literals(rest: Rest, hints: list[int]) -> list[int]:
+def partial_literals(summands: Summands, *hints: int) -> list[int]:
     """Literals that some summands are a multiple of, largest first, with those that they share with a hint."""
     found: set[int] = set()
     running = 0
-    for coefficient in sorted(set(map(abs, rest[0].values())), reverse=True)[:_MAX_CHOICES]:
+    for coefficient in sorted(set(map(abs, summands.values())), reverse=True)[:_MAX_CHOICES]:
         running = gcd(running, coefficient)
         found.update((coefficient, running))
     found.update([gcd(number, hint) for number in found for hint in hints])
@@ -48,31 +56,33 @@ def partial_literals(rest: Rest, hints: list[int]) -> list[int]:
     return sorted(found, reverse=True)
 
 
-def common_factors(algebra: Algebra, rest: Rest) -> list[Term]:
+def common_factors(algebra: Algebra, whole: Term) -> list[Term]:
     """Terms other than literals that the whole sum is a multiple of."""
-    return list(dict.fromkeys(factors(algebra, algebra.sum(*rest))))[:_MAX_CHOICES]
+    return list(dict.fromkeys(factors(algebra, whole)))[:_MAX_CHOICES] if whole.summands else []
 
 
-def partial_factors(rest: Rest) -> list[Term]:
+def partial_factors(summands: Summands) -> list[Term]:
     """Atoms that multiply other atoms."""
-    return list({atom: None for monomial in rest[0] if monomial.op is ops.MUL for atom in monomial.args})[:_MAX_CHOICES]
+    atoms = {atom: None for monomial in summands if monomial.op is ops.MUL for atom in monomial.args}
+    return list(atoms)[:_MAX_CHOICES]
 
 
-def single_summands(algebra: Algebra, rest: Rest, whole_first: bool) -> Iterator[tuple[Term, Rest]]:
+def single_summands(
+    algebra: Algebra, summands: Summands, const: int, whole_first: bool
+) -> Iterator[tuple[Term, Summands, int]]:
     """Each summand alone, and all of them together, with what each choice leaves."""
-    summands, const = rest
     if whole_first and (len(summands) > 1 or const):
-        yield algebra.sum(summands, const), NOTHING
+        yield algebra.sum(summands, const), {}, 0
     for monomial in list(summands)[:_MAX_CHOICES]:
         others = dict(summands)
-        yield algebra.sum({monomial: others.pop(monomial)}), (others, const)
+        coefficient = others.pop(monomial)
+        yield monomial if coefficient == 1 else algebra.sum({monomial: coefficient}), others, const
 
 
-def by_sign(algebra: Algebra, rest: Rest) -> Iterator[tuple[Term, Rest]]:
+def by_sign(algebra: Algebra, summands: Summands, const: int) -> Iterator[tuple[Term, Summands, int]]:
     """The positive summands, with the constant on either side."""
-    summands, const = rest
     positive = {monomial: c for monomial, c in summands.items() if c > 0}
     negative = {monomial: c for monomial, c in summands.items() if c < 0}
-    yield algebra.sum(positive, const), (negative, 0)
+    yield algebra.sum(positive, const), negative, 0
     if const:
-        yield algebra.sum(positive), (negative, const)
+        yield algebra.sum(positive), negative, const

@@ -8,20 +8,10 @@ from functools import cached_property, lru_cache
 from quotient.ir import ops
 from quotient.ir.expr import HAS_BINDER, IMPURE, Expr, make, postorder
 from quotient.ir.ops import INT, SAME, Op
+from quotient.matching.code import is_numeric, variables_in
 from quotient.matching.matcher import Matcher
 from quotient.matching.sums import anchor_of
-from quotient.matching.templates import (
-    FIRST_SLOT,
-    Builder,
-    Check,
-    Judge,
-    Registers,
-    builder,
-    checker,
-    clauses_of,
-    is_numeric,
-    variables_in,
-)
+from quotient.matching.templates import FIRST_BINDING, Builder, Check, Judge, Registers, builder, checker, clauses_of
 from quotient.normal.algebra import Algebra
 from quotient.normal.conversion import Conversion
 from quotient.normal.term import LITERAL, NONLINEAR, OFFSET, SCALED, SEVERAL, Term, factors_of, operator_bit
@@ -38,34 +28,37 @@ class Law:
         # An eager rule's other direction is how the normal form is left again.
         self.stage = Stage.LATE if rewrite.backward and rewrite.rule.stage is Stage.EAGER else rewrite.rule.stage
         self.variables = variables_in(rewrite.lhs)
-        self.slots = {variable: FIRST_SLOT + place for place, variable in enumerate(self.variables)}
         self.clauses = clauses_of(rewrite.rule.guard)
 
     @cached_property
     def matcher(self) -> Matcher:
-        return self.compile_matcher(filter(is_numeric, self.clauses))
+        return Matcher(_with_integer_equalities(self.rewrite.lhs), self.clauses)
 
-    def compile_matcher(self, numeric_clauses: filter[Expr] | Sequence[Expr]) -> Matcher:
-        lhs = _with_integer_equalities(self.rewrite.lhs)
-        slots = dict(zip(variables_in(lhs), self.slots.values(), strict=True))
-        return Matcher(lhs, self.slots | slots, numeric_clauses)
+    @cached_property
+    def unscreened_matcher(self) -> Matcher:
+        """Also finds the matches that the guard is sure to block."""
+        return Matcher(_with_integer_equalities(self.rewrite.lhs), ())
 
     @cached_property
     def checks(self) -> list[tuple[Expr, Check]]:
         """The guard's clauses, numeric ones first."""
-        return [(c, checker(c, self.slots)) for c in sorted(self.clauses, key=lambda c: not is_numeric(c))]
+        return [(c, checker(c, self.variables)) for c in sorted(self.clauses, key=lambda c: not is_numeric(c))]
 
     @cached_property
     def symbolic_checks(self) -> list[tuple[Expr, Check]]:
-        """The clauses that `matcher` leaves open."""
+        """The clauses that `matcher` does not decide."""
         return [(clause, check) for clause, check in self.checks if not is_numeric(clause)]
 
     @cached_property
+    def claims(self) -> list[tuple[Expr, Builder]]:
+        return [(clause, builder(clause, self.variables)) for clause in self.clauses]
+
+    @cached_property
     def build(self) -> Builder:
-        return builder(self.rewrite.rhs, self.slots)
+        return builder(self.rewrite.rhs, self.variables)
 
     def bindings(self, r: Registers) -> tuple[Term, ...]:
-        return tuple(r[FIRST_SLOT : FIRST_SLOT + len(self.variables)])
+        return tuple(r[FIRST_BINDING:])
 
 
 def failed_clause(checks: list[tuple[Expr, Check]], judge: Judge, r: Registers) -> Expr | None:

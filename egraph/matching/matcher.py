@@ -2,157 +2,155 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from quotient.ir import ops
 from quotient.ir.expr import Expr
-from quotient.ir.ops import SAME, Op
-from quotient.matching.steps import Step, Steps
+from quotient.ir.ops import INT, SAME, Op
+from quotient.matching.code import variables_in
+from quotient.matching.plan import Plan
 from quotient.matching.sums import SumMatcher
-from quotient.matching.templates import ALGEBRA, ROOT, Registers, Slots
+from quotient.matching.templates import Registers
 from quotient.normal.algebra import Algebra
 from quotient.normal.conversion import Conversion
 from quotient.normal.term import Term, is_comparison
 from quotient.rules.model import is_literal_variable
 
 Operands = tuple[Term, ...]
+_MAX_LOOPS = 18  # Python's limit on nested blocks; a pattern that needs more is left to saturation
 
 
 class Matcher:
-    """Calls the `ACCEPT` register at each match of the term in `ROOT`, until that returns True.
+    """`search(algebra, term, samples)` yields each match that passes the screening by `clauses`.
 
     At the root, a sum also matches scaled and among other summands, and an associative operator among other operands.
     """
 
-    def __init__(self, lhs: Expr, slots: Slots, numeric_clauses: Iterable[Expr]) -> None:
-        self._steps = steps = Steps(lhs, slots, numeric_clauses)
-        pattern = Conversion(steps.patterns, shorten=lambda _, tall: tall)(lhs)
-        self._root: Op = pattern.op
-        self._scale: int | None = None
-        self._rest: int | None = None
-        if pattern.op in (ops.ADD, ops.MUL):
-            summands = SumMatcher(steps, self._match, ROOT, at_root=True)
+    def __init__(self, lhs: Expr, clauses: Iterable[Expr]) -> None:
+        self._plan = plan = Plan(lhs, clauses)
+        pattern = Conversion(plan.patterns, shorten=lambda _, tall: tall)(lhs)
+        self._op = ops.ADD if pattern.op is ops.MUL else pattern.op
+        around = "None"
+        if self._op is ops.ADD:
+            summands = SumMatcher(plan, self._match, "t", at_root=True)
             summands.add(pattern)
-            self._scale, self._rest = summands.scale, summands.rest
+            around = f"({summands.scale}, {summands.summands}, {summands.const})"
         elif pattern.op.associative:
-            self._rest = self._match_operands(pattern, ROOT, at_root=True)
+            around = self._match_operands(pattern, "t", at_root=True)
         else:
-            self._match(pattern, ROOT)
-        self.search: Step = steps.finish()
-        self.size = steps.size
+            self._match(pattern, "t")
+        plan.screen()
+        plan.line(f"yield A, t, {around}, {', '.join(map(plan.term, variables_in(lhs)))}")
+        self.search: Callable[[Algebra, Term, Callable[[Term], Sequence[int]]], Iterator[Registers]]
+        self.search = plan.function("A, t, L") if plan.loops <= _MAX_LOOPS else lambda *_: iter(())
 
     def surroundings(self, r: Registers) -> tuple[Term | None, Operands]:
         """The factor on the matched part, if any, and the summands or operands beside it."""
-        if self._rest is None:
-            return None, ()
-        if self._root.associative and self._root not in (ops.ADD, ops.MUL):
-            return None, r[self._rest]
-        return None if self._scale is None else r[self._scale], (r[ALGEBRA].sum(*r[self._rest]),)
+        if self._op is ops.ADD:
+            scale, summands, const = r[2]
+            return scale, (r[0].sum(summands, const),)
+        return None, r[2] or ()
 
     def in_place(self, r: Registers, replacement: Term) -> Term:
         """The matched term with something else in the place of the left side."""
-        algebra: Algebra = r[ALGEBRA]
-        scale, others = self.surroundings(r)
+        algebra: Algebra = r[0]
+        if self._op is ops.ADD:
+            scale, summands, const = r[2]
+            scaled = replacement if scale is None else algebra.multiply(replacement, scale)
+            return algebra.combine(((scaled, 1),), const, summands) if summands or const else scaled
+        others: Operands | None = r[2]
         if not others:
             return replacement
-        if self._root in (ops.ADD, ops.MUL):
-            return algebra.add(replacement if scale is None else algebra.multiply(replacement, scale), others[0])
-        pairs = enumerate(zip(others, r[ROOT].args, strict=False))
+        pairs = enumerate(zip(others, r[1].args, strict=False))
         place = next((place for place, (other, operand) in pairs if other is not operand), len(others))
-        return algebra.flatten(self._root, (*others[:place], replacement, *others[place:]))
+        return algebra.flatten(self._op, (*others[:place], replacement, *others[place:]))
 
-    def _match(self, pattern: Term, subject: int) -> None:
-        steps, op = self._steps, pattern.op
-        if not steps.unbound(pattern):
-            expected = steps.builder(pattern)
-            steps.require(lambda r: r[subject] is expected(r))
+    def _match(self, pattern: Term, subject: str, sort: str = SAME) -> None:
+        """`sort` is that of the subject, where its place tells."""
+        plan, op = self._plan, pattern.op
+        if not plan.unbound(pattern):
+            plan.require(f"{subject} is {plan.built(pattern)}")
         elif op is ops.VAR:
-            self._bind(pattern.value, lambda r: r[subject])
+            self._bind(pattern.value, subject, sort)
         elif op is ops.ADD or op is ops.MUL:
-            steps.require(lambda r: r[subject].sort == ops.INT)
-            SumMatcher(steps, self._match, subject, at_root=False).add(pattern)
+            if sort != INT:
+                plan.require(f"{subject}.sort == {plan.constant(INT)}")
+            SumMatcher(plan, lambda part, name: self._match(part, name, INT), subject, at_root=False).add(pattern)
         elif op.associative:
             self._match_operands(pattern, subject, at_root=False)
         else:
             self._match_arguments(pattern, subject)
 
-    def _bind(self, variable: Expr, source: Callable[[Registers], Term]) -> None:
-        slot, sort, literal = self._steps.slots[variable], variable.sort, is_literal_variable(variable)
+    def _bind(self, variable: Expr, subject: str, sort: str) -> None:
+        plan = self._plan
+        if variable.sort not in (sort, SAME):
+            plan.require(f"{subject}.sort == {plan.constant(variable.sort)}")
+        if is_literal_variable(variable):
+            plan.require(f"{subject}.op is {plan.constant(ops.CONST)}")
+        plan.let(f"{subject}.value" if is_literal_variable(variable) else subject, plan.name(variable))
+        plan.now_bound(variable)
 
-        def link(then: Step) -> Step:
-            def step(r: Registers) -> bool:
-                term = r[slot] = source(r)
-                return (not literal or term.op is ops.CONST) and sort in (term.sort, SAME) and then(r)
-
-            return step
-
-        self._steps.add(link)
-        self._steps.now_bound(variable)
-
-    def _match_arguments(self, pattern: Term, subject: int) -> None:
-        steps, op, value, count, sort = self._steps, pattern.op, pattern.value, len(pattern.args), pattern.sort
+    def _match_arguments(self, pattern: Term, subject: str) -> None:
+        plan, op = self._plan, pattern.op
+        tests = [f"{subject}.op is {plan.constant(op)}"]
         if op.total is None or op in (ops.EQ, ops.NE):
-            steps.require(
-                lambda r: (
-                    (t := r[subject]).op is op and t.value == value and len(t.args) == count and sort in (t.sort, SAME)
-                )
-            )
-        elif subject != ROOT:
-            steps.require(lambda r: r[subject].op is op)
-        if is_comparison(pattern) and op is not ops.GE:
-            either_sign = steps.choose(lambda r: (r[subject].args[0], r[ALGEBRA].scale(r[subject].args[0], -1)))
-            self._match(pattern.args[0], either_sign)
+            tests += [
+                f"{subject}.value == {plan.constant(pattern.value)}",
+                f"len({subject}.args) == {len(pattern.args)}",
+            ]
+        if op.result == SAME and pattern.sort != SAME:
+            tests.append(f"{subject}.sort == {plan.constant(pattern.sort)}")
+        plan.require(" and ".join(tests))
+        if is_comparison(pattern):
+            side = plan.let(f"{subject}.args[0]")
+            self._match(pattern.args[0], side if op is ops.GE else plan.each(f"({side}, A.scale({side}, -1))"), INT)
             return
+        names = [plan.temporary() for _ in pattern.args]
         if op.commutative:
-            args = steps.choose(lambda r: (r[subject].args, r[subject].args[::-1]))
+            plan.each(f"({subject}.args, {subject}.args[::-1])", ", ".join(names))
         else:
-            args = steps.compute(lambda r: r[subject].args)
+            plan.let(f"{subject}.args", ", ".join(names) + ",")
         waiting = dict(enumerate(pattern.args))
         while waiting:  # the plainest argument first, and a divisor before its dividend: it tells how to group
             place = min(waiting, key=lambda place: (self._freedom(waiting[place]), -place))
-            self._match_argument(waiting.pop(place), args, place)
-
-    def _match_argument(self, pattern: Term, args: int, place: int) -> None:
-        if pattern.op is ops.VAR and self._steps.unbound(pattern):
-            self._bind(pattern.value, lambda r: r[args][place])
-        else:
-            self._match(pattern, self._steps.compute(lambda r: r[args][place]))
+            self._match(waiting.pop(place), names[place], op.params[place] if op.params else SAME)
 
     def _freedom(self, pattern: Term) -> int:
-        unbound = self._steps.unbound(pattern)
-        return 0 if pattern.op is ops.VAR else len(unbound)
+        return 0 if pattern.op is ops.VAR else len(self._plan.unbound(pattern))
 
-    def _match_operands(self, pattern: Term, subject: int, at_root: bool) -> int:
-        steps, op = self._steps, pattern.op
-        rest = steps.compute(lambda r: r[subject].args if r[subject].op is op else None)
+    def _match_operands(self, pattern: Term, subject: str, at_root: bool) -> str:
+        plan, op = self._plan, pattern.op
+        plan.require(f"{subject}.op is {plan.constant(op)}")
+        rest = plan.let(f"{subject}.args")
         waiting = list(pattern.args)
         while waiting:
             waiting.sort(key=self._operand_order)
-            rest = self._match_operand(op, waiting.pop(0), rest, takes_all=not (waiting or at_root))
-        if not at_root:
-            steps.require(lambda r: not r[rest])
+            rest = self._match_operand(op, waiting.pop(0), rest, takes_all=not (waiting or at_root), last=not waiting)
+        if not at_root and rest != "()":
+            plan.require(f"not {rest}")
         return rest
 
     def _operand_order(self, pattern: Term) -> tuple[bool, bool, int]:
-        is_open = bool(self._steps.unbound(pattern))
+        is_open = bool(self._plan.unbound(pattern))
         return is_open, pattern.op is ops.VAR and not is_literal_variable(pattern.value), -pattern.height
 
-    def _match_operand(self, op: Op, pattern: Term, rest: int, takes_all: bool) -> int:
-        steps = self._steps
-        if not steps.unbound(pattern):
-            expected = steps.builder(pattern)
-            return steps.compute(lambda r: _without(r[rest], expected(r), op))
+    def _match_operand(self, op: Op, pattern: Term, rest: str, takes_all: bool, last: bool) -> str:
+        """Returns the source for the operands that are left."""
+        plan = self._plan
+        if not plan.unbound(pattern):
+            left = plan.let(plan.call(_without, rest, plan.built(pattern), plan.constant(op)))
+            plan.require(f"{left} is not None")
+            return left
         if takes_all:
-            self._match(pattern, steps.compute(lambda r: r[ALGEBRA].flatten(op, r[rest]) if r[rest] else None))
-            return steps.compute(lambda _: ())
-        operand, left = steps.choose_pair(lambda r: _each_alone(r[rest]))
-        self._match(pattern, operand)
-        return left
-
-
-def _each_alone(operands: Operands) -> Iterator[tuple[Term, Operands]]:
-    for place, operand in enumerate(operands):
-        yield operand, operands[:place] + operands[place + 1 :]
+            plan.require(rest)
+            whole = plan.let(f"{rest}[0] if len({rest}) == 1 else A.flatten({plan.constant(op)}, {rest})")
+            self._match(pattern, whole, op.result)
+            return "()"
+        place, operand = plan.temporary(), plan.temporary()
+        plan.each(f"enumerate({rest})", f"{place}, {operand}")
+        self._match(pattern, operand, op.result)
+        left = f"{rest}[:{place}] + {rest}[{place} + 1:]"
+        return left if last else plan.let(left)
 
 
 def _without(operands: Operands, part: Term, op: Op) -> Operands | None:

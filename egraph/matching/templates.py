@@ -2,25 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 from quotient.facts.prover import Facts
 from quotient.ir import ops
 from quotient.ir.expr import Expr, postorder
-from quotient.ir.ops import SAME
-from quotient.normal.algebra import Algebra
-from quotient.normal.ring import UNIQUE
+from quotient.matching.code import Code, variables_in
+from quotient.matching.code import is_numeric as is_numeric
 from quotient.normal.term import Term
 from quotient.rules.model import is_literal_variable
 
-# A match's working memory. The algebra is at `ALGEBRA`, the matched term at `ROOT`, each binding at its slot.
-Registers = list[Any]
-ALGEBRA, ROOT, ACCEPT = range(3)
-FIRST_SLOT = 3
-
-Slots = Mapping[Expr, int]
-Builder = Callable[[Registers], Term]
+# A match: the algebra, the matched term, what lies around the matched part, then the term bound to each variable.
+Registers = Sequence[Any]
+FIRST_BINDING = 3
 
 
 class Judge(Protocol):
@@ -33,19 +28,11 @@ class Judge(Protocol):
         """As `facts.holds`, for a claim that need not be in normal form."""
 
 
+Builder = Callable[[Registers], Term]
 Check = Callable[[Judge, Registers], bool]
 
 _PIECEWISE = (ops.MIN, ops.MAX, ops.ABS, ops.SELECT)
 _ORDERED = {ops.LE: (0, 1, False), ops.LT: (0, 1, True), ops.GE: (1, 0, False), ops.GT: (1, 0, True)}
-
-
-def variables_in(expr: Expr) -> list[Expr]:
-    return [node for node in postorder(expr) if node.op is ops.VAR]
-
-
-def is_numeric(expr: Expr) -> bool:
-    """Whether the `$` bindings alone give its value."""
-    return all(node.op.total or node.op is ops.CONST or is_literal_variable(node) for node in postorder(expr))
 
 
 def clauses_of(guard: Expr | None) -> list[Expr]:
@@ -54,70 +41,37 @@ def clauses_of(guard: Expr | None) -> list[Expr]:
     return [clause for part in guard.args for clause in clauses_of(part)] if guard.op is ops.AND else [guard]
 
 
-def calculator(expr: Expr, slots: Slots) -> Callable[[Registers], Any]:
-    """Computes a numeric expression, with division total."""
-    if expr.op is ops.CONST:
-        value = expr.value
-        return lambda _: value
-    if expr.op is ops.VAR:
-        slot = slots[expr]
-        return lambda r: r[slot].value
-    total = expr.op.total
-    assert total is not None
-    parts = [calculator(arg, slots) for arg in expr.args]
-    if len(parts) == 2:
-        left, right = parts
-        return lambda r: total(left(r), right(r))
-    return lambda r: total(*[part(r) for part in parts])
+def _reading(expr: Expr, variables: list[Expr]) -> Code:
+    code = Code(variables)
+    code.line("A, t = r[0], r[1]")
+    for variable in variables_in(expr):
+        binding = f"r[{FIRST_BINDING + variables.index(variable)}]"
+        code.let(f"{binding}.value" if is_literal_variable(variable) else binding, code.name(variable))
+    return code
 
 
-def builder(expr: Expr, slots: Slots) -> Builder:
+def builder(expr: Expr, variables: list[Expr]) -> Builder:
     """Builds the normal form of a pattern's instance, applying no rule."""
-    op, value, sort = expr.op, expr.value, expr.sort
-    if op is ops.VAR:
-        slot = slots[expr]
-        return lambda r: r[slot]
-    if is_numeric(expr):
-        number = calculator(expr, slots)
-        return lambda r: r[ALGEBRA].constant(number(r))
-    if op in (ops.ADD, ops.SUB):
-        signed = [(builder(part, slots), sign) for part, sign in _signed_parts(expr, 1)]
-        return lambda r: r[ALGEBRA].combine([(part(r), sign) for part, sign in signed])
-    parts = [builder(arg, slots) for arg in expr.args]
-
-    def build(r: Registers) -> Term:
-        algebra: Algebra = r[ALGEBRA]
-        args = [part(r) for part in parts]
-        if op is ops.KNOWN:
-            return algebra.constant(not args[0].flags & UNIQUE)
-        if not args:
-            return algebra.leaf(expr)
-        actual = sort if sort != SAME else args[-1].sort if op in (ops.SELECT, ops.MARK) else r[ROOT].sort
-        return algebra.apply(op, args, actual, value)
-
+    code = _reading(expr, variables)
+    code.line(f"return {code.term(expr)}")
+    build: Builder = code.function("r")
     return build
 
 
-def _signed_parts(expr: Expr, sign: int) -> list[tuple[Expr, int]]:
-    if expr.op not in (ops.ADD, ops.SUB):
-        return [(expr, sign)]
-    return _signed_parts(expr.args[0], sign) + _signed_parts(expr.args[1], sign if expr.op is ops.ADD else -sign)
-
-
-def checker(clause: Expr, slots: Slots) -> Check:
+def checker(clause: Expr, variables: list[Expr]) -> Check:
     """Tells whether one clause of a guard is proved."""
+    code, args = _reading(clause, variables), clause.args
     if is_numeric(clause):
-        number = calculator(clause, slots)
-        return lambda _, r: bool(number(r))
-    if any(node.op.divides or node.op in _PIECEWISE for node in postorder(clause) if not is_numeric(node)):
-        unusual = builder(clause, slots)
-        return lambda judge, r: judge.proves(unusual(r))
-    if clause.op in _ORDERED:
-        first, second, strictly = _ORDERED[clause.op]
-        lesser, greater = builder(clause.args[first], slots), builder(clause.args[second], slots)
-        return lambda judge, r: judge.facts.at_most(lesser(r), greater(r), strictly)
-    if clause.op is ops.EQ and clause.args[0].sort == ops.INT:
-        left, right = (builder(side, slots) for side in clause.args)
-        return lambda judge, r: judge.facts.equal(left(r), right(r))
-    claim = builder(clause, slots)
-    return lambda judge, r: judge.facts.holds(claim(r))
+        proof = code.number(clause)
+    elif any(node.op.divides or node.op in _PIECEWISE for node in postorder(clause) if not is_numeric(node)):
+        proof = f"judge.proves({code.term(clause)})"
+    elif clause.op in _ORDERED:
+        lesser, greater, strictly = _ORDERED[clause.op]
+        proof = f"judge.facts.at_most({code.term(args[lesser])}, {code.term(args[greater])}, {strictly})"
+    elif clause.op is ops.EQ and args[0].sort == ops.INT:
+        proof = f"judge.facts.equal({code.term(args[0])}, {code.term(args[1])})"
+    else:
+        proof = f"judge.facts.holds({code.term(clause)})"
+    code.line(f"return {proof}")
+    check: Check = code.function("judge, r")
+    return check

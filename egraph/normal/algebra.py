@@ -9,7 +9,7 @@ from quotient.ir import ops
 from quotient.ir.expr import IMPURE, PARTIAL, Expr
 from quotient.ir.ops import BOOL, INT, Op, Sort
 from quotient.normal.ring import Ring, by_key
-from quotient.normal.term import GROUP, HELD, NONLINEAR, SCALED, SEALED, Term, atoms_of, factors_of, operator_bit
+from quotient.normal.term import GROUP, HELD, NONLINEAR, SCALED, SEALED, Term, factors_of, operator_bit
 
 # `a op b` is `(a - b) * sign + offset >= 0`.
 _ORDERINGS = {ops.GE: (1, 0), ops.GT: (1, -1), ops.LE: (-1, 0), ops.LT: (-1, -1)}
@@ -34,7 +34,7 @@ class Algebra(Ring):
             number = len(self.leaf_terms)
             term = self._leaves[expr, sealed] = Term()
             term.op, term.args, term.value, term.sort = SEALED if sealed else expr.op, (), expr, expr.sort
-            term.summands, term.const = {term: 1}, 0
+            term.summands, term.const, term.atoms = {term: 1}, 0, (term,)
             term.cost, term.flags, term.height, term.leaves = expr.cost, expr.flags, 0, 1 << number
             term.shape = operator_bit(term.op)
             term.key = (expr.value, 0, expr.sort, 0) if expr.op is ops.VAR else ("?", 0, "?", number)
@@ -128,7 +128,7 @@ class Algebra(Ring):
         if op is ops.ADD or op is ops.MUL:
             if not term.shape & NONLINEAR:
                 return self.combine(zip(children, term.summands.values(), strict=True), term.const)
-            new = dict(zip(atoms_of(term), children, strict=True))
+            new = dict(zip(term.atoms, children, strict=True))
             multiply = self.multiply if expand else self.grouped_product
             parts = [(self._product(monomial, new, multiply), c) for monomial, c in term.summands.items()]
             return self.combine(parts, term.const)
@@ -165,7 +165,7 @@ class Algebra(Ring):
 
 def children_of(term: Term) -> tuple[Term, ...]:
     """The parts that are rewritten on their own: a polynomial's atoms, or an operator's arguments."""
-    return atoms_of(term) if term.shape & NONLINEAR else term.args
+    return term.atoms if term.shape & NONLINEAR else term.args
 
 
 def _comparison_cost(op: Op, term: Term) -> int:

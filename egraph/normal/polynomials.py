@@ -8,7 +8,7 @@ from typing import Any
 
 from quotient.ir import ops
 from quotient.normal.ring import UNIQUE, Ring, by_key
-from quotient.normal.term import NONLINEAR, Summands, Term, atoms_of, factors_of
+from quotient.normal.term import NONLINEAR, Summands, Term, factors_of
 
 _MAX_DIVISION_STEPS = 80
 _MAX_FACTORED_SUMMANDS = 200
@@ -66,6 +66,8 @@ def exact_quotient(ring: Ring, term: Term, divisor: Term) -> Term | None:
         return ring.one
     if not divisor.summands:
         number = divisor.const
+        if number and not term.summands:
+            return None if term.const % number else ring.literal(term.const // number)
         if number == 0 or content(term) % number:
             return None
         return ring.sum({monomial: c // number for monomial, c in term.summands.items()}, term.const // number)
@@ -134,7 +136,7 @@ def factors(ring: Ring, term: Term) -> list[Term]:
     pending = [_kernel(ring, term)] if term.summands else []
     while pending:
         rest = pending.pop()
-        for atom in atoms_of(rest) if rest.shape & NONLINEAR else ():
+        for atom in rest.atoms if rest.shape & NONLINEAR else ():
             part = _kernel(ring, cofactor(ring, rest, atom))
             if part.summands and (other := exact_quotient(ring, rest, part)) is not None:
                 pending += [part, other]

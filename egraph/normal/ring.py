@@ -59,7 +59,7 @@ class Ring:
     def _constant(value: int, sort: Sort) -> Term:
         term = _new(Term)
         term.op, term.args, term.value, term.sort = ops.CONST, (), value, sort
-        term.summands, term.const = {}, value
+        term.summands, term.const, term.atoms = {}, value, ()
         term.cost, term.flags, term.height, term.leaves = 1, 0, 0, 0
         term.shape = LITERAL | OFFSET if value else LITERAL
         term.key = (_LAST_NAME, sys.maxsize, sort, value)
@@ -97,11 +97,11 @@ class Ring:
         if op.impure:
             flags |= IMPURE
         term.op, term.args, term.value, term.sort = op, args, value, sort
-        term.summands, term.const = {term: 1}, 0
+        term.summands, term.const, term.atoms = {term: 1}, 0, (term,)
         term.cost, term.flags, term.height, term.leaves = cost, flags, height + 1, leaves
         term.shape = operator_bit(op)
         if op is ops.MUL:
-            term.shape = NONLINEAR
+            term.shape, term.atoms = NONLINEAR, tuple(dict.fromkeys(args))
             for arg in args:
                 term.shape |= arg.shape
         label = op.name if value is None else f"{op.name} {value!r}"
@@ -154,13 +154,14 @@ class Ring:
         term = self._terms[identity] = _new(Term)
         term.op, term.args, term.value, term.sort = ops.ADD, tuple(summands), None, INT
         term.summands, term.const = summands, const
+        term.atoms = tuple({atom: None for m in summands for atom in m.atoms}) if shape & NONLINEAR else term.args
         term.cost, term.flags, term.height, term.leaves, term.shape = cost, flags, height + 1, leaves, shape
         term.key = (keys[0][0][0], height + 1, "", (keys, const))
         return term
 
-    def combine(self, parts: Iterable[tuple[Term, int]], const: int = 0) -> Term:
-        """The sum of terms, each times an integer."""
-        summands: Summands = {}
+    def combine(self, parts: Iterable[tuple[Term, int]], const: int = 0, start: Summands | None = None) -> Term:
+        """The sum of terms, each times an integer, and of the summands in `start`."""
+        summands = dict(start) if start else {}
         for term, scale in parts:
             const += term.const * scale
             for monomial, coefficient in term.summands.items():

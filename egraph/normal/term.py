@@ -39,6 +39,7 @@ class Term:
 
     __slots__ = (
         "args",
+        "atoms",
         "const",
         "cost",
         "flags",
@@ -58,6 +59,7 @@ class Term:
     sort: Sort
     summands: Summands  # every term read as a sum: monomial -> coefficient, in the order of `key`
     const: int
+    atoms: tuple[Term, ...]  # the distinct factors of those monomials
     cost: int  # of its spelling
     flags: int  # as `Expr.flags`
     height: int
@@ -73,13 +75,6 @@ class Term:
 
 def factors_of(monomial: Term) -> tuple[Term, ...]:
     return monomial.args if monomial.op is ops.MUL else (monomial,)
-
-
-def atoms_of(term: Term) -> tuple[Term, ...]:
-    """The distinct atoms of a term read as a polynomial."""
-    if term.shape & NONLINEAR:
-        return tuple({atom: None for monomial in term.summands for atom in factors_of(monomial)})
-    return term.args if term.op is ops.ADD else tuple(term.summands)
 
 
 def is_comparison(term: Term) -> bool:
