@@ -1,6 +1,7 @@
 """Term rewriting by equality saturation, for the index and shape arithmetic of tensor compilers."""
 
-from quotient.api import prove, prove_many, saturate, simplify, simplify_many
+from quotient.api import check, prove, prove_many, saturate, simplify, simplify_many
+from quotient.extraction.serialized import extract
 from quotient.ir.build import (
     Any,
     abs,
@@ -21,6 +22,7 @@ from quotient.ir.build import (
 from quotient.ir.errors import QuotientError
 from quotient.ir.expr import Expr
 from quotient.ir.parser import parse
+from quotient.ir.sharing import with_lets
 from quotient.rules.loader import load_rules
 
 __version__ = "0.1.0"
@@ -32,9 +34,11 @@ __all__ = [
     "QuotientError",
     "abs",
     "ceildiv",
+    "check",
     "eq",
     "eucdiv",
     "eucmod",
+    "extract",
     "floordiv",
     "floormod",
     "load_rules",
@@ -51,4 +55,5 @@ __all__ = [
     "truncdiv",
     "truncmod",
     "variables",
+    "with_lets",
 ]

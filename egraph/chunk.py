@@ -32,13 +32,14 @@ class Answer:
     """What a batch keeps of a run: unlike the run, it is small and it pickles."""
 
     result: Expr
-    cost: int
+    cost: float
     verdict: bool | None
     stop: str
+    optimal: bool = False
 
     @classmethod
     def of(cls, run: Run) -> Answer:
-        return cls(run.result, run.cost, run.verdict, str(run.stop))
+        return cls(run.result, run.cost, run.verdict, str(run.stop), run.optimal)
 
 
 # An error passes through in its query's place, so that nothing after it loses its position.

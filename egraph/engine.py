@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
+from quotient.extraction.terms import Selection, require_solver
 from quotient.facts.prover import CLAIM_STEPS
 from quotient.ir import ops
 from quotient.ir.errors import EngineError, LimitError, QuotientError
@@ -16,12 +18,15 @@ from quotient.options import Options
 from quotient.query import Query
 from quotient.report import Report
 from quotient.run import Run
-from quotient.saturation.cheapest import cheapest_terms
 from quotient.saturation.search import Search
 
 
 def solve(queries: Sequence[Query], options: Options) -> list[Run | QuotientError]:
     """Each query's run, or its error. The answers are those that the queries get alone."""
+    if not options.default_cost:
+        if all(query.proving for query in queries):  # a verdict has no cost
+            options = replace(options, cost="tree", prices=None)
+        require_solver(options)
     jobs = [_Job(query, options) for query in queries]
     searching = {job.search: job for job in jobs if job.search is not None and job.error is None}
     if searching:
@@ -46,11 +51,13 @@ class _Job:
         self.search: Search | None = None
         with self._working():
             self._lowering = Lowering(query, library_for(options.rules), self._limits)
-            self._best = self._lowering.input
+            self._selection = Selection(self._lowering, options)
             stop = self._lower() if options.builtin else None
-            self._report = Report(query.expr.cost, self._best.cost, stop or Stop.LOWERED)
+            self._report = Report(query.expr.cost, self._selection.best.cost, stop or Stop.LOWERED)
             if stop is None:
                 self.search = Search(self._lowering, options, self._limits)
+            elif stop is Stop.SETTLED or stop is Stop.LOWERED:
+                self._selection.optimal = options.cost == "tree" or options.exact
 
     @contextmanager
     def _working(self) -> Iterator[None]:
@@ -67,26 +74,21 @@ class _Job:
     def _lower(self) -> Stop | None:
         """The reason to stop here, if there is one."""
         lowering, options = self._lowering, self._options
-        if self._query.proving and not options.user_rules and lowering.is_contingent():
+        if self._query.proving and not options.explores and lowering.is_contingent():
             return Stop.SETTLED
         normal = lowering.normal_form(lowering.input)
         if normal.sort == ops.BOOL and options.effort == "full" and normal.args:
             normal = lowering.decide(normal, CLAIM_STEPS if self._query.proving else CLAIM_STEPS // 5)
-        taken = self._offer(lowering.spell(lowering.finish(normal)))
+        taken = self._selection.offer(lowering.spell(lowering.finish(normal)))
         if self._limits.reached is not None:
             return self._limits.reached
         if options.effort == "fast":
             return Stop.LOWERED
-        if self._best.op is ops.CONST or (taken and not options.user_rules and not lowering.has_leads(normal)):
+        if self._selection.best.op is ops.CONST and options.prices is None:  # nothing is cheaper, shared or not
+            return Stop.SETTLED
+        if taken and not options.explores and not lowering.has_leads(normal):
             return Stop.SETTLED
         return None
-
-    def _offer(self, candidate: Expr) -> bool:
-        """Take a term that is equal to the input, unless it costs more or is unsafe."""
-        if candidate.cost > self._best.cost or self._lowering.hazard(self._lowering.input, candidate, one_step=False):
-            return False
-        self._best = candidate
-        return True
 
     def advance(self, renamed: bool) -> bool:
         """Whether the search goes on."""
@@ -101,20 +103,9 @@ class _Job:
                 self._extract(self.search)
         if self.error is not None:
             return self.error
-        return Run(self._query, self._options, self._lowering, self.search, self._best, self._report)
+        return Run(self._query, self._options, self._selection, self.search, self._report, solve)
 
     def _extract(self, search: Search) -> None:
         assert search.stop is not None
         self._report.stop, self._report.iterations = search.stop, search.iterations
-        if self._offer(search.cheapest):
-            return
-        # Classes mix terms that are defined in different places. Try those with no doubtful division.
-        lowering = self._lowering
-
-        def is_sure(node: Expr) -> bool:
-            claim = lowering.algebra.compare(ops.NE, lowering.convert(node.args[1])) if node.op.divides else None
-            return claim is None or bool(lowering.facts.decided(claim))
-
-        sure = cheapest_terms(search.graph, search.preferred, is_sure).get(search.graph.classes[search.root])
-        if sure is not None:
-            self._offer(sure)
+        self._selection.search(search)

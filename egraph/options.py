@@ -10,6 +10,7 @@ from functools import cache, lru_cache
 from itertools import groupby
 from typing import Any, Literal, TypeAlias, TypedDict, get_args
 
+from quotient.extraction.costs import Costs, Prices, read_prices
 from quotient.ir.errors import UsageError
 from quotient.ir.mistakes import did_you_mean
 from quotient.query import Facts
@@ -31,7 +32,8 @@ class Keywords(TypedDict, total=False):
     builtin: bool
     disable: str | Iterable[str] | None
     effort: Effort
-    cost: CostModel
+    cost: CostModel | Costs
+    costs: Costs | None
     exact: bool
     max_iterations: int | None
     max_nodes: int | None
@@ -51,6 +53,17 @@ class Options:
     max_iterations: int | None = None  # None leaves a limit to the engine
     max_nodes: int | None = None
     timeout: float | None = None  # seconds for each query
+    prices: Prices | None = None  # None for the default cost of each operator
+
+    @property
+    def default_cost(self) -> bool:
+        """Whether results are judged by `Expr.cost`."""
+        return self.cost == "tree" and self.prices is None
+
+    @property
+    def explores(self) -> bool:
+        """Whether to search widely. Shortcuts and pruning are tuned to the shipped rules under the default cost."""
+        return self.user_rules or not self.builtin or not self.default_cost
 
 
 def resolve(keywords: Mapping[str, Any]) -> Options:
@@ -63,10 +76,33 @@ def resolve(keywords: Mapping[str, Any]) -> Options:
         settings["rules"] = _rule_sets(settings["rules"])
     if "disable" in settings:
         settings["disable"] = _names(settings["disable"])
+    costs = _take_costs(settings)
     try:
-        return _cached_options(**settings)
+        options = _cached_options(**settings)
     except TypeError:  # a value that cannot be hashed, which the checks refuse by name
-        return _options(**settings)
+        options = _options(**settings)
+    return options if costs is None else replace(options, prices=read_prices(costs, options.rules.operators))
+
+
+def with_cost(options: Options, keywords: Mapping[str, Any]) -> Options:
+    """The options with those of `cost`, `costs`, `exact` and `timeout` that are given, and not None."""
+    settings = {name: value for name, value in keywords.items() if value is not None}
+    costs = _take_costs(settings)
+    for name, value in settings.items():
+        check(name, value)
+    if costs is not None:
+        settings["prices"] = read_prices(costs, options.rules.operators)
+    return replace(options, **settings)
+
+
+def _take_costs(settings: dict[str, Any]) -> object:
+    """Remove the operators' costs, which may come as `costs` or as `cost`."""
+    costs, cost = settings.pop("costs", None), settings.get("cost")
+    if not (callable(cost) or isinstance(cost, Mapping)):
+        return costs
+    if costs is not None:
+        raise UsageError("give the operators' costs once: with costs=, cost must be 'tree' or 'dag'")
+    return settings.pop("cost")
 
 
 @cache
@@ -76,7 +112,7 @@ def _defaults() -> Options:
 
 def _options(rules: tuple[RuleSet, ...] = (), disable: frozenset[str] = frozenset(), **settings: Any) -> Options:
     for name, value in settings.items():
-        _check(name, value)
+        check(name, value)
     active, user_rules = _active_rules(settings.get("builtin", True), rules, disable)
     return Options(active, user_rules, **settings)
 
@@ -84,7 +120,8 @@ def _options(rules: tuple[RuleSet, ...] = (), disable: frozenset[str] = frozense
 _cached_options = lru_cache(_CACHE_SIZE, typed=True)(_options)  # typed, or True would pass for a cached 1
 
 
-def _check(name: str, value: object) -> None:
+def check(name: str, value: object) -> None:
+    """Refuse a bad value of a plain option."""
     match name:
         case "builtin" | "exact":
             valid, wanted = isinstance(value, bool), "True or False"

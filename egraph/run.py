@@ -2,34 +2,52 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+from quotient.extraction import export
+from quotient.extraction.costs import Costs
+from quotient.extraction.enodes import graph_of_equals
+from quotient.extraction.terms import Selection, require_solver
 from quotient.ir import ops
+from quotient.ir.errors import QuotientError
 from quotient.ir.expr import Expr
 from quotient.limits import Stop
-from quotient.lowering.lowering import Lowering
-from quotient.options import Options
+from quotient.options import CostModel, Options, with_cost
 from quotient.query import Query
 from quotient.report import Report
 from quotient.saturation.search import Search
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+Solve: TypeAlias = Callable[[Sequence[Query], Options], "list[Run | QuotientError]"]
+
+
+class Extraction(NamedTuple):
+    result: Expr
+    cost: float  # in the model that was asked for
+    optimal: bool  # whether the e-graph is proved to hold nothing cheaper
 
 
 class Run:
     """The result, why the run stopped, its report, and the e-graph if one was built."""
 
     def __init__(
-        self, query: Query, options: Options, lowering: Lowering, search: Search | None, best: Expr, report: Report
+        self, query: Query, options: Options, selection: Selection, search: Search | None, report: Report, solve: Solve
     ) -> None:
         self.input = query.expr
-        self.result = lowering.restore(best)
+        self.result = selection.lowering.restore(selection.best)
+        self.cost = selection.cost  # in the run's cost model
+        self.optimal = selection.optimal
         self.report = report
         self._query = query
         self._options = options
-        self._lowering = lowering
+        self._lowering = selection.lowering
         self._search = search
-        self._best = best
-
-    @property
-    def cost(self) -> int:
-        return self.result.cost
+        self._best = selection.best
+        self._solve = solve
+        self._wider: Run | None = None
 
     @property
     def stop(self) -> Stop:
@@ -40,9 +58,59 @@ class Run:
         """The truth of a claim, if it was decided."""
         return bool(self.result.value) if self.result.op is ops.CONST and self.result.sort == ops.BOOL else None
 
-    def extract(self) -> Expr:
-        """The cheapest term found."""
-        return self.result
+    def extract(
+        self,
+        cost: CostModel | Costs | None = None,
+        *,
+        costs: Costs | None = None,
+        exact: bool | None = None,
+        timeout: float | None = None,
+    ) -> Expr:
+        """The cheapest term found. What is not given is as in the run."""
+        return self.extraction(cost, costs=costs, exact=exact, timeout=timeout).result
+
+    def extraction(
+        self,
+        cost: CostModel | Costs | None = None,
+        *,
+        costs: Costs | None = None,
+        exact: bool | None = None,
+        timeout: float | None = None,
+    ) -> Extraction:
+        """What `extract` gives, with its cost and whether that is proved least."""
+        options = with_cost(self._options, {"cost": cost, "costs": costs, "exact": exact, "timeout": timeout})
+        if options == self._options or (options.default_cost and self._options.default_cost):
+            return Extraction(self.result, self.cost, self.optimal)
+        require_solver(options)
+        if self._search is not None and self._options.explores:
+            return self._select(options, self._search)
+        # This run passed over terms that another model may want, so search again, widely.
+        if self._wider is not None and self._wider._search is not None:
+            found = self._wider._select(options, self._wider._search)
+        else:
+            (wider,) = self._solve([self._query], options)
+            if isinstance(wider, QuotientError):
+                raise wider
+            self._wider = wider if options.explores else None
+            found = Extraction(wider.result, wider.cost, wider.optimal)
+        own = self._select(options, None)
+        return own._replace(optimal=found.optimal) if own.cost < found.cost else found
+
+    def _select(self, options: Options, search: Search | None) -> Extraction:
+        selection = Selection(self._lowering, options)
+        selection.offer(self._best)
+        if search is not None:
+            selection.search(search)
+        return Extraction(self._lowering.restore(selection.best), selection.cost, selection.optimal)
+
+    def serialize(self) -> dict[str, Any]:
+        """The e-graph in the egraph-serialize format, for `json.dump`. Without a search: the input and the result."""
+        graph = graph_of_equals(self._lowering.input, self._best) if self._search is None else self._search.graph
+        return export.serialize(graph, self._lowering, self._options)
+
+    def to_networkx(self) -> nx.DiGraph[str]:
+        """The e-graph of `serialize`. Each class has an edge to its nodes, and each node to its children's classes."""
+        return export.to_networkx(self.serialize())
 
     def __repr__(self) -> str:
         return f"<run: {self.result!r}, {self.stop}>"

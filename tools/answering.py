@@ -7,6 +7,8 @@ import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
+from functools import partial
 from itertools import tee
 from typing import BinaryIO, NamedTuple, TypeAlias
 
@@ -14,12 +16,14 @@ from quotient.api import solve_one
 from quotient.batch import stream
 from quotient.chunk import Answer, Outcome
 from quotient.ir.errors import QuotientError
+from quotient.ir.sharing import with_lets
 from quotient.options import resolve
 from quotient.tools.arguments import add_common_flags, keywords
 from quotient.tools.batch_file import count_lines, open_batch, read_lines
 from quotient.tools.output import Printer, Status, write_line
 
 _FAILED = "<error>"  # holds a failed line's place in plain output, and is no expression
+_UNPROVED = "the result is the best found, but not proved the cheapest"
 
 
 class Reply(NamedTuple):
@@ -39,20 +43,31 @@ def add_query_arguments(parser: ArgumentParser, metavar: str, description: str) 
     source.add_argument("expr", nargs="?", metavar=metavar, help=description)
     source.add_argument("--batch", metavar="FILE", help="answer each line of FILE (- for standard input)")
     parser.add_argument("--jobs", type=int, default=1, metavar="N", help="processes for a batch (default: 1)")
+    if metavar == "EXPR":  # a verdict has nothing to share
+        parser.add_argument("--let", action="store_true", help="print each repeated subterm once, named by a let")
     add_common_flags(parser)
 
 
 def answer_queries(args: Namespace, render: Render, *, proving: bool) -> Status:
+    if not proving:
+        render = partial(_render_result, args, render)
     if args.batch is not None:
         return _answer_batch(args, render, proving)
     reply = render(Answer.of(solve_one(args.expr, keywords(args), proving=proving)))
     write_line(json.dumps(reply.fields) if args.json else reply.text)
+    if reply.fields.get("optimal") is False and not args.json:
+        print(f"note: {_UNPROVED}", file=sys.stderr)
     return reply.status
+
+
+def _render_result(args: Namespace, render: Render, answer: Answer) -> Reply:
+    reply = render(replace(answer, result=with_lets(answer.result)) if getattr(args, "let", False) else answer)
+    return reply._replace(fields={**reply.fields, "optimal": answer.optimal}) if "exact" in args else reply
 
 
 def _answer_batch(args: Namespace, render: Render, proving: bool) -> Status:
     settings = keywords(args)
-    options, status = resolve(settings), Status.DONE
+    options, status, unproved = resolve(settings), Status.DONE, 0
     with open_batch(args.batch) as file:
         lines, ahead = tee(read_lines(file))
         queries = (line.query for line in ahead)
@@ -62,8 +77,11 @@ def _answer_batch(args: Namespace, render: Render, proving: bool) -> Status:
                 reply = _render(outcome, render, line.number)
                 if "error" in reply.fields and not args.json:
                     printer.error(str(reply.fields["error"]))
+                unproved += reply.fields.get("optimal") is False
                 printer.line(json.dumps({"id": line.id, **reply.fields}) if args.json else reply.text)
                 status = max(status, reply.status)
+    if unproved and not args.json:
+        print(f"note: for {unproved} of the lines, {_UNPROVED}", file=sys.stderr)
     return status
 
 

@@ -43,6 +43,20 @@ def _option_name(word: str) -> str:
     return word.partition("=")[0] if word.startswith("--") else word
 
 
+class _OperatorCost(argparse.Action):
+    """Gathers each NAME=N into one mapping."""
+
+    def __call__(self, parser: argparse.ArgumentParser, args: argparse.Namespace, value: Any, flag: Any = None) -> None:
+        name, _, number = str(value).rpartition("=")  # the last one, for `<==2`
+        try:
+            cost = float(number) if name else None
+        except ValueError:
+            cost = None
+        if cost is None:
+            parser.error(f"{flag} takes NAME=N, such as floordiv=10, not {value!r}")
+        vars(args).setdefault(self.dest, {})[name.strip()] = cost
+
+
 def add_common_flags(parser: argparse.ArgumentParser) -> None:
     """`--json`, and a flag for each of the Python API's keywords."""
     parser.add_argument("--json", action="store_true", help="print each answer as one line of JSON")
@@ -56,6 +70,13 @@ def add_common_flags(parser: argparse.ArgumentParser) -> None:
     add("--effort", choices=get_args(Effort), help="fast stops before saturation (default: full)")
     add("--cost", choices=get_args(CostModel), help="dag counts a shared subterm once (default: tree)")
     add("--exact", action="store_true", help="with --cost dag, find the least cost and not a greedy one")
+    add(
+        "--op-cost",
+        action=_OperatorCost,
+        dest="costs",
+        metavar="NAME=N",
+        help="set the cost of an operator, such as floordiv=10 or '*=3' (repeats)",
+    )
     add("--max-iterations", type=int, metavar="N", help="stop saturation after N iterations")
     add("--max-nodes", type=int, metavar="N", help="stop saturation when a query's e-graph has N nodes")
     add("--timeout", type=float, metavar="SECONDS", help="stop saturation after this long on a query")

@@ -79,3 +79,8 @@ def wins_tie(term: Expr, rival: Expr, preferred: Container[Expr]) -> bool:
             return False
         term, rival = differing
     return _rank(term) < _rank(rival)
+
+
+def form_rank(term: Expr, preferred: Container[Expr]) -> tuple[object, ...]:
+    """A key that sorts terms of one cost as `wins_tie` does, as far as their top nodes tell."""
+    return term.op is not ops.CONST, _is_unusual(term), term not in preferred, _rank(term)

@@ -6,4 +6,6 @@ A module has `configure(parser)`, which adds its arguments, and `run(args)`, whi
 COMMANDS = {
     "simplify": "print the cheapest expression found equal to EXPR",
     "prove": "decide a claim: print true, false or unknown",
+    "check": "verify rules with Z3 and run their tests",
+    "extract": "find the cheapest terms of an e-graph in the egraph-serialize format",
 }

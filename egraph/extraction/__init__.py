@@ -1,0 +1,1 @@
+"""Choosing the cheapest terms of an e-graph, whether it comes from a run or from a file."""

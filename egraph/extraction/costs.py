@@ -1,0 +1,87 @@
+"""What users say that nodes cost."""
+
+from __future__ import annotations
+
+import pickle
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, TypeAlias
+
+from quotient.ir import ops
+from quotient.ir.errors import QuotientError, UsageError
+from quotient.ir.expr import Expr
+from quotient.ir.mistakes import did_you_mean
+
+Costs: TypeAlias = Mapping[str, float] | Callable[[Expr], float]
+
+MAX_COST = 1e300  # so that the sum over any graph's nodes is a float
+_WHOLE_FLOATS = 2**53
+
+
+def checked_cost(value: object, subject: Callable[[], str]) -> float:
+    """An int where the number is whole, so that sums are exact. `subject` says whose cost it is."""
+    number: Any = value
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= number <= MAX_COST:
+        shown = "a larger one" if isinstance(value, int) and value > MAX_COST else f"{value!r:.60}"
+        raise UsageError(f"{subject()} must be a number from 0 to {MAX_COST:g}, not {shown}")
+    return int(number) if isinstance(value, int) or (number == int(number) < _WHOLE_FLOATS) else float(number)
+
+
+@dataclass(frozen=True)
+class OperatorPrices:
+    changed: Mapping[ops.Op, float]
+
+    def __call__(self, node: Expr) -> float:
+        return self.changed.get(node.op, node.op.cost)
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self.changed.items()))
+
+
+@dataclass(frozen=True)
+class FunctionPrices:
+    function: Callable[[Expr], object]
+
+    def __call__(self, node: Expr) -> float:
+        try:
+            value = self.function(node)
+        except Exception as error:
+            raise UsageError(f"the cost function failed on {node!r}: {error!r}") from error
+        return checked_cost(value, lambda: f"the cost function's value for {node!r}")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        import cloudpickle  # a worker can import neither a lambda nor the user's script
+
+        try:
+            return _unpickle, (cloudpickle.dumps(self.function),)
+        except (pickle.PicklingError, TypeError, QuotientError) as error:
+            raise UsageError(f"the cost function cannot be sent to a worker ({error}); use jobs=1") from None
+
+
+def _unpickle(function: bytes) -> FunctionPrices:
+    return FunctionPrices(pickle.loads(function))
+
+
+Prices: TypeAlias = OperatorPrices | FunctionPrices  # each gives a node's own cost, without its children's
+
+
+def read_prices(costs: object, declared: Iterable[ops.Op]) -> Prices | None:
+    """None if every operator keeps its default cost."""
+    if not isinstance(costs, Mapping):
+        if not callable(costs):
+            raise UsageError(f"costs takes a mapping of operators to numbers, or a function of a node, not {costs!r}")
+        return FunctionPrices(costs)
+    named = {name: op for name, op in ops.BUILTIN.items() if op is not ops.KNOWN}
+    named |= {op.symbol: op for op in named.values() if op.symbol and op is not ops.NEG}
+    named |= {op.name: op for op in declared}
+    table = dict(_entry(name, cost, named) for name, cost in costs.items())
+    changed = {op: cost for op, cost in table.items() if cost != op.cost}
+    return OperatorPrices(changed) if changed else None
+
+
+def _entry(name: object, cost: object, named: Mapping[str, ops.Op]) -> tuple[ops.Op, float]:
+    if not isinstance(name, str) or name not in named:
+        hint = did_you_mean(str(name), named) or f"the operators are {' '.join(named)}"
+        raise UsageError(f"cannot set the cost of `{name}`, which is no operator; {hint}")
+    return named[name], checked_cost(cost, lambda: f"the cost of `{name}`")

@@ -1,0 +1,63 @@
+"""A run's e-graph in other programs' forms."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from quotient.extraction.enodes import as_written, enodes
+from quotient.ir import names, ops
+from quotient.ir.expr import Expr, with_args
+from quotient.lowering.lowering import Lowering
+from quotient.options import Options
+from quotient.saturation.cheapest import cheapest_terms
+from quotient.saturation.graph import Graph
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+
+def serialize(graph: Graph, lowering: Lowering, options: Options) -> dict[str, Any]:
+    """The egraph-serialize format. Classes are numbered from 0, and node `c.i` is the ith of class `c`."""
+    nodes, simplest = enodes(graph), cheapest_terms(graph)
+    terms = [with_args(term, [simplest[kid] for kid in kids]) for term, _, kids in nodes]
+    terms = [term if term.op is node.term.op else node.term for term, node in zip(terms, nodes, strict=True)]
+    ids = {own: str(place) for place, own in enumerate(dict.fromkeys(node.owner for node in nodes))}
+    sizes = dict.fromkeys(ids, 0)
+    written, classes = {}, {}
+    for (_, own, kids), term in zip(nodes, as_written(terms, lowering), strict=True):
+        written[f"{ids[own]}.{sizes[own]}"] = {
+            "op": _label(term),
+            "children": [f"{ids[kid]}.0" for kid in kids],
+            "eclass": ids[own],
+            "cost": term.op.cost if options.prices is None else options.prices(term),
+        }
+        classes[ids[own]] = {"type": term.sort}
+        sizes[own] += 1
+    root = graph.classes[graph.numbers[lowering.input]]
+    return {"nodes": written, "root_eclasses": [ids[root]], "class_data": classes}
+
+
+def _label(node: Expr) -> str:
+    if node.op is ops.MARK:
+        return "mark " + names.quote(node.value, '"')
+    if node.op is ops.PROJECT:
+        return f"[{node.value}]"
+    if node.op is ops.NEG:
+        return node.op.name
+    return str(node) if not node.args and node.op.params is None else node.op.symbol or node.op.name
+
+
+def to_networkx(serialized: dict[str, Any]) -> nx.DiGraph[str]:
+    """Each class has an edge to its nodes, and each node to its children's classes."""
+    import networkx as nx
+
+    nodes, roots = serialized["nodes"], serialized["root_eclasses"]
+    graph: nx.DiGraph[str] = nx.DiGraph(root=roots[0])
+    for own, data in serialized["class_data"].items():
+        graph.add_node(own, kind="class", sort=data["type"])
+    for name, node in nodes.items():
+        children = tuple(nodes[child]["eclass"] for child in node["children"])
+        graph.add_node(name, kind="node", op=node["op"], cost=node["cost"], eclass=node["eclass"], children=children)
+        graph.add_edge(node["eclass"], name)
+        graph.add_edges_from((name, child) for child in children)
+    return graph

@@ -1,0 +1,146 @@
+"""A low DAG cost, quickly: a bottom-up pass that sees sharing, then changes of one class at a time."""
+
+from __future__ import annotations
+
+import heapq
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from quotient.extraction.problem import Choices, Clock, Problem, total
+from quotient.extraction.tree import cheapest_trees
+
+_BASE_STEPS, _STEPS_PER_NODE = 200_000, 100  # that one local search may take
+_MAX_PASSES = 4
+
+
+def greedy_dag(problem: Problem, clock: Clock) -> Choices:
+    """Never dearer than the cheapest tree. Every class must have a finite term."""
+    costs = {number: node.cost for number, node in problem.nodes.items()}
+    starts = [cheapest_trees(problem)[0]]
+    if clock.left:
+        starts.append(bottom_up(problem, costs))
+    best = min((improve(problem, start, clock) for start in starts), key=problem.dag_cost)
+    for _ in range(_MAX_PASSES):
+        if not clock.left:
+            break
+        # What several nodes use is paid for already, so others may as well use it too.
+        uses = _count_uses(problem, best)
+        shared = {best[own]: 0 for own, count in uses.items() if count > 1}
+        rival = improve(problem, bottom_up(problem, costs | shared), clock)
+        if problem.dag_cost(rival) >= problem.dag_cost(best):
+            break
+        best = rival
+    return best
+
+
+class _Price(NamedTuple):
+    """A term's cost, split so that a union of terms is quick to price."""
+
+    private: float  # of the part that nothing else can reach
+    shared: int  # a bit for each class in it that several classes use
+    shared_cost: float
+
+
+def bottom_up(problem: Problem, costs: Mapping[int, float]) -> Choices:
+    """Settle each class on the node whose own DAG is cheapest, given the choices below it."""
+    nodes, needs, users = problem.nodes, problem.needs, problem.users
+    missing = {number: len(children) for number, children in needs.items()}
+    prices: dict[int, _Price] = {}
+    by_bit: list[float] = []
+
+    def price(number: int) -> _Price:
+        parts = sorted([prices[child] for child in needs[number]], key=lambda part: -part.shared_cost)
+        _, shared, shared_cost = parts[0] if parts else (0, 0, 0)
+        for part in parts[1:]:
+            new = part.shared & ~shared
+            shared |= new
+            if new == part.shared:
+                shared_cost += part.shared_cost
+                continue
+            while new:
+                bit = new.bit_length() - 1
+                shared_cost += by_bit[bit]
+                new ^= 1 << bit
+        return _Price(costs[number] + sum([part.private for part in parts]), shared, shared_cost)
+
+    queue = [(costs[number], number, price(number)) for number, children in needs.items() if not children]
+    heapq.heapify(queue)
+    choices: Choices = {}
+    while queue:
+        cost, number, found = heapq.heappop(queue)
+        own = nodes[number].owner
+        if own in choices:
+            continue
+        if len({nodes[user].owner for user in users.get(own, ())}) > 1:
+            by_bit.append(found.private)
+            found = _Price(0, found.shared | 1 << len(by_bit) - 1, cost)
+        choices[own], prices[own] = number, found
+        for user in users.get(own, ()):
+            missing[user] -= 1
+            if not missing[user] and nodes[user].owner not in choices:
+                found = price(user)
+                heapq.heappush(queue, (found.private + found.shared_cost, user, found))
+    return choices
+
+
+def improve(problem: Problem, choices: Choices, clock: Clock) -> Choices:
+    """Change one class at a time while that lowers the cost of the whole. `choices` covers every class."""
+    search = _LocalSearch(problem, choices)
+    changed = True
+    while changed:
+        changed = False
+        for own in reversed(problem.used(search.choices)):
+            for number in problem.members[own]:
+                if search.steps_left <= 0 or not clock.left:
+                    return search.choices
+                if search.uses[own] and number != search.choices[own]:
+                    changed |= search.try_node(own, number)
+    return search.choices
+
+
+def _count_uses(problem: Problem, choices: Choices) -> Counter[int]:
+    children = (child for number in problem.used(choices).values() for child in problem.needs[number])
+    return Counter([*problem.roots, *children])
+
+
+class _LocalSearch:
+    """Counts references to each class, so that a change costs only what it adds and frees."""
+
+    def __init__(self, problem: Problem, choices: Choices) -> None:
+        self._problem = problem
+        self.choices = dict(choices)
+        self.uses = _count_uses(problem, choices)
+        self.steps_left = _BASE_STEPS + _STEPS_PER_NODE * len(problem.nodes)
+
+    def try_node(self, own: int, number: int) -> bool:
+        old = self.choices[own]
+        added, freed = self._count(number, 1), self._count(old, -1)
+        if added < freed and not self._leads_to(self._problem.needs[number], own):
+            self.choices[own] = number
+            return True
+        self._count(old, 1)
+        self._count(number, -1)
+        return False
+
+    def _count(self, number: int, change: int) -> float:
+        """Add or drop a node's references. Gives the cost of all that thereby comes into use or falls out of it."""
+        problem, uses = self._problem, self.uses
+        touched = [number]
+        for node in touched:
+            for child in problem.needs[node]:
+                uses[child] += change
+                if uses[child] == (change > 0):
+                    touched.append(self.choices[child])
+        self.steps_left -= len(touched)
+        return total([problem.nodes[node].cost for node in touched])
+
+    def _leads_to(self, starts: Iterable[int], goal: int) -> bool:
+        stack = list(starts)
+        seen = set(stack)
+        while stack and goal not in seen:
+            fresh = [child for child in self._problem.needs[self.choices[stack.pop()]] if child not in seen]
+            seen.update(fresh)
+            stack += fresh
+        self.steps_left -= len(seen)
+        return goal in seen
