@@ -10,12 +10,13 @@ from quotient.batch import stream
 from quotient.chunk import Answer
 from quotient.ir.errors import QuotientError, UsageError
 from quotient.ir.expr import Expr
-from quotient.options import Keywords, resolve
+from quotient.options import Keywords, RuleSource, resolve
 from quotient.query import ExprLike, Facts, make_query
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
+    from quotient.checking import CheckReport
     from quotient.run import Run
 
 T = TypeVar("T")
@@ -71,6 +72,18 @@ def prove_many(
 def prove_many(queries: Queries, *, return_errors: bool = False, **keywords: Unpack[BatchKeywords]) -> list[Any]:
     """What `prove` gives for each query; otherwise as `simplify_many`."""
     return _solve_many(queries, keywords, lambda answer: answer.verdict, return_errors, proving=True)
+
+
+def check(
+    *files: RuleSource, only: str | Iterable[str] | None = None, jobs: int = 1, **keywords: Unpack[Keywords]
+) -> CheckReport:
+    """Verify the rules of some files or rule sets, by default the shipped ones, and run their tests.
+
+    `only` names the rules to check. The keywords apply to the tests.
+    """
+    from quotient.checking import CheckReport, findings  # loads z3
+
+    return CheckReport.of(findings(files, only, jobs, keywords))
 
 
 def solve_one(expr: object, keywords: Mapping[str, Any], *, proving: bool) -> Run:

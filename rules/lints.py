@@ -1,0 +1,99 @@
+"""What is sound in a rule, and still a mistake."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Iterator
+
+from quotient.ir import ops
+from quotient.ir.errors import LimitError
+from quotient.ir.expr import Expr, make, postorder
+from quotient.rules import witnesses
+from quotient.rules.model import Rewrite, Rule, is_literal_variable
+from quotient.rules.solver import satisfy
+from quotient.rules.verifier import guard_of
+
+_POINTS = 1_000
+_MAX_STEPS = 20_000  # of one comparison of two rules
+_MIRRORED = {ops.GT: ops.LT, ops.GE: ops.LE}
+
+_Pairs = tuple[tuple[Expr, Expr], ...]
+
+
+def guard_never_holds(rule: Rule) -> bool:
+    try:
+        guard = guard_of(rule)
+        return witnesses.search(guard, _POINTS) is None and satisfy(guard, thorough=False).impossible
+    except LimitError:
+        return False
+
+
+def repeats(rules: Iterable[Rule]) -> Iterator[tuple[Rule, Rule]]:
+    """Each rule that has a direction of an earlier one, up to renaming and commutativity, with that one.
+
+    A late rule runs in another pass than the rest, so it repeats only another late rule.
+    """
+    earlier: dict[Hashable, list[tuple[Rule, Expr]]] = {}
+    shapes: dict[Hashable, int] = {}
+    for rule in rules:
+        originals = []
+        for rewrite in rule.rewrites:
+            whole = _as_one_term(rewrite)
+            alike = earlier.setdefault((rule.stage.value == "late", _shape(whole, shapes)), [])
+            originals += [other for other, term in alike if other is not rule and _is_renaming(whole, term)]
+            alike.append((rule, whole))
+        if originals:
+            yield rule, originals[0]
+
+
+def _as_one_term(rewrite: Rewrite) -> Expr:
+    """Both sides and the guard, with commutative chains flat and every order written with `<` or `<=`."""
+    parts = [part for part in (rewrite.lhs, rewrite.rhs, rewrite.rule.guard) if part is not None]
+    done: dict[Expr, Expr] = {}
+    for node in postorder(*parts):
+        op, args = node.op, [done[arg] for arg in node.args]
+        if op in _MIRRORED:
+            op, args = _MIRRORED[op], args[::-1]
+        if op.associative:
+            args = [operand for arg in args for operand in (arg.args if arg.op is op else [arg])]
+        done[node] = make(op, tuple(args), node.value, node.sort)
+    return make(ops.TUPLE, tuple(done[part] for part in parts), None, ops.TUPLE_SORT)
+
+
+def _label(node: Expr) -> Hashable:
+    return node.op, node.sort, len(node.args), is_literal_variable(node) if node.op is ops.VAR else node.value
+
+
+def _shape(root: Expr, shapes: dict[Hashable, int]) -> int:
+    """A number that renaming and commuting leave as it is."""
+    done: dict[Expr, int] = {}
+    for node in postorder(root):
+        args = [done[arg] for arg in node.args]
+        done[node] = shapes.setdefault((_label(node), *(sorted(args) if node.op.commutative else args)), len(shapes))
+    return done[root]
+
+
+def _is_renaming(first: Expr, second: Expr) -> bool:
+    choices: list[tuple[_Pairs, dict[Expr, Expr]]] = [(((first, second),), {})]
+    for _ in range(_MAX_STEPS):
+        if not choices:
+            break
+        pairs, names = choices.pop()
+        if not pairs:
+            return True
+        (a, b), rest = pairs[0], pairs[1:]
+        if _label(a) != _label(b):
+            continue
+        if a.op is ops.VAR:
+            if names.get(a) is b or (a not in names and b not in names.values()):
+                choices.append((rest, names | {a: b}))
+        elif a.op.commutative and len(a.args) > 1:
+            for place, partner in enumerate(b.args):
+                others = _over(a, a.args[1:]), _over(b, b.args[:place] + b.args[place + 1 :])
+                choices.append((((a.args[0], partner), others, *rest), names))
+        else:
+            choices.append(((*zip(a.args, b.args, strict=True), *rest), names))
+    return False
+
+
+def _over(node: Expr, args: tuple[Expr, ...]) -> Expr:
+    return make(node.op, args, node.value, node.sort)

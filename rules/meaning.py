@@ -1,0 +1,192 @@
+"""What an expression means, in the plain terms that a solver takes: its total value, and where it is defined."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from quotient.ir import ops
+from quotient.ir.declared import DeclaredOp
+from quotient.ir.errors import LimitError
+from quotient.ir.expr import FALSE, HAS_ANY, IMPURE, TRUE, Expr, const, make
+from quotient.ir.ops import BOOL, INT, Op, Sort
+from quotient.ir.scope import free_variables
+
+# A function of which nothing is known. The node's value tells one from another.
+OPAQUE = Op("opaque")
+ZERO = const(0)
+
+_MAX_STEPS = 200_000  # definitions and calls can expand without end
+
+
+class Meaning(NamedTuple):
+    """Both are made of variables, literals, tuples, projections, `OPAQUE` and the operators that have a `total`."""
+
+    value: Expr
+    defined: Expr
+
+
+def negation(claim: Expr) -> Expr:
+    if claim.op is ops.CONST:
+        return const(not claim.value)
+    return claim.args[0] if claim.op is ops.NOT else make(ops.NOT, (claim,), None, BOOL)
+
+
+def conjunction(claims: Iterable[Expr]) -> Expr:
+    result = TRUE
+    for claim in dict.fromkeys(claims):
+        if claim is FALSE:
+            return FALSE
+        if claim is not TRUE:
+            result = claim if result is TRUE else make(ops.AND, (result, claim), None, BOOL)
+    return result
+
+
+def implication(premise: Expr, conclusion: Expr) -> Expr:
+    return negation(conjunction([premise, negation(conclusion)]))
+
+
+def equality(left: Expr, right: Expr) -> Expr:
+    claims, pairs = [], [(left, right)]
+    seen = set()
+    while pairs:
+        a, b = pair = pairs.pop()
+        if a is b or pair in seen:
+            continue
+        seen.add(pair)
+        if a.op is b.op is ops.TUPLE and len(a.args) == len(b.args):
+            pairs += zip(a.args, b.args, strict=True)
+        else:
+            claims.append(make(ops.EQ, pair, None, BOOL))
+    return conjunction(claims)
+
+
+def opaque(name: Hashable, args: Sequence[Expr], sort: Sort) -> Expr:
+    return make(OPAQUE, tuple(args), name, sort)
+
+
+@dataclass
+class _Scope:
+    values: Mapping[Expr, Expr]
+    known: dict[Expr, Meaning] = field(default_factory=dict)
+
+
+_Steps = Generator[tuple[Expr, _Scope], Meaning, Meaning]
+
+
+class Interpreter:
+    """Expands definitions, lets, calls and markers. Each `?` and impure term that it meets is a new unknown.
+
+    `depends` gives the bound variables on which a pattern variable's value may depend.
+    """
+
+    def __init__(self, depends: Mapping[Expr, Sequence[Expr]] | None = None) -> None:
+        self.anys: list[Expr] = []
+        self.occurrences = 0  # of `?` and impure terms
+        self._depends = depends or {}
+        self._closures: dict[Expr, tuple[Expr, _Scope]] = {}
+        self._outermost = _Scope({})
+
+    def __call__(self, root: Expr) -> Meaning:
+        # Generators stand in for recursion: each yields the parts whose meanings it needs.
+        stack = [(root, self._outermost, self._visit(root, self._outermost))]
+        answer: Meaning | None = None
+        for _ in range(_MAX_STEPS):
+            node, scope, steps = stack[-1]
+            try:
+                part, inner = next(steps) if answer is None else steps.send(answer)
+            except StopIteration as stop:
+                meaning: Meaning = stop.value
+                if not node.flags & (HAS_ANY | IMPURE):
+                    scope.known[node] = meaning
+                stack.pop()
+                if not stack:
+                    return meaning
+                answer = meaning
+            else:
+                if (answer := inner.known.get(part)) is None:
+                    stack.append((part, inner, self._visit(part, inner)))
+        raise LimitError(f"expanding its definitions and calls takes more than {_MAX_STEPS:,} steps")
+
+    def _visit(self, node: Expr, scope: _Scope) -> _Steps:
+        op = node.op
+        if op is ops.LAMBDA:
+            captured = [self._variable(variable, scope) for variable in free_variables(node)]
+            value = opaque(node, captured, node.sort)
+            self._closures[value] = node, scope
+            return Meaning(value, TRUE)
+        if not node.args and op.params is None and op is not ops.TUPLE:
+            return Meaning(self._leaf(node, scope), TRUE)
+        parts = []
+        for arg in node.args[1:2] if op is ops.LET else node.args:
+            parts.append((yield arg, scope))
+        values = [part.value for part in parts]
+        if op.lazy:
+            first = values[0]
+            reached = (negation(first),) if op is ops.OR else (first, negation(first))
+            needs = [implication(when, part.defined) for when, part in zip(reached, parts[1:], strict=False)]
+            return Meaning(make(op, tuple(values), None, node.sort), conjunction([parts[0].defined, *needs]))
+        needs = [part.defined for part in parts]
+        if (body := self._body(node, values, scope)) is not None:
+            result = yield body
+            return Meaning(result.value, conjunction([*needs, result.defined]))
+        if op.divides and not (values[1].op is ops.CONST and values[1].value):
+            needs.append(negation(equality(values[1], ZERO)))
+        return Meaning(self._apply(node, values), conjunction(needs))
+
+    def _body(self, node: Expr, values: list[Expr], scope: _Scope) -> tuple[Expr, _Scope] | None:
+        op = node.op
+        if op is ops.LET:
+            return node.args[2], _Scope({**scope.values, node.args[0]: values[0]})
+        if isinstance(op, DeclaredOp) and op.definition is not None and not op.impure:
+            return op.definition, _Scope(dict(zip(op.variables, values, strict=True)))
+        if op is ops.CALL and values[0] in self._closures:
+            function, outer = self._closures[values[0]]
+            *params, body = function.args
+            if [param.sort for param in params] == [value.sort for value in values[1:]] and body.sort == node.sort:
+                return body, _Scope({**outer.values, **dict(zip(params, values[1:], strict=True))})
+        return None
+
+    def _variable(self, node: Expr, scope: _Scope) -> Expr:
+        if node in scope.values:
+            return scope.values[node]
+        binders = [binder for binder in self._depends.get(node, ()) if binder in scope.values]
+        return opaque((node, *binders), [scope.values[binder] for binder in binders], node.sort) if binders else node
+
+    def _leaf(self, node: Expr, scope: _Scope) -> Expr:
+        if node.op is ops.VAR:
+            return self._variable(node, scope)
+        if node.op is ops.ANY:
+            self.anys.append(make(ops.ANY, (), self._occurrence(), INT))
+            return self.anys[-1]
+        if node.op is ops.CONST:
+            return node
+        return opaque((node, self._occurrence()) if node.flags & IMPURE else node, (), node.sort)
+
+    def _occurrence(self) -> int:
+        self.occurrences += 1
+        return self.occurrences
+
+    def _apply(self, node: Expr, values: list[Expr]) -> Expr:
+        op = node.op
+        if op is ops.MARK:
+            return values[0]
+        if op is ops.EQ or op is ops.NE:
+            return equality(*values) if op is ops.EQ else negation(equality(*values))
+        if op is ops.PROJECT and values[0].op is ops.TUPLE and node.value < len(values[0].args):
+            field = values[0].args[node.value]
+            if field.sort == node.sort:
+                return field
+        if op.total is not None or op is ops.TUPLE or op is ops.PROJECT:
+            return make(op, tuple(values), node.value, node.sort)
+        # A function that is impure, or that holds a `?`, may give another value at each call.
+        varies = op.impure or (op is ops.CALL and (node.args[0].flags | self._flags_of(values[0])) & (HAS_ANY | IMPURE))
+        return opaque((op, self._occurrence()) if varies else op, values, node.sort)
+
+    def _flags_of(self, function: Expr) -> int:
+        """A function that is chosen at run time may be any of those written out."""
+        flags = 0
+        for written, _ in self._closures.values() if function.op is not ops.VAR else ():
+            flags |= written.flags
+        return flags

@@ -1,0 +1,89 @@
+"""Asking Z3 whether a claim can be true. The one module that imports it.
+
+Effort is counted in Z3's own steps, so an answer does not depend on the machine or its load.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple, TypeAlias
+
+import z3
+
+from quotient.ir.expr import FALSE, Expr
+from quotient.ir.ops import BOOL
+from quotient.rules.encoding import Problem, Script, encode
+from quotient.rules.nonlinear import Order, eliminate, product_lemmas
+
+Point: TypeAlias = dict[Expr, int]
+
+_BACKSTOP_MS = 60_000  # for the few places where Z3 does not count its steps
+_STEPS = 300_000
+_LINEAR_STEPS = 3_000_000
+_MAX_DIVISIONS = 40  # with more, only the plain encoding is tried
+
+
+class Finding(NamedTuple):
+    """If neither is set, Z3 gave up. A point still has to be confirmed by evaluation."""
+
+    impossible: bool = False
+    point: Point | None = None
+
+
+class _Attempt(NamedTuple):
+    script: Script
+    steps: int
+    exact: bool  # whether a model of the script is one of the problem
+
+
+def satisfy(claim: Expr, *, thorough: bool = True) -> Finding:
+    """Look for a point where a claim, made as `meaning` makes them, is true under total division."""
+    if claim is FALSE:
+        return Finding(impossible=True)
+    problem = encode(claim)
+    tried = set()
+    for attempt in _portfolio(problem, thorough):
+        text = str(attempt.script)
+        if text in tried:
+            continue
+        tried.add(text)
+        # A context of its own, since what Z3 has seen before changes the order of its search.
+        context = z3.Context()
+        solver = z3.SimpleSolver(ctx=context)
+        solver.set(rlimit=attempt.steps, timeout=_BACKSTOP_MS, ctrl_c=False)
+        solver.set("arith.nl.nra", False)  # this part does work that it does not count
+        solver.from_string(text)
+        answer = solver.check()
+        if answer == z3.unsat:
+            return Finding(impossible=True)
+        if answer == z3.sat and attempt.exact:
+            model, point = solver.model(), {}
+            for node, place in problem.inputs.items():
+                value = model.eval(z3.Int(f"i{place}", context), model_completion=True).as_long()
+                point[node] = value > 0 if node.sort == BOOL else value
+            return Finding(point=point)
+    return Finding()
+
+
+def _portfolio(problem: Problem, thorough: bool) -> Iterator[_Attempt]:
+    if problem.is_linear:
+        yield _Attempt(Script(problem, linear=True), _LINEAR_STEPS if thorough else _STEPS, exact=True)
+        return
+    forms = []
+    if len(problem.divisions) <= _MAX_DIVISIONS:
+        for order in Order if thorough else [Order.INNERMOST]:
+            forms.append(eliminate(problem, order))
+            yield _linearised(forms[-1], novelty=0)
+    yield _Attempt(Script(problem, linear=False), _STEPS // 3, exact=True)
+    if thorough and forms:
+        yield _linearised(problem, novelty=0)
+        for form in forms:
+            yield _Attempt(Script(form, linear=False), _STEPS // 3, exact=True)
+        for form in forms:
+            yield _linearised(form, novelty=1)
+
+
+def _linearised(problem: Problem, novelty: int) -> _Attempt:
+    script = Script(problem, linear=True)
+    script.require(product_lemmas(problem, script, novelty))
+    return _Attempt(script, _STEPS * (1 + 2 * novelty), exact=problem.is_linear)

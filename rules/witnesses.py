@@ -1,0 +1,111 @@
+"""Finding small points where a claim is true, by evaluation. That is quick, and Z3 is poor at it for products."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from itertools import compress, product
+from typing import Any
+
+from quotient.ir import limits, ops
+from quotient.ir.errors import LimitError
+from quotient.ir.expr import Expr, postorder
+from quotient.ir.ops import BOOL
+from quotient.rules.encoding import conjuncts
+
+_Row = tuple[int, ...]
+_MAX_EVALUATIONS = 3_000_000  # of one node at one point, in one search
+_SHRINKING_ROUNDS = 200
+
+
+def inputs_of(*claims: Expr) -> list[Expr]:
+    return [node for node in postorder(*claims) if node.op is ops.VAR or node.op is ops.ANY]
+
+
+def is_computable(*claims: Expr) -> bool:
+    """Whether integers and booleans for the inputs give every node a value."""
+    leaves = (ops.VAR, ops.ANY, ops.CONST, ops.TUPLE)
+    return all(node.op.total is not None or node.op in leaves for node in postorder(*claims))
+
+
+def search(claim: Expr, count: int) -> dict[Expr, int] | None:
+    """A small point among `count` fixed ones where a claim, made as `meaning` makes them, is true."""
+    if not is_computable(claim):
+        return None
+    inputs = inputs_of(claim)
+    count = min(count, 1 + _MAX_EVALUATIONS // sum(1 for _ in postorder(claim)))
+    found = satisfying(claim, inputs, _rows(len(inputs), count))
+    return shrink(claim, _point(inputs, min(found, key=_size))) if found else None
+
+
+def shrink(claim: Expr, point: Mapping[Expr, int]) -> dict[Expr, int]:
+    """Move toward 0 while the claim stays true."""
+    if not is_computable(claim):
+        return dict(point)
+    inputs, row = list(point), tuple(map(int, point.values()))
+    rounds = _MAX_EVALUATIONS // (1 + 12 * len(row) * sum(1 for _ in postorder(claim)))
+    for _ in range(min(rounds, _SHRINKING_ROUNDS)):
+        nearby = [tuple(map(_half, row))]
+        for place, value in enumerate(row):
+            toward = value - (value > 0) + (value < 0)
+            for smaller in (0, 1, -1, 2, -2, 3, 4, _half(value), value - _half(_half(value)), toward, -value):
+                nearby.append((*row[:place], smaller, *row[place + 1 :]))
+        found = satisfying(claim, inputs, [other for other in nearby if _size(other) < _size(row)])
+        if not found:
+            break
+        row = min(found, key=_size)
+    return _point(inputs, row)
+
+
+def satisfying(claim: Expr, inputs: Sequence[Expr], rows: Sequence[_Row]) -> Sequence[_Row]:
+    """The rows at which a computable claim is true. Each of its parts sees only those that passed the ones before."""
+    for part, truth in conjuncts(claim):
+        columns: dict[Expr, list[Any]] = {}
+        for node in postorder(part):
+            args = [columns[arg] for arg in node.args]
+            if node.op.total is not None:
+                columns[node] = list(map(node.op.total, *args))
+                if node.op is ops.MUL and max(map(abs, columns[node]), default=0).bit_length() > limits.MAX_BITS:
+                    raise LimitError(f"a product has more than the limit of {limits.MAX_DIGITS:,} digits")
+            elif node.op is ops.TUPLE:
+                columns[node] = list(zip(*args, strict=True)) if args else [()] * len(rows)
+            elif node.op is ops.CONST:
+                columns[node] = [node.value] * len(rows)
+            else:
+                place = inputs.index(node)
+                column = [row[place] for row in rows]
+                columns[node] = column if _is_plain(node) else [_fitted(node, value) for value in column]
+        rows = list(compress(rows, [value == truth for value in columns[part]]))
+    return rows
+
+
+def _is_plain(node: Expr) -> bool:
+    return node.op is ops.VAR and node.sort != BOOL
+
+
+def _fitted(node: Expr, value: int) -> int:
+    return value if _is_plain(node) else value > 0 if node.sort == BOOL else abs(value)
+
+
+def _point(inputs: Sequence[Expr], row: _Row) -> dict[Expr, int]:
+    return {node: _fitted(node, value) for node, value in zip(inputs, row, strict=True)}
+
+
+def _half(value: int) -> int:
+    return value // 2 if value > 0 else -(-value // 2)
+
+
+def _size(row: _Row) -> tuple[int, int]:
+    return sum(map(abs, row)), sum(value < 0 for value in row)
+
+
+@lru_cache(maxsize=32)
+def _rows(width: int, count: int) -> list[_Row]:
+    """Every point of a small box, then random ones. Guards ask most often for positive values."""
+    radius = max(r for r in range(20) if r == 0 or (2 * r + 1) ** width <= count // 2)
+    rows = list(product(range(-radius, radius + 1), repeat=width))
+    generator = random.Random(0)
+    pools = [range(-2, 4), range(5), range(-4, 9), range(1, 9), range(-12, 25), [-1, 0, 1, 2, 2, 3, 4, 4, 6, 8, 12]]
+    rows += [tuple(generator.choices(pools[n % len(pools)], k=width)) for n in range(count - len(rows))]
+    return list(dict.fromkeys(rows))
