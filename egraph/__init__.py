@@ -1,26 +1,37 @@
 """Term rewriting by equality saturation, for the index and shape arithmetic of tensor compilers."""
 
+from quotient import shapes
 from quotient.api import check, prove, prove_many, saturate, simplify, simplify_many
 from quotient.extraction.serialized import extract
 from quotient.ir.build import (
     Any,
     abs,
+    box,
+    call,
     ceildiv,
     eq,
     eucdiv,
     eucmod,
     floordiv,
     floormod,
+    function,
+    let,
+    mark,
     max,
     min,
     ne,
+    none,
+    project,
     select,
     truncdiv,
     truncmod,
+    tuple_,
     variables,
 )
+from quotient.ir.equality import deep_equal, first_difference, leaf_equal, structural_equal
 from quotient.ir.errors import QuotientError
 from quotient.ir.expr import Expr
+from quotient.ir.hashing import deep_hash, leaf_hash, structural_hash
 from quotient.ir.parser import parse
 from quotient.ir.sharing import with_lets
 from quotient.rules.loader import load_rules
@@ -33,27 +44,43 @@ __all__ = [
     "Expr",
     "QuotientError",
     "abs",
+    "box",
+    "call",
     "ceildiv",
     "check",
+    "deep_equal",
+    "deep_hash",
     "eq",
     "eucdiv",
     "eucmod",
     "extract",
+    "first_difference",
     "floordiv",
     "floormod",
+    "function",
+    "leaf_equal",
+    "leaf_hash",
+    "let",
     "load_rules",
+    "mark",
     "max",
     "min",
     "ne",
+    "none",
     "parse",
+    "project",
     "prove",
     "prove_many",
     "saturate",
     "select",
+    "shapes",
     "simplify",
     "simplify_many",
+    "structural_equal",
+    "structural_hash",
     "truncdiv",
     "truncmod",
+    "tuple_",
     "variables",
     "with_lets",
 ]

@@ -77,6 +77,18 @@ class Expr:
     def __invert__(self) -> Expr:
         return apply(ops.NOT, self)
 
+    def __call__(self, *args: Operand | str, sort: Sort | None = None) -> Expr:
+        from quotient.ir.build import call  # the constructors are built on this module
+
+        return call(self, *args, sort=sort)
+
+    def __getitem__(self, index: int) -> Expr:
+        from quotient.ir.build import project
+
+        return project(self, index)
+
+    __iter__ = None  # or Python would iterate by indexing, and without end over a variable
+
     def __truediv__(self, other: object) -> NoReturn:
         raise SortError("`/` is ambiguous: write a // b to round down, or q.truncdiv(a, b) to round toward zero")
 

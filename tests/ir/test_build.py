@@ -1,3 +1,5 @@
+from collections.abc import Iterable
+
 import pytest
 
 from quotient.ir import build as q
@@ -100,3 +102,25 @@ def test_misuse(make, error, message):
 )
 def test_free_variables(text, free):
     assert [variable.value for variable in free_variables(parse(text))] == list(free)
+
+
+def test_calling_and_indexing():
+    f, t = var("f", "function"), var("t", "tuple")
+    assert f(x, "y + 1", 2) is parse("f(x, y + 1, 2)")
+    assert ~f(sort="bool") is parse("not f()")
+    assert t[1] is parse("t[1]")
+    assert q.tuple_(x, p)[1].sort == "bool"
+    with pytest.raises(SortError, match="expected function"):
+        x(1)
+    with pytest.raises(SortError, match="expected tuple"):
+        x[0]
+    with pytest.raises(UsageError, match="must be an integer"):
+        t[0:1]
+
+
+@pytest.mark.parametrize("use", [iter, list, reversed, lambda t: 0 in t])
+def test_indexing_does_not_make_an_expression_iterable(use):
+    t = var("t", "tuple")
+    assert not isinstance(t, Iterable)
+    with pytest.raises(TypeError):
+        use(t)

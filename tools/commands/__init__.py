@@ -8,4 +8,5 @@ COMMANDS = {
     "prove": "decide a claim: print true, false or unknown",
     "check": "verify rules with Z3 and run their tests",
     "extract": "find the cheapest terms of an e-graph in the egraph-serialize format",
+    "shapes": "check that shapes fit; broadcast or reshape them",
 }

@@ -1,0 +1,198 @@
+"""Leaf, deep and structural equality. Their hashes are in `hashing`."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import NamedTuple, TypeAlias
+
+from quotient.ir import ops
+from quotient.ir.build import ExprLike
+from quotient.ir.errors import UsageError
+from quotient.ir.expr import Expr, operand, postorder
+from quotient.ir.parser import parse_together
+from quotient.ir.scope import bound_by
+
+Pair: TypeAlias = tuple[Expr, Expr]
+
+
+def leaf_equal(a: ExprLike, b: ExprLike) -> bool:
+    """Whether the two top nodes are the same, whatever their children are."""
+    return _same_leaf(read(a), read(b, 2))
+
+
+def deep_equal(a: ExprLike, b: ExprLike) -> bool:
+    """Whether the two are the same tree, with the same names and the same `?` objects: `==` between expressions."""
+    return read(a) is read(b, 2)
+
+
+def structural_equal(a: ExprLike, b: ExprLike, map_free_vars: bool = False) -> bool:
+    """Whether the two are the same tree once bound variables, `?`s and, on request, free variables are renamed.
+
+    The renaming is one-to-one, and keeps sorts.
+    """
+    return first_difference(a, b, map_free_vars) is None
+
+
+def first_difference(a: ExprLike, b: ExprLike, map_free_vars: bool = False) -> tuple[int, ...] | None:
+    """The indices into `args` that lead to the first place where `structural_equal` fails, or None if it holds.
+
+    Parents come before their children, and children go from left to right. The path to the root is `()`.
+    """
+    left, right = read(a), read(b, 2)
+    check_mode(map_free_vars)
+    return None if left is right else _Comparison(left, right, map_free_vars).run()
+
+
+def read(value: ExprLike, place: int = 1) -> Expr:
+    """A text is read alone: were its sorts to depend on what it is compared with, no hash could agree."""
+    if isinstance(value, str):
+        return parse_together([(value, None)], names=[f"<argument {place}>"])[0]
+    return operand(value)
+
+
+def check_mode(map_free_vars: object) -> None:
+    if not isinstance(map_free_vars, bool):
+        raise UsageError(f"map_free_vars must be True or False, not {map_free_vars!r}")
+
+
+def _same_leaf(a: Expr, b: Expr) -> bool:
+    return a.op is b.op and len(a.args) == len(b.args) and a.value == b.value and (bool(a.args) or a.sort == b.sort)
+
+
+class _Shadowed(NamedTuple):
+    """How to undo a link."""
+
+    pair: Pair
+    partners: tuple[Expr | None, Expr | None]
+    flipped: list[int]
+
+
+class _Renaming:
+    """Which variable or `?` on the left stands for which on the right, at one place in the two trees.
+
+    A pair that some binder could part has a bit, which is set in `holding` while the two correspond.
+    """
+
+    def __init__(self, bindable: set[Expr], map_free_vars: bool) -> None:
+        self._bindable = bindable
+        self._map_free_vars = map_free_vars
+        self._forward: dict[Expr, Expr | None] = {}
+        self._backward: dict[Expr, Expr | None] = {}
+        self._bits: dict[Pair, int] = {}
+        self.holding = 0
+
+    def match(self, a: Expr, b: Expr) -> int | None:
+        """The bits on which the two leaves' correspondence rests; None if they do not correspond."""
+        if self._forward.get(a) is None and self._backward.get(b) is None:
+            if not (a is b or a.op is ops.ANY or self._map_free_vars):
+                return None
+            self.link(a, b)  # for good: both are free
+        elif not self._holds(a, b):
+            return None
+        return 1 << self._bits[a, b] if (a, b) in self._bits else 0
+
+    def link(self, a: Expr, b: Expr) -> _Shadowed:
+        after, before = self._forward.get(a), self._backward.get(b)
+        flipped = []
+        if not self._holds(a, b):
+            if after is not None and self._holds(a, after):
+                flipped.append(self._bits[a, after])
+            if before is not None and self._holds(before, b):
+                flipped.append(self._bits[before, b])
+            if a in self._bindable or b in self._bindable:
+                flipped.append(self._bits.setdefault((a, b), len(self._bits)))
+        self._set((a, b), (b, a), flipped)
+        return _Shadowed((a, b), (after, before), flipped)
+
+    def unlink(self, shadowed: _Shadowed) -> None:
+        self._set(*shadowed)
+
+    def _holds(self, a: Expr, b: Expr) -> bool:
+        return self._forward.get(a) is b and self._backward.get(b) is a
+
+    def _set(self, pair: Pair, partners: tuple[Expr | None, Expr | None], flipped: list[int]) -> None:
+        self._forward[pair[0]], self._backward[pair[1]] = partners
+        for bit in flipped:
+            self.holding ^= 1 << bit
+
+    def without(self, needs: int, pair: Pair) -> int:
+        bit = self._bits[pair]
+        return needs ^ 1 << bit if needs >> bit & 1 else needs
+
+
+class _Frame:
+    """Two nodes whose children are being compared."""
+
+    __slots__ = ("a", "b", "binders", "needs", "place", "shadowed")
+
+    def __init__(self, a: Expr, b: Expr) -> None:
+        self.a, self.b = a, b
+        self.binders = len(bound_by(a))
+        self.place = -1  # the child at hand
+        self.needs = 0  # the bits of the free variables' pairs in the children so far
+        self.shadowed: list[_Shadowed] = []
+
+
+class _Comparison:
+    """One walk down both trees.
+
+    A shared subterm may mean something else under another binder. So two nodes found equal are remembered with the
+    pairs of variables that made them so, and are passed over only where all those pairs still correspond.
+    """
+
+    def __init__(self, left: Expr, right: Expr, map_free_vars: bool) -> None:
+        nodes = list(postorder(left, right))
+        self._roots = (left, right)
+        self._uses = Counter(arg for node in nodes for arg in node.args)
+        self._renaming = _Renaming({variable for node in nodes for variable in bound_by(node)}, map_free_vars)
+        self._equal: dict[Pair, int] = {}
+        self._stack: list[_Frame] = []
+
+    def run(self) -> tuple[int, ...] | None:
+        stack = self._stack
+        alike = self._enter(*self._roots)
+        while alike and stack:
+            frame = stack[-1]
+            if frame.place == len(frame.a.args) - 1:
+                self._leave(stack.pop())
+                continue
+            frame.place += 1
+            a, b = frame.a.args[frame.place], frame.b.args[frame.place]
+            if frame.place < frame.binders:
+                alike = a.sort == b.sort
+                continue
+            if frame.binders and frame.place == len(frame.a.args) - 1:
+                frame.shadowed = list(map(self._renaming.link, bound_by(frame.a), bound_by(frame.b)))
+            alike = self._enter(a, b)
+        return None if alike else tuple(frame.place for frame in stack)
+
+    def _enter(self, a: Expr, b: Expr) -> bool:
+        if a.op is not b.op or a.sort != b.sort:
+            return False
+        if a.op is ops.VAR or a.op is ops.ANY:
+            needs = self._renaming.match(a, b)
+            if needs is None:
+                return False
+            self._report(needs)
+        elif not _same_leaf(a, b):
+            return False
+        elif (needs := self._equal.get((a, b))) is not None and needs & self._renaming.holding == needs:
+            self._report(needs)
+        elif a.args:
+            self._stack.append(_Frame(a, b))
+        return True
+
+    def _report(self, needs: int) -> None:
+        """Tell the parent what a child's equality rests on."""
+        if needs and self._stack:
+            frame = self._stack[-1]
+            for shadowed in frame.shadowed:
+                needs = self._renaming.without(needs, shadowed.pair)
+            frame.needs |= needs
+
+    def _leave(self, frame: _Frame) -> None:
+        for shadowed in reversed(frame.shadowed):
+            self._renaming.unlink(shadowed)
+        if self._uses[frame.a] > 1 or self._uses[frame.b] > 1:
+            self._equal[frame.a, frame.b] = frame.needs
+        self._report(frame.needs)
