@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import threading
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
-from quotient.ir.expr import PARTIAL, Expr, replace
-from quotient.ir.ops import Op, Sort
+from quotient.ir.expr import HAS_BINDER, IMPURE, PARTIAL, Expr, postorder, replace, var, with_args
+from quotient.ir.ops import VAR, Op, Sort
+from quotient.ir.scope import bound_by
 
 
 @dataclass(frozen=True, eq=False, repr=False, slots=True)
@@ -42,7 +44,7 @@ def declare(
         result,
         cost,
         commutative=commutative,
-        impure=impure,
+        impure=impure or (definition is not None and bool(definition.flags & IMPURE)),
         partial=definition is not None and bool(definition.flags & PARTIAL),
         variables=variables,
         definition=definition,
@@ -52,8 +54,31 @@ def declare(
 
 
 def unfold(node: Expr) -> Expr | None:
-    """The definition of the node's operator at its arguments, if it has one."""
+    """The definition of the node's operator at its arguments, if it has one. It captures no variable.
+
+    An argument is copied to each use, so the result is equal only for arguments that are pure and defined.
+    """
     op = node.op
-    if isinstance(op, DeclaredOp) and op.definition is not None:
-        return replace(op.definition, dict(zip(op.variables, node.args, strict=True)))
-    return None
+    if not isinstance(op, DeclaredOp) or op.definition is None:
+        return None
+    definition, parameters = op.definition, op.variables
+    if definition.flags & HAS_BINDER:
+        definition = _bound_apart(definition, (*parameters, *node.args))
+    return replace(definition, dict(zip(parameters, node.args, strict=True)))
+
+
+def _bound_apart(root: Expr, others: tuple[Expr, ...]) -> Expr:
+    """The same expression, binding no name that occurs in the others."""
+    clashing = {node.value for node in postorder(*others) if node.op is VAR}
+    taken = clashing | {node.value for node in postorder(root) if node.op is VAR}
+    done: dict[Expr, Expr] = {}
+    for node in postorder(root):
+        args = [done[arg] for arg in node.args]
+        for place, binder in enumerate(bound_by(node)):
+            if binder.value in clashing:
+                name = next(name for number in count(1) if (name := f"{binder.value}_{number}") not in taken)
+                taken.add(name)
+                args[place] = var(name, binder.sort)
+                args[-1] = replace(args[-1], {binder: args[place]})  # inner binders of that name are gone already
+        done[node] = with_args(node, args)
+    return done[root]

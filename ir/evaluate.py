@@ -23,7 +23,7 @@ def evaluate(expr: Expr, point: Mapping[Any, Any], *, total: bool = False) -> An
     The point's keys are names or expressions. It gives the value of each variable, `?` and box, and a callable for
     each operator that has no definition. With `total`, a quotient by zero is 0 and its remainder is the dividend.
     """
-    return _Machine(point, total).run(expr, _Scope({}, None, 0))
+    return _Machine(point, total, bool(expr.flags & IMPURE)).run(expr, _Scope({}, None, 0))
 
 
 @dataclass(slots=True)
@@ -62,10 +62,12 @@ class Closure:
 class _Machine:
     point: Mapping[Any, Any]
     total: bool
+    impure: bool  # if so, any call may have an effect, even one through a variable
 
     def run(self, root: Expr, outermost: _Scope) -> Any:
         values: list[Any] = []
         work = [(_ENTER, root, outermost)]
+        calling: set[Expr] = set()  # nodes whose value rests on such a call, and so is not kept
         while work:
             step, node, scope = work.pop()
             op, args = node.op, node.args
@@ -102,7 +104,9 @@ class _Machine:
                 values.append(self._apply(node, operands))
             elif op is ops.CALL:
                 values[-1] = _checked(node, values[-1])
-            if not node.flags & IMPURE:
+            if self.impure and (op is ops.CALL or isinstance(op, DeclaredOp) or not calling.isdisjoint(args)):
+                calling.add(node)
+            elif not node.flags & IMPURE:
                 scope.values[node] = values[-1]
         return values[0]
 

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 
 from quotient.ir import ops
 from quotient.ir.errors import LimitError
-from quotient.ir.expr import HAS_BINDER, Boxed, Expr, make, postorder, replace, var, with_args
+from quotient.ir.expr import HAS_BINDER, IMPURE, PARTIAL, Boxed, Expr, make, postorder, var, with_args
 from quotient.ir.limits import MAX_NODES
 from quotient.ir.scope import bound_by
+from quotient.lowering.stand_ins import original, with_stand_ins
 from quotient.normal.ring import UNIQUE
 
 _TAG = "\0"  # in no name that a user can write
@@ -25,6 +27,7 @@ class Scopes:
         self.variables: list[Expr] = []
         self.free: dict[Expr, int] = {}
         self.bound: dict[Expr, int] = {}
+        self.binders = 0  # the variables that any node seen so far binds
 
     def free_in(self, root: Expr) -> int:
         for node in postorder(root, skip=self.free):
@@ -39,21 +42,39 @@ class Scopes:
                 free |= self.free[arg] & ~own if place == len(node.args) else self.free[arg]
                 bound |= self.bound[arg]
             self.free[node], self.bound[node] = free, bound | own
+            self.binders |= own
         return self.free[root]
 
     def members(self, bits: int) -> list[Expr]:
-        return [variable for place, variable in enumerate(self.variables) if bits >> place & 1]
+        found = []
+        while bits:
+            found.append(self.variables[(bits & -bits).bit_length() - 1])
+            bits &= bits - 1
+        return found
+
+    def renamed(self, root: Expr, old: Expr, new: Expr) -> Expr:
+        """With `new` for each free use of `old`, which nothing within binds again."""
+        self.free_in(root)
+        free, bit = self.free, self.free_in(old)
+        done, stack = {old: new}, [root] if free[root] & bit else []
+        while stack:
+            node = stack[-1]
+            if missing := [arg for arg in node.args if free[arg] & bit and arg not in done]:
+                stack += missing
+            elif stack.pop() not in done:
+                done[node] = with_args(node, [done.get(arg, arg) for arg in node.args])
+        return done.get(root, root)
 
 
 class Identities:
     """`exprs` are the given expressions, in which no two occurrences of a `?` or an impure term are one node, and
-    no variable is both free and bound, or bound again within its scope."""
+    no name is both free and bound, or bound again within its scope."""
 
     def __init__(self, exprs: Sequence[Expr]) -> None:
         self._originals: dict[Expr, Expr] = {}
         self._visited = 0
         self.scopes = Scopes()
-        self.exprs = [self._separate(expr) if expr.flags & UNIQUE else expr for expr in exprs]
+        self.exprs = [self._separate(expr) if expr.flags & UNIQUE else expr for expr in map(with_stand_ins, exprs)]
         if any(expr.flags & HAS_BINDER for expr in exprs):
             self._rename_clashing_binders()
 
@@ -80,36 +101,51 @@ class Identities:
             return with_args(node, args)
         number = -1 - self._visited - len(self._originals)
         fresh = make(node.op, args, Boxed([node], impure=True) if node.op is ops.BOX else number, node.sort)
-        self._originals[fresh] = node
+        if not args:
+            self._originals[fresh] = (
+                node if node.op is original(node.op) else make(original(node.op), (), None, node.sort)
+            )
         return fresh
 
     def _rename_clashing_binders(self) -> None:
-        scopes = self.scopes
-        free = 0
+        scopes = Scopes()  # apart from the query's, in which the names that are replaced must not count as bound
+        clashing = flags = 0
         for expr in self.exprs:
-            free |= scopes.free_in(expr)
+            clashing |= scopes.free_in(expr)
+            flags |= expr.flags
+        nodes = list(postorder(*self.exprs))
+        for node in nodes:
+            for binder in bound_by(node):
+                clashing |= scopes.free[binder] & scopes.bound[node.args[-1]]
+        sorts = Counter(variable.value for variable in scopes.variables)
         done: dict[Expr, Expr] = {}
-        for node in postorder(*self.exprs):
+        for number, node in enumerate(nodes):
             args = [done[arg] for arg in node.args]
+            # Where it matters which function a term is evaluated in, `safety` tells them apart by their parameters.
+            apart = node.op is ops.LAMBDA and flags & (IMPURE | PARTIAL)
             for place, binder in enumerate(bound_by(node)):
-                if scopes.free[binder] & (free | scopes.bound[node.args[-1]]):
-                    args[place] = tagged(binder, node.depth)  # an inner binder is never as deep
-                    args[-1] = replace(args[-1], {binder: args[place]})
+                if apart or scopes.free[binder] & clashing or sorts[binder.value] > 1:
+                    # An inner binder is never as deep.
+                    args[place] = tagged(binder, f"function {number}" if apart else node.depth)
+                    args[-1] = scopes.renamed(args[-1], binder, args[place])
             done[node] = with_args(node, args)
         self.exprs = [done[expr] for expr in self.exprs]
+        for expr in self.exprs:
+            self.scopes.free_in(expr)
 
     def restore(self, root: Expr) -> Expr:
         """The expression in the user's own objects and names."""
-        if not root.flags & (UNIQUE | HAS_BINDER):
+        scoped = root.flags & HAS_BINDER or self.scopes.binders
+        if not (scoped or root.flags & UNIQUE):
             return root
-        names = self._display_names(root) if root.flags & HAS_BINDER else {}
+        names = self._display_names(root) if scoped else {}
         done: dict[Expr, Expr] = {}
         for node in postorder(root):
             args = tuple(done[arg] for arg in node.args)
             if not args:
                 done[node] = self._originals.get(node, names.get(node, node))
             else:
-                done[node] = make(node.op, args, None, node.sort) if node.op.impure else with_args(node, args)
+                done[node] = make(original(node.op), args, None if node.op.impure else node.value, node.sort)
         return done[root]
 
     def _display_names(self, root: Expr) -> dict[Expr, Expr]:
@@ -119,11 +155,9 @@ class Identities:
         taken = {variable.value for variable in scopes.variables}
         names: dict[Expr, Expr] = {}
         nodes = [node for node in postorder(root) if bound_by(node)]
-        for node in nodes:
-            for binder in bound_by(node):
-                name = binder.value.partition(_TAG)[0]
-                if binder not in names and name != binder.value:
-                    names[binder] = var(name, binder.sort)
+        for variable in scopes.members(scopes.free[root] | scopes.bound[root]):
+            if _TAG in variable.value:
+                names[variable] = var(variable.value.partition(_TAG)[0], variable.sort)
         for node in nodes if names else ():
             visible = dict.fromkeys([*scopes.members(scopes.free[node.args[-1]]), *bound_by(node)])
             for binder in bound_by(node):

@@ -8,13 +8,18 @@ from typing import NamedTuple
 from quotient.facts.prover import Facts
 from quotient.ir import ops
 from quotient.ir.declared import unfold
-from quotient.ir.expr import HAS_ANY, HAS_BINDER, IMPURE, PARTIAL, Expr, postorder, replace
+from quotient.ir.expr import HAS_ANY, HAS_BINDER, IMPURE, PARTIAL, Expr, make, postorder, replace
 from quotient.ir.scope import bound_by
 from quotient.lowering.identities import Scopes
+from quotient.lowering.stand_ins import StandIn, original
 from quotient.normal.conversion import Conversion
 from quotient.normal.term import Term
 
 _MAX_VISITS = 200_000
+_MAX_CALLS = 2_000  # followed into a function, which may be given itself
+
+# A divisor that is zero where its argument, a call of an unknown function, is undefined.
+_RETURNS = ops.Op("returns")
 
 
 class Hazard(StrEnum):
@@ -49,8 +54,22 @@ def always_evaluated_divisions(root: Expr) -> list[Expr]:
             seen.add(node)
             if node.op.divides and not (node.args[1].op is ops.CONST and node.args[1].value):
                 found.append(node)
-            stack += node.args[:1] if node.op.lazy else node.args[:-1] if bound_by(node) else node.args
+            binds = node.op is ops.LET or node.op is ops.LAMBDA
+            stack += node.args[:1] if node.op.lazy else node.args[:-1] if binds else node.args
     return found
+
+
+def _callee(function: Expr, values: dict[Expr, Expr]) -> Expr:
+    """What a call calls, as far as lets, markers and written-out tuples show."""
+    function, fields = replace(function, values) if values else function, []
+    while True:
+        if function.op is ops.TUPLE and fields and fields[-1] < len(function.args):
+            function = function.args[fields.pop()]
+        elif function.op is ops.PROJECT or function.op is ops.MARK:
+            fields += [function.value] if function.op is ops.PROJECT else []
+            function = function.args[0]
+        else:
+            return function
 
 
 def _divisors(root: Expr) -> list[tuple[Expr, Path | None]] | None:
@@ -58,6 +77,7 @@ def _divisors(root: Expr) -> list[tuple[Expr, Path | None]] | None:
     found: list[tuple[Expr, Path | None]] = []
     seen: set[tuple[Expr, int, int]] = set()
     stack: list[tuple[Expr, Path | None, dict[Expr, Expr]]] = [(root, None, {})]
+    calls = 0
     keep_alive = []  # `seen` goes by identity
     while stack:
         node, path, values = entry = stack.pop()
@@ -65,11 +85,15 @@ def _divisors(root: Expr) -> list[tuple[Expr, Path | None]] | None:
             continue
         seen.add((node, id(path), id(values)))
         keep_alive.append(entry)
-        if len(seen) > _MAX_VISITS:
+        if len(seen) > _MAX_VISITS or calls > _MAX_CALLS:
             return None
         args = node.args
-        if node.op is ops.CALL and args[0].op is ops.LAMBDA and len(args) == len(args[0].args):
-            names, given, body = args[0].args[:-1], args[1:], args[0].args[-1]
+        callee = _callee(args[0], values) if original(node.op) is ops.CALL else node
+        if callee is not node and callee.op is ops.LAMBDA and len(args) == len(callee.args):
+            names, given, body = callee.args[:-1], args[1:], callee.args[-1]
+            calls += 1
+            if callee is not args[0]:
+                stack.append((args[0], path, values))
         else:
             names, given, body = (args[:1], args[1:2], args[2]) if node.op is ops.LET else ((), (), node)
         if body is not node:
@@ -78,6 +102,10 @@ def _divisors(root: Expr) -> list[tuple[Expr, Path | None]] | None:
             continue
         if node.op.divides:
             found.append((replace(args[1], values) if values else args[1], path))
+        if isinstance(node.op, StandIn) and node.op.partial:
+            found.append((make(_RETURNS, (replace(node, values),), None, ops.INT), path))
+        if node.op is ops.LAMBDA and values:
+            values = {name: value for name, value in values.items() if name not in args[:-1]}
         if node.op.partial and (definition := unfold(node)) is not None:
             stack.append((definition, path, values))
         for place, arg in enumerate(args):
@@ -111,6 +139,7 @@ class Safety:
     def __init__(self, convert: Conversion, scopes: Scopes) -> None:
         self._convert = convert
         self._scopes = scopes
+        self._checked: set[Expr] = set()  # whose binders are all distinct variables
 
     def hazard(self, facts: Facts, old: Expr, new: Expr, one_step: bool = True) -> Hazard | None:
         """What stands against writing `new` for the equal `old`. Over many steps, conditions may be respelled."""
@@ -119,7 +148,7 @@ class Safety:
             return Hazard.ANY
         if flags & IMPURE and _effects(old, one_step) != _effects(new, one_step):
             return Hazard.EFFECT
-        if flags & HAS_BINDER and not self._well_scoped(old, new):
+        if (flags & HAS_BINDER or self._scopes.binders) and not self._well_scoped(old, new):
             return Hazard.SCOPE
         if new.flags & PARTIAL and not self._defined(facts, old, new):
             return Hazard.UNDEFINED
@@ -127,9 +156,12 @@ class Safety:
 
     def _well_scoped(self, old: Expr, new: Expr) -> bool:
         scopes = self._scopes
-        if any(binder.op is not ops.VAR for node in postorder(new) for binder in bound_by(node)):
-            return False
-        return not scopes.free_in(new) & ~scopes.free_in(old) & scopes.bound[old]
+        for node in postorder(new, skip=self._checked):
+            binders = bound_by(node)
+            if any(binder.op is not ops.VAR for binder in binders) or len(set(binders)) < len(binders):
+                return False
+            self._checked.add(node)
+        return not scopes.free_in(new) & ~scopes.free_in(old) & scopes.binders
 
     def may_divide_by_zero(self, facts: Facts, expr: Expr) -> bool:
         """Whether some divisor in it is not known to be non-zero at every point."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from quotient.ir import ops
 from quotient.ir.expr import HAS_BINDER, IMPURE
+from quotient.lowering.stand_ins import original
 from quotient.lowering.steps import Builtin, Plain
 from quotient.normal.algebra import Algebra
 from quotient.normal.term import Term
@@ -36,7 +37,7 @@ def reduce(algebra: Algebra, term: Term) -> Plain | None:
         step = Plain(args[0].args[term.value], Builtin.PROJECT)
     elif op is ops.LET:
         step = _inline(algebra, args[:1], args[1:2], args[2])
-    elif op is ops.CALL and args[0].op is ops.LAMBDA and len(args) == len(args[0].args):
+    elif original(op) is ops.CALL and args[0].op is ops.LAMBDA and len(args) == len(args[0].args):
         step = _inline(algebra, args[0].args[:-1], args[1:], args[0].args[-1])
     else:
         return None

@@ -68,18 +68,28 @@ class EGraph:
             engine.run("(run load 1) (run name 1)")
             moved = engine.read("Moved", 2)
             engine.run(f"(run {plan.refresh} 1)")
-            matches: list[tuple[int, ...]] = []
-            if match and plan.widths:
+            engine.waste += plan.rules * _BYTES_PER_RULE_RUN
+        # egglog also logs the terms whose class changed only its inner id.
+        leaders = [(term, name) for term, name in moved if term >= 0 and self._names.get(term) != name]
+        self._names.update(leaders)
+        return Round(leaders, self.match() if match else [])
+
+    def match(self, hidden: Iterable[int] = ()) -> list[tuple[int, ...]]:
+        """The matches that are waiting. The present nodes of the `hidden` classes take no part, now or later."""
+        matches: list[tuple[int, ...]] = []
+        with self._guard():
+            engine = self._engine
+            plan = engine.plan(self._present)
+            if rows := [f"{name}\t{name}\n" for name in hidden]:
+                engine.load("Moved", rows)  # views drop the rows that hold an outdated name
+                engine.run(f"(run {plan.refresh} 1)")
+            if plan.widths:
                 engine.run(f"(run {plan.match} 1)")
                 for width in plan.widths:
                     matches += engine.read(f"Found{width}", width)
                 if matches:
                     engine.run("(run drain 1)")
-            engine.waste += plan.rules * _BYTES_PER_RULE_RUN
-        # egglog also logs the terms whose class changed only its inner id.
-        leaders = [(term, name) for term, name in moved if term >= 0 and self._names.get(term) != name]
-        self._names.update(leaders)
-        return Round(leaders, matches)
+        return matches
 
     def clear(self) -> None:
         """Forget all terms. Their numbers may be used again."""

@@ -1,20 +1,51 @@
-"""A rule's sides as expressions, at one match."""
+"""A rule at one match: its guard, its right side as an expression, and what stands against it."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import count
+from typing import NamedTuple
 
 from quotient.ir import ops
 from quotient.ir.declared import DeclaredOp
-from quotient.ir.errors import EvaluationError
+from quotient.ir.errors import EvaluationError, LimitError
 from quotient.ir.evaluate import evaluate
-from quotient.ir.expr import Expr, const, make, postorder
+from quotient.ir.expr import HAS_BINDER, IMPURE, PARTIAL, Expr, const, make, postorder
 from quotient.ir.limits import MAX_BITS
 from quotient.ir.ops import BOOL, INT, SAME, Sort
 from quotient.ir.scope import bound_by
 from quotient.lowering.identities import Scopes, tagged
-from quotient.matching.library import Law
+from quotient.lowering.lowering import Lowering
+from quotient.lowering.safety import Hazard
+from quotient.matching.library import Law, failed_clause
 from quotient.matching.templates import is_numeric
+
+
+class Refusal(NamedTuple):
+    cause: Expr | Hazard  # a clause of the guard that was not proved, or a hazard
+
+
+def attempt(lowering: Lowering, law: Law, bindings: dict[Expr, Expr], before: Expr, normalises: bool) -> Expr | Refusal:
+    """What the law makes of `before`, its left side with the operands in the order in which they really stand."""
+    if law.clauses:
+        # The facts were normalised, so the terms that they are asked about must be too.
+        read = lowering.normal_form if normalises else lowering.convert
+        registers = [lowering.algebra, lowering.convert(before), None, *(read(bindings[v]) for v in law.variables)]
+        clause = failed_clause(law.checks, lowering.normalise if normalises else lowering.finish, registers)
+        if clause is not None:
+            return Refusal(clause)
+    side = _RightSide(law, bindings, before, lowering.scopes)
+    after = side.build(law.rewrite.rhs, before.sort, {})
+    if after.sort != before.sort:
+        return before
+    if side.hides_a_function:
+        return Refusal(Hazard.EFFECT if before.flags & IMPURE else Hazard.UNDEFINED)
+    if (law.rewrite.lhs.flags | law.rewrite.rhs.flags) & HAS_BINDER and not _keeps_scope(
+        law, bindings, lowering.scopes
+    ):
+        return Refusal(Hazard.SCOPE)
+    hazard = lowering.hazard(before, after)
+    return after if hazard is None else Refusal(hazard)
 
 
 def folded(node: Expr) -> Expr | None:
@@ -27,29 +58,76 @@ def folded(node: Expr) -> Expr | None:
     elif isinstance(op, DeclaredOp) and op.definition is not None and not op.impure:
         try:
             value = evaluate(node, {}, total=True)
-        except EvaluationError:  # the definition uses an operator that has none
+        except (EvaluationError, LimitError):  # the definition uses an operator that has none, or outgrows a literal
             return None
     else:
         return None
     return const(value) if value.bit_length() <= MAX_BITS else None
 
 
-def instantiate(pattern: Expr, bindings: Mapping[Expr, Expr], sort: Sort, fold: bool = False) -> Expr:
-    """`sort` is that of the whole. With `fold`, arithmetic on `$` variables is carried out."""
-    done = dict(bindings)
-    for node in postorder(pattern, skip=bindings):
-        if node.op is ops.VAR:  # bound by this side alone, so it needs a name that no binding uses
-            depth = max((term.depth for term in bindings.values()), default=0)
-            done[node] = tagged(node if node.sort != SAME else make(ops.VAR, (), node.value, sort), f"new {depth}")
-            continue
-        args = tuple([done[arg] for arg in node.args])
-        follows_last = node.op in (ops.SELECT, ops.MARK, ops.LET)
-        instance = make(
-            node.op, args, node.value, node.sort if node.sort != SAME else args[-1].sort if follows_last else sort
-        )
-        value = folded(instance) if fold and args and args[0].op is ops.CONST and is_numeric(node) else None
-        done[node] = instance if value is None else value
-    return done[pattern]
+def _binders(pattern: Expr) -> list[Expr]:
+    return [binder for node in postorder(pattern) for binder in bound_by(node)]
+
+
+class _RightSide:
+    """Carries out arithmetic on `$` variables, names new binders, and settles the sorts that the rule leaves open."""
+
+    def __init__(self, law: Law, bindings: Mapping[Expr, Expr], before: Expr, scopes: Scopes) -> None:
+        self.hides_a_function = False  # behind a new variable, through which its effects or divisions would not show
+        self._law = law
+        self._bindings = bindings
+        self._before = before
+        self._scopes = scopes
+
+    def build(self, pattern: Expr, wanted: Sort, new: Mapping[Expr, Expr], given: Sequence[Expr] = ()) -> Expr:
+        """`new` has the variables that this side alone binds. `given` are the arguments, if this is called."""
+        op, parts = pattern.op, pattern.args
+        if op is ops.VAR:
+            return new[pattern] if pattern in new else self._bindings[pattern]
+        if op is ops.LET or op is ops.LAMBDA:
+            values = [self.build(parts[1], SAME, new)] if op is ops.LET else []
+            binders = self._bind(bound_by(pattern), values or given)
+            body = self.build(parts[-1], wanted if values else SAME, {**new, **binders})
+            return make(op, (*binders.values(), *values, body), None, body.sort if values else pattern.sort)
+        if op is ops.CALL:
+            given = [self.build(part, SAME, new) for part in parts[1:]]
+            args = (self.build(parts[0], SAME, new, given), *given)
+        else:
+            passes_on = op is ops.SELECT or op is ops.MARK
+            args = tuple([self.build(part, wanted if passes_on else SAME, new) for part in parts])
+        sort = self._sort(pattern, args, wanted) if pattern.sort == SAME else pattern.sort
+        instance = make(op, args, pattern.value, sort)
+        value = folded(instance) if args and args[0].op is ops.CONST and is_numeric(pattern) else None
+        return instance if value is None else value
+
+    def _bind(self, binders: Sequence[Expr], values: Sequence[Expr]) -> dict[Expr, Expr]:
+        scopes, old = self._scopes, _binders(self._law.rewrite.lhs)
+        taken = scopes.free_in(self._before) | scopes.bound[self._before]
+        variables = {}
+        for place, binder in enumerate(binders):
+            if binder in old:
+                variables[binder] = self._bindings[binder]
+                continue
+            sort = binder.sort if binder.sort != SAME else values[place].sort if place < len(values) else INT
+            names = (tagged(make(ops.VAR, (), binder.value, sort), f"new {number}") for number in count())
+            variables[binder] = next(name for name in names if not scopes.free_in(name) & taken)
+            if sort in (ops.FUNCTION_SORT, ops.TUPLE_SORT) and self._before.flags & (IMPURE | PARTIAL):
+                self.hides_a_function = True
+        return variables
+
+    def _sort(self, pattern: Expr, args: tuple[Expr, ...], wanted: Sort) -> Sort:
+        if pattern.op is ops.SELECT or pattern.op is ops.MARK:
+            return args[-1].sort
+        whole = args[0]
+        if whole.op is ops.LAMBDA:
+            return whole.args[-1].sort
+        if whole.op is ops.TUPLE and pattern.value < len(whole.args):
+            field: Expr = whole.args[pattern.value]
+            return field.sort
+        if wanted != SAME:
+            return wanted
+        alike = (n for n in postorder(self._before) if n.op is pattern.op and n.value == pattern.value)
+        return next((node.sort for node in alike if node.args[0] is whole), INT)
 
 
 def _uses(pattern: Expr, around: tuple[Expr, ...] = ()) -> Iterator[tuple[Expr, tuple[Expr, ...]]]:
@@ -61,14 +139,18 @@ def _uses(pattern: Expr, around: tuple[Expr, ...] = ()) -> Iterator[tuple[Expr, 
         yield from _uses(arg, (*binders, *around) if place == len(pattern.args) else around)
 
 
-def keeps_scope(law: Law, bindings: Mapping[Expr, Expr], scopes: Scopes) -> bool:
+def _keeps_scope(law: Law, bindings: Mapping[Expr, Expr], scopes: Scopes) -> bool:
     """Whether every variable in the bindings refers to the same binder on the right side as on the left."""
 
     def binder_of(variable: Expr, around: tuple[Expr, ...]) -> Expr | None:
         return next((binder for binder in around if bindings.get(binder) is variable), None)
 
     before = list(_uses(law.rewrite.lhs))
-    for name, around in _uses(law.rewrite.rhs):
+    binders = _binders(law.rewrite.lhs)
+    for name, all_around in _uses(law.rewrite.rhs):
+        if name in all_around and name not in binders:
+            continue  # a new variable
+        around = tuple(binder for binder in all_around if binder in binders)
         for variable in scopes.members(scopes.free_in(bindings[name])) if name in bindings else ():
             origins = [binder_of(variable, earlier) for other, earlier in before if other is name] or [name]
             if any(origin is not binder_of(variable, around) for origin in origins):

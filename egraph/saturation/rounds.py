@@ -16,6 +16,7 @@ from quotient.saturation.search import Search
 from quotient.saturation.terms import Node
 
 _KEPT_ENGINES = 4
+_SHARED_MATCHES = 200_000  # in one step of several queries; those that would pass it go on later, alone
 
 
 class _Engines(threading.local):
@@ -42,9 +43,11 @@ def run_rounds(searches: Sequence[Search], options: Options, advance: Callable[[
         laws = library_for(options.rules).laws
         patterns = Patterns(filter(_gains_from_classes, laws) if shipped_only else laws, options.rules.sorts)
         engine = EGraph(patterns.shapes), patterns
-    _Rounds(*engine).run(list(searches), advance)
-    engine[0].clear()
-    engine[1].forget_other_heads()
+    groups = [list(searches)]
+    while groups:
+        groups += [[search] for search in _Rounds(*engine).run(groups.pop(), advance)]
+        engine[0].clear()
+        engine[1].forget_other_heads()
     _engines.idle[key] = engine
     if len(_engines.idle) > _KEPT_ENGINES:
         del _engines.idle[next(iter(_engines.idle))]
@@ -60,25 +63,51 @@ class _Rounds:
         self._local: list[int] = []
         self._shared: dict[Search, list[int]] = {}
 
-    def run(self, active: list[Search], advance: Callable[[Search, bool], bool]) -> None:
+    def run(self, active: list[Search], advance: Callable[[Search, bool], bool]) -> list[Search]:
+        """Returns the searches that were put off, each ready to be loaded anew."""
         owners, local, laws = self._owners, self._local, self._patterns.laws
+        put_off: list[Search] = []
         while active:
             started = time.monotonic()
             nodes = [node for search in active for node in self._new_nodes(search)]
             unions = [pair for search in active for pair in self._new_unions(search)]
-            listening = {search for search in active if search.wants_matches}
-            step = self._egraph.step(nodes, unions, match=bool(listening))
             renamed = set()
-            for term, name in step.leaders:
+            for term, name in self._egraph.step(nodes, unions, match=False).leaders:
                 owners[term].graph.classes[local[term]] = local[name]
                 renamed.add(owners[term])
-            for match in step.matches:
+            admitted = self._admit(active)
+            listening = {search for search in admitted if search.wants_matches}
+            hidden = [
+                self._shared[search][name]
+                for search in active
+                if search not in listening and search.may_explode
+                for name in dict.fromkeys(search.graph.classes)
+            ]
+            for match in self._egraph.match(hidden) if listening else ():
                 if (owner := owners[match[1]]) in listening:
                     owner.found.append((laws[match[0]], tuple([local[number] for number in match[1:]])))
             share = (time.monotonic() - started) / len(active)
             for search in active:
                 search.limits.charge(share)
-            active = [search for search in active if advance(search, search in renamed)]
+                if search not in admitted:
+                    search.graph.unload()
+                    put_off.append(search)
+            active = [search for search in admitted if advance(search, search in renamed)]
+        return put_off
+
+    def _admit(self, active: list[Search]) -> dict[Search, None]:
+        """Those that go on in this step. egglog cannot be stopped, so their matches are bounded beforehand."""
+        admitted: dict[Search, None] = {}
+        total = 0
+        for search in active:
+            search.graph.index()
+            most = self._patterns.most_matches(search.graph) if search.wants_matches and search.may_explode else 0
+            if not search.expect(most):
+                most = 0
+            if not (total and most) or total + most <= _SHARED_MATCHES:
+                admitted[search] = None
+                total += most
+        return admitted
 
     def _new_nodes(self, search: Search) -> list[Node]:
         graph, head = search.graph, self._patterns.head

@@ -6,6 +6,7 @@ import time
 from typing import NamedTuple
 
 from quotient.ir import ops
+from quotient.ir.errors import LimitError
 from quotient.ir.expr import HAS_BINDER, Expr, make, postorder
 from quotient.ir.ops import SAME
 from quotient.limits import Limits, Stop
@@ -13,16 +14,20 @@ from quotient.lowering.lowering import Lowering
 from quotient.lowering.rewriter import Rewriter
 from quotient.lowering.safety import Hazard
 from quotient.lowering.steps import Builtin, Match
-from quotient.matching.library import Law, failed_clause
+from quotient.matching.library import Law
 from quotient.matching.templates import is_numeric
 from quotient.normal.term import Term
 from quotient.options import Options
 from quotient.report import Iteration
+from quotient.rules.model import is_literal_variable
 from quotient.saturation.cheapest import cheapest_terms
 from quotient.saturation.graph import Graph
-from quotient.saturation.instances import folded, instantiate, keeps_scope
+from quotient.saturation.instances import Refusal, attempt, folded
 
-_ALLOWANCE = 48  # matches of one rule in one round; doubled each time that the rule is held back
+_ALLOWANCE = 48  # new terms from one rule in one round; doubled each time that the rule is held back
+_SHARE = 4  # a rule's allowance stays within this part of the room that is left, so that slower rules get their turn
+_LEAST_MATCHES, _MATCHES_PER_NODE = 250_000, 50  # that egglog may find in one query's graph
+_HARMLESS_GROWTH = 200  # terms, within which the shipped rules' matches are not worth counting
 
 Found = tuple[int, ...]  # the matched class, then the class of each variable
 
@@ -74,9 +79,12 @@ class Search:
         self._lowered: set[Expr] = set()
         self._explored: set[tuple[Term, Rewriter]] = set()
         self._frontier: list[tuple[Term, Rewriter]] = []
+        self._taken: dict[tuple[Term, Rewriter], int] = {}  # declined matches, where some are held back
+        self._literals: dict[int, Expr] = {}  # by class, as `best`
         self._exhausted: Stop | None = None
         self.root = self.graph.add(lowering.input)
         self.preferred = set(postorder(self._lower(lowering.input) if self._normalises else lowering.input))
+        self._initial_nodes = len(self.graph)
         self._max_nodes = limits.nodes(len(self.graph))
 
     @property
@@ -84,36 +92,68 @@ class Search:
         return self._exhausted is None and len(self.iterations) < self.limits.iterations
 
     @property
+    def may_explode(self) -> bool:
+        return self._keeps_all or len(self.graph) > self._initial_nodes + _HARMLESS_GROWTH
+
+    def expect(self, matches: int) -> bool:
+        """Whether the backend may look for up to so many matches. If not, the graph has outgrown its limit."""
+        if matches <= max(_LEAST_MATCHES, _MATCHES_PER_NODE * self._max_nodes):
+            return True
+        self._exhausted = Stop.NODE_LIMIT
+        return False
+
+    @property
     def cheapest(self) -> Expr:
-        return self.best[self.graph.classes[self.root]]
+        """In which no bound variable is free, as `x` would be if `x * 0` from within a function stood for a 0."""
+        root, scopes = self.graph.classes[self.root], self.lowering.scopes
+        cheapest = self.best[root]
+        banned: set[Expr] = set()
+        while scopes.binders and (escaped := scopes.free_in(cheapest) & scopes.binders):
+            banned.update(scopes.members(escaped))
+            terms = cheapest_terms(self.graph, self.preferred, lambda node: node not in banned)
+            cheapest = terms.get(root, self.lowering.input)
+        return cheapest
 
     def advance(self, renamed: bool) -> None:
         """Take in the backend's step, then stop or add the next round's terms."""
         started = time.perf_counter()
         graph = self.graph
         self.best = cheapest_terms(graph, self.preferred)
+        self._literals = {graph.classes[number]: graph.terms[number] for number in graph.literals}
         cheapest = self.cheapest
         if self.iterations:
             last = self.iterations[-1]
             last.nodes, last.classes, last.cost = len(graph), len(self.best), cheapest.cost
         if cheapest.op is ops.CONST and not self._keeps_all:
-            self.stop = Stop.SETTLED
+            self._finish(Stop.SETTLED)
             return
         if not self.wants_matches:
-            self.stop = self._exhausted or Stop.ITERATION_LIMIT
+            self._finish(self._exhausted or Stop.ITERATION_LIMIT)
             return
         iteration = Iteration(nodes=len(graph), classes=len(self.best), cost=cheapest.cost)
         self.iterations.append(iteration)
         self._queue_matches(renamed)
-        if self._keeps_all:
-            self._fold()
-        if self._normalises:
-            self._lower(cheapest)
-            self._take_declined(iteration)
-        self._apply_matches(iteration)
-        if not (graph.has_news or self._frontier or any(self._waiting.values())):
-            self.stop = self._exhausted or self.limits.reached or Stop.SATURATED
+        try:
+            if self._keeps_all:
+                self._fold()
+            if self._normalises:
+                self._lower(cheapest)
+                self._take_declined(iteration)
+            self._apply_matches(iteration)
+        except LimitError:  # the rules built a literal too long to hold; what was found before still stands
+            self._exhausted = Stop.NODE_LIMIT
+        held_back = self._frontier or self._taken or any(self._waiting.values())
+        if not graph.has_news and (self._exhausted or not held_back):
+            # The shipped rules alone are followed only where they lead to nothing dearer, which is not saturation.
+            self._finish(
+                self._exhausted or self.limits.reached or (Stop.SATURATED if self._keeps_all else Stop.SETTLED)
+            )
         iteration.seconds = time.perf_counter() - started
+
+    def _finish(self, stop: Stop) -> None:
+        self.stop = stop
+        # A batch keeps its finished searches, and these can be far larger than the graph.
+        self._seen, self._waiting, self.found = set(), {}, []
 
     def _may_grow(self) -> bool:
         if self._exhausted is None:
@@ -139,7 +179,7 @@ class Search:
 
     def _fold(self) -> None:
         graph = self.graph
-        literals = {graph.classes[number]: graph.terms[number] for number in graph.literals}
+        literals = dict(self._literals)
         for number in range(graph.loaded):
             term, kids = graph.terms[number], [graph.classes[child] for child in graph.children[number]]
             if (
@@ -162,17 +202,29 @@ class Search:
                 continue
             self._explored.add((term, rewriter))
             frontier += [(child, rewriter) for child in term.args]
-            for match in rewriter.declined.get(term, ())[:_ALLOWANCE]:
+            if term in rewriter.declined:
+                self._taken[term, rewriter] = 0
+        for (term, rewriter), start in list(self._taken.items()):
+            matches = rewriter.declined[term][start:]
+            iteration.held_back.update(match.law.name for match in matches[_ALLOWANCE:])
+            self._taken[term, rewriter] += _ALLOWANCE
+            if len(matches) <= _ALLOWANCE:
+                del self._taken[term, rewriter]
+            for match in matches[:_ALLOWANCE]:
                 if not self._may_grow():
                     return
                 before, after = (lowering.spell(lowering.finish(side)) for side in (term, match.after))
                 if after.cost <= before.cost + self.limits.slack:
                     number = self.graph.add(before)
-                    iteration.applied[match.law.name] += self._merge(number, before, after, Declined(term, match))
+                    if lowering.hazard(before, after, one_step=False) is not None:
+                        iteration.blocked[match.law.name] += 1
+                        continue
+                    if self._merge(number, before, after, Declined(term, match)):
+                        iteration.applied[match.law.name] += 1
                     self._lower(after)
 
     def _queue_matches(self, renamed: bool) -> None:
-        classes, best = self.graph.classes, self.best
+        classes = self.graph.classes
 
         def current(found: Found) -> Found:
             return tuple([classes[number] for number in found])
@@ -183,7 +235,7 @@ class Search:
             blocked, self._blocked = self._blocked, {}
             for (law, found), tried in blocked.items():
                 found = current(found)
-                if tried == [best[number] for number in found[1:]]:
+                if tried == self._terms(law, found):
                     self._blocked[law, found] = tried
                 else:
                     self._waiting.setdefault(law, []).append(found)
@@ -193,10 +245,12 @@ class Search:
         self.found = []
 
     def _apply_matches(self, iteration: Iteration) -> None:
+        graph = self.graph
         for law in sorted(self._waiting, key=lambda law: law.number):
             queue, allowance = self._waiting[law], self._allowances.get(law, _ALLOWANCE)
+            full = len(graph) + min(allowance, max(_ALLOWANCE, (self._max_nodes - len(graph)) // _SHARE))
             done = added = 0
-            while done < len(queue) and added < allowance and self._may_grow():
+            while done < len(queue) and len(graph) < full and self._may_grow():
                 added += self._apply(law, queue[done], iteration)
                 done += 1
             del queue[:done]
@@ -206,52 +260,43 @@ class Search:
                 iteration.held_back[law.name] += len(queue)
                 self._allowances[law] = 2 * allowance
 
+    def _terms(self, law: Law, found: Found) -> list[Expr]:
+        """The cheapest term for each variable, which for `$c` may not be the literal: an operator can cost 0."""
+        pairs = zip(law.variables, found[1:], strict=True)
+        return [(self._literals if is_literal_variable(variable) else self.best)[own] for variable, own in pairs]
+
     def _apply(self, law: Law, found: Found, iteration: Iteration) -> bool:
         """Whether the match added anything."""
-        lowering, graph = self.lowering, self.graph
-        terms = [self.best[number] for number in found[1:]]
+        lowering, graph, root = self.lowering, self.graph, found[0]
+        holes = dict(zip(law.variables, found[1:], strict=True))
+        if not law.rewrite.rhs.flags & HAS_BINDER and graph.find(law.rewrite.rhs, holes) == root:
+            return False
+        terms = self._terms(law, found)
         bindings = dict(zip(law.variables, terms, strict=True))
-        sort = graph.terms[found[0]].sort
         if any(variable.sort not in (term.sort, SAME) for variable, term in bindings.items()):
             return False
-        cause = self._failed_clause(law, terms, found[0])
-        if cause is None:
-            before = instantiate(law.rewrite.lhs, bindings, sort)
-            after = instantiate(law.rewrite.rhs, bindings, sort, fold=True)
-            if after.sort != sort or graph.class_of(after) == found[0]:
-                return False
-            cause = self._hazard(law, bindings, before, after)
-        if cause is not None:
+        before = graph.matched(law.rewrite.lhs, holes, bindings).get(root)
+        if before is None:  # the same shape at another sort
+            return False
+        after = attempt(lowering, law, bindings, before, self._normalises)
+        if isinstance(after, Refusal):
             iteration.blocked[law.name] += 1
-            if isinstance(cause, Hazard) or not is_numeric(cause):
+            if isinstance(after.cause, Hazard) or not is_numeric(after.cause):
                 self._blocked[law, found] = terms
             return False
+        if after is before or graph.class_of(after) == root:
+            return False
         if self._keeps_all:
-            added = self._merge(found[0], before, after, Instance(law, bindings))
+            added = self._merge(root, before, after, Instance(law, bindings))
             if self._normalises:
                 self._lower(after)
             return added
         finished = lowering.spell(lowering.finish(lowering.convert(after)))
-        if graph.class_of(finished) == found[0] or finished.cost > self.best[found[0]].cost + self.limits.slack:
+        if graph.class_of(finished) == root or finished.cost > self.best[root].cost + self.limits.slack:
+            return False
+        if lowering.hazard(after, finished, one_step=False) is not None:
             return False
         self.merges.append(Merge(before, after, Instance(law, bindings)))
-        self._merge(found[0], after, finished, Lowered(False))
+        self._merge(root, after, finished, Lowered(False))
         self._lower(finished)
         return True
-
-    def _failed_clause(self, law: Law, terms: list[Expr], root: int) -> Expr | Hazard | None:
-        if not law.clauses:
-            return None
-        lowering = self.lowering
-        # The facts were normalised, so the terms that they are asked about must be too.
-        read = lowering.normal_form if self._normalises else lowering.convert
-        registers = [lowering.algebra, lowering.convert(self.best[root]), None, *map(read, terms)]
-        return failed_clause(law.checks, lowering.normalise if self._normalises else lowering.finish, registers)
-
-    def _hazard(self, law: Law, bindings: dict[Expr, Expr], before: Expr, after: Expr) -> Hazard | None:
-        rewrite = law.rewrite
-        if (rewrite.lhs.flags | rewrite.rhs.flags) & HAS_BINDER and not keeps_scope(
-            law, bindings, self.lowering.scopes
-        ):
-            return Hazard.SCOPE
-        return self.lowering.hazard(before, after)

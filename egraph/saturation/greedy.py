@@ -1,0 +1,92 @@
+"""Fast effort without the built-in normal form: constant folding and the given rules, matched as they are written."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from quotient.ir import ops
+from quotient.ir.expr import Expr, postorder, with_args
+from quotient.ir.ops import SAME, Op
+from quotient.lowering.lowering import Lowering
+from quotient.lowering.steps import Builtin
+from quotient.matching.library import Law
+from quotient.rules.model import Stage, is_literal_variable
+from quotient.saturation.instances import Refusal, attempt, folded
+from quotient.saturation.search import Instance, Merge
+
+Bindings = dict[Expr, Expr]
+
+_ENTER, _REWRITE, _FINISH = range(3)
+
+
+class Greedy:
+    """`result` equals the input. `merges` are the steps to it, in order, as a `Search` would log them."""
+
+    def __init__(self, lowering: Lowering) -> None:
+        self.merges: list[Merge] = []
+        self._lowering = lowering
+        self._limits = lowering.workspace.limits
+        self._limits.allow_for(sum(1 for _ in postorder(lowering.input)))
+        laws = sorted(lowering.workspace.library.laws, key=lambda law: law.stage is not Stage.EAGER)
+        normal = self._rewrite(lowering.input, [law for law in laws if law.stage is not Stage.LATE])
+        late = [law for law in laws if law.stage is Stage.LATE]
+        self.result = self._rewrite(normal, late) if late else normal
+
+    def _rewrite(self, root: Expr, laws: Sequence[Law]) -> Expr:
+        """Children first, then the first rule that helps, until nothing changes."""
+        by_op: dict[Op, list[Law]] = {}
+        for law in laws:
+            by_op.setdefault(law.rewrite.lhs.op, []).append(law)
+        results: dict[Expr, Expr] = {}
+        work = [(_ENTER, root, root)]
+        while work:
+            phase, node, after = work.pop()
+            if phase == _FINISH:
+                results[node] = results[after]
+            elif phase == _REWRITE:
+                after = with_args(node, [results[arg] for arg in node.args])
+                if after is node:
+                    after = self._step(node, by_op.get(node.op, ()))
+                if after is not node:
+                    work += [(_FINISH, node, after), (_ENTER, after, after)]
+            elif node not in results:
+                results[node] = node  # a term met again on the way is left as it is, which ends any cycle
+                work += [(_REWRITE, node, node), *[(_ENTER, arg, arg) for arg in reversed(node.args)]]
+        return results[root]
+
+    def _step(self, node: Expr, laws: Sequence[Law]) -> Expr:
+        if (value := folded(node)) is not None and value.cost <= node.cost:
+            self.merges.append(Merge(node, value, Builtin.FOLD))
+            return value
+        for law in laws:
+            for bindings in _matches(law.rewrite.lhs, node, {}):
+                if self._limits.reached is not None:
+                    return node
+                self._limits.matches -= 1
+                after = attempt(self._lowering, law, bindings, node, normalises=False)
+                if isinstance(after, Refusal) or after is node:
+                    continue
+                if after.cost < node.cost or law.stage is Stage.EAGER:
+                    self.merges.append(Merge(node, after, Instance(law, bindings)))
+                    return after
+        return node
+
+
+def _matches(pattern: Expr, node: Expr, bindings: Bindings) -> Iterator[Bindings]:
+    if pattern.sort not in (node.sort, SAME):
+        return
+    if pattern.op is ops.VAR:
+        if bindings.get(pattern, node) is node and (node.op is ops.CONST or not is_literal_variable(pattern)):
+            yield {**bindings, pattern: node}
+    elif pattern.op is node.op and pattern.value == node.value and len(pattern.args) == len(node.args):
+        yield from _all_match(pattern.args, node.args, bindings)
+        if pattern.op.commutative and node.args[0] is not node.args[1]:
+            yield from _all_match(pattern.args, node.args[::-1], bindings)
+
+
+def _all_match(patterns: Sequence[Expr], nodes: Sequence[Expr], bindings: Bindings) -> Iterator[Bindings]:
+    if not patterns:
+        yield bindings
+        return
+    for extended in _matches(patterns[0], nodes[0], bindings):
+        yield from _all_match(patterns[1:], nodes[1:], extended)
