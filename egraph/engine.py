@@ -10,7 +10,6 @@ from quotient.extraction.terms import Selection, require_solver
 from quotient.facts.prover import CLAIM_STEPS
 from quotient.ir import ops
 from quotient.ir.errors import EngineError, LimitError, QuotientError
-from quotient.ir.expr import Expr
 from quotient.limits import Limits, Stop
 from quotient.lowering.lowering import Lowering
 from quotient.matching.library import library_for

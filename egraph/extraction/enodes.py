@@ -26,7 +26,7 @@ def enodes(graph: Graph) -> list[ENode]:
 
 
 def graph_of_equals(first: Expr, second: Expr) -> Graph:
-    """The e-graph that knows only that two terms are equal. The first is in it whole before the second."""
+    """The e-graph that knows only that two terms are equal."""
     graph = Graph()
     low, high = sorted((graph.add(first), graph.add(second)))
     graph.classes[high] = low

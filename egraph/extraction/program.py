@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from quotient.ir.errors import EngineError, UsageError
@@ -20,15 +21,16 @@ class Outcome(NamedTuple):
 
 
 class Program:
-    def __init__(self, costs: Sequence[float]) -> None:
-        self._highs = highs = highspy.Highs()
+    def __init__(self, costs: list[float]) -> None:
+        self._highs = highs = highspy.Highs()  # type: ignore[no-untyped-call]
         self._columns = list(range(len(costs)))
         highs.setOptionValue("output_flag", False)
         highs.setOptionValue("mip_rel_gap", 0.0)
         highs.addVars(len(costs), [0.0] * len(costs), [1.0] * len(costs))
         highs.changeColsCost(len(costs), self._columns, costs)
-        highs.changeColsIntegrality(len(costs), self._columns, [highspy.HighsVarType.kInteger] * len(costs))
-        highs.cbMipInterrupt.subscribe(lambda _: None)  # Python sees Ctrl-C only while some Python runs
+        for column in self._columns:
+            highs.changeColIntegrality(column, highspy.HighsVarType.kInteger)
+        highs.HandleUserInterrupt = True
 
     def require(self, plus: Iterable[int], minus: Iterable[int] = (), least: int = 0, exactly: bool = False) -> None:
         """The sum of the variables `plus`, less that of the variables `minus`, is at least `least`."""
@@ -44,7 +46,12 @@ class Program:
     def solve(self, seconds: float) -> Outcome:
         highs = self._highs
         highs.setOptionValue("time_limit", seconds)
-        highs.run()
+        with ThreadPoolExecutor(1) as thread:  # so that this one is free to see Ctrl-C
+            try:
+                thread.submit(highs.run).result()
+            except BaseException:
+                highs.cancelSolve()  # type: ignore[no-untyped-call]
+                raise
         status, info, solution = highs.getModelStatus(), highs.getInfo(), highs.getSolution()
         finished = status == highspy.HighsModelStatus.kOptimal
         if not finished and status != highspy.HighsModelStatus.kTimeLimit:

@@ -14,7 +14,7 @@ _ABOVE_ROOTS = -1
 def prune(problem: Problem) -> Problem:
     """Every root must have a finite term. So then has every class of the result."""
     problem = _reachable(_finite(problem))
-    return _reachable(_finite(problem.only(_undominated(problem))))
+    return _finite(_reachable(problem.only(_undominated(problem))))
 
 
 def class_graph(problem: Problem) -> nx.DiGraph[int]:

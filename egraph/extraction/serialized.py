@@ -67,8 +67,9 @@ def _load(path: str | os.PathLike[str]) -> object:
 def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
     found: dict[str, object] = {}
     for key, value in pairs:
-        if found.setdefault(key, value) != value:
+        if key in found and found[key] != value:
             raise UsageError(f"the key {key!r} has two different values in one object")
+        found[key] = value
     return found
 
 

@@ -79,9 +79,11 @@ class Selection:
         graph, options = search.graph, self._options
         simplest = cheapest_terms(graph, search.preferred)
         # Over its children's simplest terms, a node shows a cost function each literal that is known.
-        rows = [(with_args(term, [simplest[kid] for kid in kids]), own, kids) for term, own, kids in enodes(graph)]
-        if allowed is not None:
-            rows = [row for row, node in zip(rows, enodes(graph), strict=True) if allowed(node.term)]
+        rows = [
+            (with_args(term, [simplest[kid] for kid in kids]), own, kids)
+            for term, own, kids in enodes(graph)
+            if allowed is None or allowed(term)
+        ]
         rows = [(term, own, kids if term.args else ()) for term, own, kids in rows]  # a negated literal is a leaf
         rows.sort(key=lambda row: (row[0].cost, form_rank(row[0], search.preferred)))
         prices = self._prices([term for term, _, _ in rows])

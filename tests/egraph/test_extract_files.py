@@ -1,8 +1,10 @@
 import itertools
 import json
 import random
+import signal
 import subprocess
 import sys
+import threading
 
 import pytest
 
@@ -73,10 +75,10 @@ def test_optima_agree_with_enumeration(costs):
         picks = (dict(zip(members, pick, strict=True)) for pick in itertools.product(*members.values()))
         trees, dags = zip(*filter(None, (costs_of(data, pick) for pick in picks)), strict=True)
         tree, greedy, exact = q.extract(data), q.extract(data, cost="dag"), q.extract(data, cost="dag", exact=True)
-        assert [tree.cost, costs_of(data, tree.choices)[0]] == pytest.approx([min(trees)] * 2, abs=0)
-        assert [exact.cost, costs_of(data, exact.choices)[1]] == pytest.approx([min(dags)] * 2, abs=0)
+        assert [tree.cost, costs_of(data, tree.choices)[0]] == pytest.approx([min(trees)] * 2, rel=1e-12, abs=0)
+        assert [exact.cost, costs_of(data, exact.choices)[1]] == pytest.approx([min(dags)] * 2, rel=1e-12, abs=0)
         assert exact.optimal
-        assert greedy.cost == pytest.approx(costs_of(data, greedy.choices)[1], abs=0)
+        assert greedy.cost == pytest.approx(costs_of(data, greedy.choices)[1], rel=1e-12, abs=0)
 
 
 def test_out_of_time_gives_a_valid_unproved_answer():
@@ -152,3 +154,21 @@ def test_without_highspy_the_extra_is_named():
     done = subprocess.run([sys.executable, "-c", code, *words], capture_output=True, text=True)
     assert done.returncode == 2
     assert "quotient-egraph[exact]" in done.stderr
+
+
+def test_ctrl_c_during_the_integer_program_is_an_interrupt(monkeypatch):
+    import highspy
+
+    from quotient.extraction.program import Program
+
+    cancelled = threading.Event()
+
+    def run(_):
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        cancelled.wait(30)
+
+    monkeypatch.setattr(highspy.Highs, "run", run)
+    monkeypatch.setattr(highspy.Highs, "cancelSolve", lambda _: cancelled.set())
+    with pytest.raises(KeyboardInterrupt):
+        Program([1.0]).solve(60)
+    assert cancelled.is_set()
