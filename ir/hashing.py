@@ -98,7 +98,7 @@ class _Paths:
         return Counter(arg for node in self.nodes for _, arg in _uses(node))
 
     def _also_free(self, bound: list[Expr]) -> set[Expr]:
-        """Unlike `free_variables`, this lets each node's set go after its last use: a long chain of lets stays small."""
+        """Unlike `free_variables`, this drops each node's set after its last use, so a chain of lets stays small."""
         bits = {variable: bit for bit, variable in enumerate(bound)}
         waiting = self._parents()
         free: dict[Expr, int] = {}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence, Set
+from contextlib import suppress
 from typing import NamedTuple
 
 from quotient.ir import ops
@@ -57,11 +58,11 @@ def _written(shape: object, number: int) -> tuple[Sequence[object] | None, bool,
         return *parse_type(source), shape.strip()
     if isinstance(shape, Expr) and shape.op is ops.TUPLE:
         return shape.args, False, ""
-    if not isinstance(shape, Iterable) or isinstance(shape, bytes | Mapping | Set):
-        raise SortError(
-            f"<shape {number}>: expected a list of dimensions or the text of a shape, got {type(shape).__name__}"
-        )
-    return list(shape), False, ""
+    if isinstance(shape, Iterable) and not isinstance(shape, bytes | Mapping | Set):
+        with suppress(TypeError):  # an array of rank 0 only claims to be iterable
+            return list(shape), False, ""
+    kind = type(shape).__name__
+    raise SortError(f"<shape {number}>: expected a list of dimensions or the text of a shape, got {kind}")
 
 
 def _term(dim: object, name: str) -> Expr | str:

@@ -176,6 +176,15 @@ def test_bad_shapes(shape, error, message):
         compatible([2], shape)
 
 
+def test_an_array_of_rank_0_is_no_shape():
+    class ArrayOfRank0:
+        def __iter__(self):
+            raise TypeError("iteration over a 0-d array")
+
+    with pytest.raises(SortError, match="<shape 1>: expected a list"):
+        compatible(ArrayOfRank0(), [3])
+
+
 def test_bad_calls():
     with pytest.raises(UsageError, match="at least one shape"):
         compatible()
@@ -266,13 +275,10 @@ def test_broadcast_mismatch(shapes, axis):
 )
 def test_reshape(old, new, result, conditions):
     shape = reshape(old, new)
-    assert (str(shape), shape.proved, len(shape.conditions)) == (result, not conditions, len(conditions))
+    assert (str(shape), shape.proved) == (result, not conditions)
     for got, wanted in zip(texts(shape), conditions, strict=True):
-        assert (
-            got == wanted
-            or q.prove(q.eq(got, wanted))
-            or all(evaluate(q.eq(got, wanted), {"n": a, "m": b}) for a in range(9) for b in range(9))
-        )
+        points = ({"n": a, "m": b} for a in range(9) for b in range(9))
+        assert got == wanted or all(evaluate(q.eq(got, wanted), point) for point in points)
 
 
 def test_reshape_under_assumptions_and_of_unranked_shapes():

@@ -131,10 +131,8 @@ def test_bad_arguments():
 def test_hashes_are_the_same_in_every_process():
     code = "import quotient as q; e = 'mark(\"m\", let x = n in (x, None, f(-1)))'"
     code += "; print(q.leaf_hash(e), q.deep_hash(e), q.structural_hash(e), q.structural_hash('? - ?'))"
-    first, second = (
-        subprocess.check_output([sys.executable, "-c", code], env=os.environ | {"PYTHONHASHSEED": seed})
-        for seed in "12"
-    )
+    command = [sys.executable, "-c", code]
+    first, second = (subprocess.check_output(command, env=os.environ | {"PYTHONHASHSEED": seed}) for seed in "12")
     assert first == second
 
 
