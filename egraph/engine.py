@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -26,6 +27,23 @@ def solve(queries: Sequence[Query], options: Options) -> list[Run | QuotientErro
         if all(query.proving for query in queries):  # a verdict has no cost
             options = replace(options, cost="tree", prices=None)
         require_solver(options)
+    with _collector_paused():
+        return _solve(queries, options)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Terms are made by the thousand and live until their query ends, so looking for garbage meanwhile finds none."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def _solve(queries: Sequence[Query], options: Options) -> list[Run | QuotientError]:
     jobs = [_Job(query, options) for query in queries]
     searching = {job.search: job for job in jobs if job.search is not None and job.error is None}
     if searching:

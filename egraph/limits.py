@@ -29,7 +29,7 @@ class Limits:
     """One query's allowance. The clock runs only while the query is being worked on."""
 
     def __init__(self, options: Options) -> None:
-        own = options.user_rules or not options.builtin
+        own = options.explores
         self.iterations = _USER_ITERATIONS if own else _SHIPPED_ITERATIONS
         if options.max_iterations is not None:
             self.iterations = options.max_iterations

@@ -15,11 +15,13 @@ from quotient.matching.templates import Registers
 from quotient.normal.algebra import Algebra
 from quotient.normal.conversion import MAX_HEIGHT
 from quotient.normal.spelling import Spelling
-from quotient.normal.term import Term
+from quotient.normal.term import COMPARISONS, Term
 from quotient.rules.model import Stage
 
 _MAX_NESTING = 2 * MAX_HEIGHT
 _MAX_LOOKAHEAD = 3  # trials of a rule within the trial of another
+_TRIAL_PASSES = 3
+_MAX_RIVALS = 2  # further matches of a helpful rule that are tried in case they help more
 _MAX_WIDTH = 600  # summands or operands among which rules look for a match
 
 
@@ -89,7 +91,14 @@ class Rewriter(ABC):
         return self._apply_a_law(term)
 
     def _apply_a_law(self, term: Term) -> Match | None:
-        laws = self._index.candidates(term)
+        """A comparison is also matched negated, so that a law about `>=` or `==` serves `<` or `!=`."""
+        match = self._first_helpful(term, term)
+        if match is None and term.op in COMPARISONS:
+            return self._first_helpful(term, self._algebra.negate(term))
+        return match
+
+    def _first_helpful(self, term: Term, subject: Term) -> Match | None:
+        laws = self._index.candidates(subject)
         limits = self.workspace.limits
         if not laws or len(term.args) > _MAX_WIDTH or limits.matches <= 0 or (limits.timed and limits.out_of_time):
             return None
@@ -98,12 +107,19 @@ class Rewriter(ABC):
         for law in laws:
             if may_try or law.stage is Stage.EAGER:
                 if not screened:
-                    self._note_screened(law, term)
-                for r in law.matcher.search(algebra, term, lanes):
+                    self._note_screened(law, subject)
+                best: tuple[int, Match] | None = None
+                rivals = 0
+                for r in law.matcher.search(algebra, subject, lanes):
                     limits.matches -= 1 + len(term.args) // 8
-                    match = self._helpful(law, term, r)
-                    if match is not None or limits.matches <= 0:
-                        return match
+                    found = self._helpful(law, term, r)
+                    if found is not None and (best is None or found[0] < best[0]):
+                        best = found
+                    rivals += best is not None
+                    if rivals > (0 if law.stage is Stage.EAGER else _MAX_RIVALS) or limits.matches <= 0:
+                        break
+                if best is not None:
+                    return best[1]
         return None
 
     def _note_screened(self, law: Law, term: Term) -> None:
@@ -115,24 +131,28 @@ class Rewriter(ABC):
                 failing = (clause for clause, claim in law.claims if not all(lanes(claim(r))))
                 self._note_blocked(law, term, r, next(failing, law.clauses[0]))
 
-    def _helpful(self, law: Law, term: Term, r: Registers) -> Match | None:
+    def _helpful(self, law: Law, term: Term, r: Registers) -> tuple[int, Match] | None:
+        """The match and how it changes the cost, if it is to be applied."""
         clause = failed_clause(law.symbolic_checks, self, r)
         if clause is not None:
             self._note_blocked(law, term, r, clause)
             return None
         after = law.matcher.in_place(r, law.build(r))
+        negated = r[1] is not term
+        if negated and after.sort == term.sort:
+            after = self._algebra.negate(after)
         if after is term or after.sort != term.sort or after.height > MAX_HEIGHT + _MAX_LOOKAHEAD:
             return None
         hazard = self._hazard(term, after)
         if hazard is not None:
             self._note_blocked(law, term, r, hazard)
             return None
-        match = Match(after, law, law.bindings(r), *law.matcher.surroundings(r))
+        match = Match(after, law, law.bindings(r), *law.matcher.surroundings(r), negated)
         if law.stage is Stage.EAGER:
-            return match
+            return 0, match
         excess = self._trial_cost(after) - term.cost
         if excess < 0:
-            return match
+            return excess, match
         if excess <= self.workspace.limits.slack:
             self.declined.setdefault(term, []).append(match)
         return None
@@ -147,10 +167,14 @@ class Rewriter(ABC):
         """The cost of a term once its children are rewritten."""
         self.workspace.lookahead += 1
         try:
-            step = self._descend(after)
+            for _ in range(_TRIAL_PASSES):
+                step = self._descend(after)
+                if step is None:
+                    break
+                after = step.after
         finally:
             self.workspace.lookahead -= 1
-        return (after if step is None else step.after).cost
+        return after.cost
 
     def _note_blocked(self, law: Law, term: Term, r: Registers, cause: Expr | Hazard) -> None:
         if self.workspace.blocked is not None:

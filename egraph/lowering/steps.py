@@ -36,13 +36,14 @@ class Plain(NamedTuple):
 
 
 class Match(NamedTuple):
-    """The term is `scale * lhs + others[0]`, or an associative operator over `lhs` and `others`."""
+    """The term is `scale * lhs + others[0]`, or an associative operator over `lhs` and `others`, or `not lhs`."""
 
     after: Term
     law: Law
     bindings: tuple[Term, ...]
     scale: Term | None
     others: tuple[Term, ...]
+    negated: bool
 
 
 class Change(NamedTuple):

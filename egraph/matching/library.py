@@ -37,7 +37,7 @@ class Law:
     @cached_property
     def unscreened_matcher(self) -> Matcher:
         """Also finds the matches that the guard is sure to block."""
-        return Matcher(_with_integer_equalities(self.rewrite.lhs), ())
+        return Matcher(_with_integer_equalities(self.rewrite.lhs), self.clauses, screened=False)
 
     @cached_property
     def checks(self) -> list[tuple[Expr, Check]]:

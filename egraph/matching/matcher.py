@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from quotient.ir import ops
 from quotient.ir.expr import Expr
@@ -26,8 +26,8 @@ class Matcher:
     At the root, a sum also matches scaled and among other summands, and an associative operator among other operands.
     """
 
-    def __init__(self, lhs: Expr, clauses: Iterable[Expr]) -> None:
-        self._plan = plan = Plan(lhs, clauses)
+    def __init__(self, lhs: Expr, clauses: Sequence[Expr], screened: bool = True) -> None:
+        self._plan = plan = Plan(lhs, clauses, screened)
         pattern = Conversion(plan.patterns, shorten=lambda _, tall: tall)(lhs)
         self._op = ops.ADD if pattern.op is ops.MUL else pattern.op
         around = "None"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from quotient.ir import ops
 from quotient.ir.expr import Expr, postorder
@@ -20,14 +20,14 @@ class Plan(Code):
     A numeric clause is decided. Any other is tried at the samples, which `L` gives, before any term is built for it.
     """
 
-    def __init__(self, lhs: Expr, clauses: Iterable[Expr]) -> None:
+    def __init__(self, lhs: Expr, clauses: Sequence[Expr], screened: bool) -> None:
         super().__init__(variables_in(lhs))
         self.patterns = Algebra()  # patterns are themselves kept in normal form
         self.spell = Spelling()
-        self.uses = Counter(arg.value for node in postorder(lhs) for arg in node.args if arg.op is ops.VAR)
+        self.uses = Counter(arg.value for node in postorder(lhs, *clauses) for arg in node.args if arg.op is ops.VAR)
         self.bound: dict[str, Expr] = {}
         self._waiting = [c for c in clauses if all(n.op.total or n.op in (ops.VAR, ops.CONST) for n in postorder(c))]
-        self._waiting.sort(key=lambda clause: not is_numeric(clause))
+        self._waiting = sorted(self._waiting, key=lambda clause: not is_numeric(clause)) if screened else []
 
     def unbound(self, pattern: Term) -> list[Expr]:
         return [variable for variable in variables_in(self.spell(pattern)) if variable.value not in self.bound]

@@ -23,6 +23,10 @@ def anchor_of(monomial: Term) -> Term | None:
     return next((atom for atom in factors_of(monomial) if atom.op is not ops.VAR), None)
 
 
+def _has_product(pattern: Term) -> bool:
+    return pattern.op is ops.MUL or any(map(_has_product, pattern.args))
+
+
 class SumMatcher:
     """Writes the code for one polynomial pattern. `match` writes that for a pattern inside it."""
 
@@ -40,7 +44,7 @@ class SumMatcher:
         plan = self._plan
         anchored = [(m, c, anchor) for m, c in pattern.summands.items() if (anchor := anchor_of(m)) is not None]
         plain = [(m, c) for m, c in pattern.summands.items() if anchor_of(m) is None]
-        anchored.sort(key=lambda part: -part[2].cost)
+        anchored.sort(key=lambda part: (_has_product(part[2]), -part[2].cost))  # a product needs a known factor
         atoms: list[str] = []
         for _, _, anchor in anchored:
             atom = plan.each(f"{self._subject}.atoms")
@@ -132,7 +136,7 @@ class SumMatcher:
         plan, (monomial, coefficient) = self._plan, part
         is_last = not later and not self._at_root
         while (unbound := plan.unbound(monomial)) and sum(a.value in unbound for a in factors_of(monomial)) > 1:
-            self._guess_factor(next(filter(is_literal_variable, unbound), unbound[-1]), is_last)
+            self._guess_factor(max(unbound, key=lambda v: (is_literal_variable(v), plan.uses[v.value])), is_last)
         if not unbound:
             self._take(plan.patterns.scale(monomial, coefficient))
             return
