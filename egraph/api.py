@@ -10,7 +10,7 @@ from quotient.batch import stream
 from quotient.chunk import Answer
 from quotient.ir.errors import QuotientError, UsageError
 from quotient.ir.expr import Expr
-from quotient.options import Keywords, RuleSource, resolve
+from quotient.options import Keywords, Options, RuleSource, resolve
 from quotient.query import ExprLike, Facts, make_query
 
 if TYPE_CHECKING:
@@ -36,8 +36,11 @@ def simplify(expr: ExprLike, **keywords: Unpack[Keywords]) -> Expr:
 
 
 def prove(claim: ExprLike, **keywords: Unpack[Keywords]) -> bool | None:
-    """True or False if the claim is shown to be so at every point that meets the assumptions; otherwise None."""
-    return solve_one(claim, keywords, proving=True).verdict
+    """True or False if the claim is shown to be so at every point that meets the assumptions; otherwise None.
+
+    With `smt=True`, Z3 gets a claim that the engine leaves unknown.
+    """
+    return Answer.of(solve_one(claim, keywords, proving=True)).verdict
 
 
 def saturate(expr: ExprLike, **keywords: Unpack[Keywords]) -> Run:
@@ -88,7 +91,7 @@ def check(
 
 def solve_one(expr: object, keywords: Mapping[str, Any], *, proving: bool) -> Run:
     """The run of one query, or its error raised."""
-    options = resolve(keywords)
+    options = _options(keywords, proving)
     query = make_query(expr, keywords.get("assume"), options.rules, proving=proving)
     from quotient.engine import solve  # not before it is needed, so that `import quotient` is quick
 
@@ -96,6 +99,13 @@ def solve_one(expr: object, keywords: Mapping[str, Any], *, proving: bool) -> Ru
     if isinstance(run, QuotientError):
         raise run
     return run
+
+
+def _options(keywords: Mapping[str, Any], proving: bool) -> Options:
+    options = resolve(keywords)
+    if options.smt and not proving:
+        raise UsageError("smt is an option of prove and prove_many: a solver decides claims, and simplifies nothing")
+    return options
 
 
 def _solve_many(
@@ -106,7 +116,7 @@ def _solve_many(
     settings = dict(keywords)
     batch = {name: settings.pop(name) for name in ("assume", "jobs", "executor") if name in settings}
     results: list[T | QuotientError] = []
-    with closing(stream(queries, resolve(settings), proving=proving, **batch)) as outcomes:
+    with closing(stream(queries, _options(settings, proving), proving=proving, **batch)) as outcomes:
         for outcome in outcomes:
             if isinstance(outcome, QuotientError) and not return_errors:
                 outcome.add_note(f"in the batch's query at index {len(results)}")

@@ -20,7 +20,7 @@ from quotient.rule_tests import TestResult, run_tests
 from quotient.rules.lints import guard_never_holds, repeats
 from quotient.rules.loader import merge, shipped_rules
 from quotient.rules.model import Rule, RuleSet, RuleTest
-from quotient.rules.verifier import Counterexample, Verdict, verify
+from quotient.rules.verifier import Counterexample, Verdict, commutativity, verify
 
 _TESTS_AT_ONCE = 100
 
@@ -111,6 +111,7 @@ def findings(
             yield result
             if never:
                 warnings.append(RuleWarning("impossible-guard", result.name, result.span, "its guard can never hold"))
+        yield from () if names else _false_declarations(subject)
         chunks = [tests[start : start + _TESTS_AT_ONCE] for start in range(0, len(tests), _TESTS_AT_ONCE)]
         for results in mapped(partial(run_tests, options=options), chunks):
             fired.update(name for result in results for name in result.fired)
@@ -155,6 +156,16 @@ def _assuming(test: RuleTest, assume: object, options: Options) -> RuleTest:
         return test
     _, *parsed = parse_together([(test.expr, None), *((fact, BOOL) for fact in facts)], options.rules)
     return replace(test, assumptions=(*test.assumptions, *parsed))
+
+
+def _false_declarations(subject: RuleSet) -> Iterator[RuleResult]:
+    """The matcher swaps the arguments of a `commutative` operator, which makes that word a rule."""
+    for op in subject.operators:
+        if op.commutative and op.definition is not None and (span := subject.declared_at.get(op.name)):
+            example = verify(commutativity(op, span)).counterexample
+            if example is not None:
+                reason = "its definition changes when the arguments are swapped"
+                yield RuleResult(f"commutative {op.name}", span, Verdict.REFUTED, reason, example, None)
 
 
 def _check_rule(rule: Rule) -> tuple[RuleResult, bool]:

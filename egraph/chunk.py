@@ -36,9 +36,15 @@ class Answer:
     verdict: bool | None
     stop: str
     optimal: bool = False
+    counterexample: dict[str, int] | None = None
 
     @classmethod
     def of(cls, run: Run) -> Answer:
+        if run._options.smt and run.verdict is None:
+            from quotient.smt import decide  # loads z3
+
+            verdict, counterexample = decide(run._query)
+            return cls(run.result, run.cost, verdict, str(run.stop), run.optimal, counterexample)
         return cls(run.result, run.cost, run.verdict, str(run.stop), run.optimal)
 
 

@@ -38,6 +38,7 @@ class Keywords(TypedDict, total=False):
     max_iterations: int | None
     max_nodes: int | None
     timeout: float | None
+    smt: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +55,7 @@ class Options:
     max_nodes: int | None = None
     timeout: float | None = None  # seconds for each query
     prices: Prices | None = None  # None for the default cost of each operator
+    smt: bool = False  # whether Z3 gets the claims that stay unknown
 
     @property
     def default_cost(self) -> bool:
@@ -123,7 +125,7 @@ _cached_options = lru_cache(_CACHE_SIZE, typed=True)(_options)  # typed, or True
 def check(name: str, value: object) -> None:
     """Refuse a bad value of a plain option."""
     match name:
-        case "builtin" | "exact":
+        case "builtin" | "exact" | "smt":
             valid, wanted = isinstance(value, bool), "True or False"
         case "effort" | "cost":
             choices = get_args(Effort if name == "effort" else CostModel)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from quotient.ir import ops
 from quotient.ir.expr import Expr, postorder
+from quotient.ir.names import integer_text
 from quotient.ir.ops import BOOL, Op
 from quotient.rules import polynomial as poly
 from quotient.rules.polynomial import Monomial, Polynomial
@@ -257,9 +258,13 @@ class Script:
             names = ["".join(names)] if self._linear and names else names
             self._names.update(dict.fromkeys(names))
             if coefficient != 1 or not names:
-                names.insert(0, str(coefficient) if coefficient > 0 else f"(- {-coefficient})")
+                names.insert(0, _numeral(coefficient))
             terms.append(names[0] if len(names) == 1 else f"(* {' '.join(names)})")
         return f"(+ {' '.join(terms)})" if len(terms) > 1 else terms[0] if terms else "0"
 
     def __str__(self) -> str:
         return "\n".join([*(f"(declare-const {name} Int)" for name in self._names), *self._lines])
+
+
+def _numeral(value: int) -> str:
+    return integer_text(value) if value >= 0 else f"(- {integer_text(-value)})"

@@ -82,23 +82,24 @@ class Interpreter:
     """
 
     def __init__(self, depends: Mapping[Expr, Sequence[Expr]] | None = None) -> None:
-        self.anys: list[Expr] = []
-        self.occurrences = 0  # of `?` and impure terms
+        self._occurrences = 0  # of `?` and impure terms
+        self._anys = 0
+        self._calls_vary = False  # once a function that is impure or holds a `?` is about, any call may reach it
         self._depends = depends or {}
         self._closures: dict[Expr, tuple[Expr, _Scope]] = {}
         self._outermost = _Scope({})
 
     def __call__(self, root: Expr) -> Meaning:
         # Generators stand in for recursion: each yields the parts whose meanings it needs.
-        stack = [(root, self._outermost, self._visit(root, self._outermost))]
+        stack = [(root, self._outermost, self._visit(root, self._outermost), self._occurrences)]
         answer: Meaning | None = None
         for _ in range(_MAX_STEPS):
-            node, scope, steps = stack[-1]
+            node, scope, steps, occurrences = stack[-1]
             try:
                 part, inner = next(steps) if answer is None else steps.send(answer)
             except StopIteration as stop:
                 meaning: Meaning = stop.value
-                if not node.flags & (HAS_ANY | IMPURE):
+                if occurrences == self._occurrences:
                     scope.known[node] = meaning
                 stack.pop()
                 if not stack:
@@ -106,14 +107,17 @@ class Interpreter:
                 answer = meaning
             else:
                 if (answer := inner.known.get(part)) is None:
-                    stack.append((part, inner, self._visit(part, inner)))
+                    stack.append((part, inner, self._visit(part, inner), self._occurrences))
         raise LimitError(f"expanding its definitions and calls takes more than {_MAX_STEPS:,} steps")
 
     def _visit(self, node: Expr, scope: _Scope) -> _Steps:
         op = node.op
+        unique = node.flags & (HAS_ANY | IMPURE)
+        if unique and node.sort == ops.FUNCTION_SORT:
+            self._calls_vary = True
         if op is ops.LAMBDA:
             captured = [self._variable(variable, scope) for variable in free_variables(node)]
-            value = opaque(node, captured, node.sort)
+            value = opaque((node, self._occurrence()) if unique else node, captured, node.sort)
             self._closures[value] = node, scope
             return Meaning(value, TRUE)
         if not node.args and op.params is None and op is not ops.TUPLE:
@@ -158,15 +162,16 @@ class Interpreter:
         if node.op is ops.VAR:
             return self._variable(node, scope)
         if node.op is ops.ANY:
-            self.anys.append(make(ops.ANY, (), self._occurrence(), INT))
-            return self.anys[-1]
+            self._occurrence()
+            self._anys += 1
+            return make(ops.ANY, (), self._anys, INT)
         if node.op is ops.CONST:
             return node
         return opaque((node, self._occurrence()) if node.flags & IMPURE else node, (), node.sort)
 
     def _occurrence(self) -> int:
-        self.occurrences += 1
-        return self.occurrences
+        self._occurrences += 1
+        return self._occurrences
 
     def _apply(self, node: Expr, values: list[Expr]) -> Expr:
         op = node.op
@@ -180,13 +185,5 @@ class Interpreter:
                 return field
         if op.total is not None or op is ops.TUPLE or op is ops.PROJECT:
             return make(op, tuple(values), node.value, node.sort)
-        # A function that is impure, or that holds a `?`, may give another value at each call.
-        varies = op.impure or (op is ops.CALL and (node.args[0].flags | self._flags_of(values[0])) & (HAS_ANY | IMPURE))
+        varies = op.impure or (self._calls_vary and any(value.sort not in (INT, BOOL) for value in values))
         return opaque((op, self._occurrence()) if varies else op, values, node.sort)
-
-    def _flags_of(self, function: Expr) -> int:
-        """A function that is chosen at run time may be any of those written out."""
-        flags = 0
-        for written, _ in self._closures.values() if function.op is not ops.VAR else ():
-            flags |= written.flags
-        return flags

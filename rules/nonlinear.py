@@ -35,9 +35,12 @@ def eliminate(problem: Problem, order: Order) -> Problem:
         return bool(polynomials[division.remainder]), -size  # exact divisions come first
 
     waiting = problem.divisions[::-1] if order is Order.LAST else list(problem.divisions)
+    done: list[Division] = []
     while waiting:
         division = min(waiting, key=urgency)
         waiting.remove(division)
+        _use_exact_products(problem, division, done)
+        done.append(division)
         _take_out_multiples(problem, division)
         balance = problem.balance(division)
         remainders = _unknowns(problem, [other.remainder for other in problem.divisions])
@@ -52,6 +55,19 @@ def eliminate(problem: Problem, order: Order) -> Problem:
 def _unknowns(problem: Problem, places: list[int]) -> set[int]:
     polynomials = [problem.polynomials[place] for place in places]
     return {unknown for p in polynomials if len(p) == 1 for monomial in p for unknown in monomial}
+
+
+def _use_exact_products(problem: Problem, division: Division, done: list[Division]) -> None:
+    """Where a product is known to be `d * q`, as `y * k % d == 0` says, write it so in the dividend."""
+    if any(division.dividend in other for other in done):  # their equations must stay as they are
+        return
+    polynomials = problem.polynomials
+    for other in done:
+        product = polynomials[other.dividend]
+        if len(product) == 1 and poly.degree(product) > 1 and not polynomials[other.remainder]:
+            multiple = poly.evident_multiple(polynomials[division.dividend], product)
+            zero = poly.multiply(multiple, problem.balance(other))
+            polynomials[division.dividend] = poly.add(polynomials[division.dividend], zero, -1)
 
 
 def _take_out_multiples(problem: Problem, division: Division) -> None:

@@ -6,6 +6,7 @@ Effort is counted in Z3's own steps, so an answer does not depend on the machine
 from __future__ import annotations
 
 from collections.abc import Iterator
+from decimal import Decimal
 from typing import NamedTuple, TypeAlias
 
 import z3
@@ -59,7 +60,7 @@ def satisfy(claim: Expr, *, thorough: bool = True) -> Finding:
         if answer == z3.sat and attempt.exact:
             model, point = solver.model(), {}
             for node, place in problem.inputs.items():
-                value = model.eval(z3.Int(f"i{place}", context), model_completion=True).as_long()
+                value = int(Decimal(model.eval(z3.Int(f"i{place}", context), model_completion=True).as_string()))
                 point[node] = value > 0 if node.sort == BOOL else value
             return Finding(point=point)
     return Finding()

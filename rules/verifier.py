@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import random
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -9,11 +10,13 @@ from itertools import combinations, product
 from typing import Any
 
 from quotient.ir import ops
+from quotient.ir.declared import DeclaredOp
 from quotient.ir.errors import EvaluationError, LimitError, UndefinedError
 from quotient.ir.evaluate import evaluate
 from quotient.ir.expr import HAS_BINDER, TRUE, Expr, apply, const, make, postorder, replace
-from quotient.ir.ops import BOOL, INT, Op
+from quotient.ir.ops import BOOL, INT, Op, Sort
 from quotient.ir.scope import bound_by, free_variables
+from quotient.ir.source import Span
 from quotient.rules import witnesses
 from quotient.rules.encoding import conjuncts
 from quotient.rules.meaning import OPAQUE, Interpreter, Meaning, conjunction, equality, negation
@@ -22,6 +25,11 @@ from quotient.rules.solver import Point, satisfy
 
 _FEW_POINTS = 1_000
 _MANY_POINTS = 30_000
+_SAMPLES = 100
+_SAMPLE_VALUES: dict[Sort, Sequence[Any]] = {
+    BOOL: (False, True),
+    ops.TUPLE_SORT: ((0, 1), (1, 0), (0, 1, 2), (2, 1, 0, -1), (False, True), (True, False)),
+}
 _MAX_CASES = 800  # of a bounded check
 _MAX_RADIUS = 8
 _MAX_OFFERS_TRIED = 4
@@ -58,6 +66,11 @@ def verify(rule: Rule) -> Verification:
         return Verification(Verdict.UNCHECKED, str(error))
 
 
+def commutativity(op: DeclaredOp, span: Span) -> Rule:
+    """What the word `commutative` claims of an operator's definition."""
+    return Rule(op.name, apply(op, *op.variables), apply(op, *reversed(op.variables)), None, span)
+
+
 def guard_of(rule: Rule) -> Expr:
     return TRUE if rule.guard is None else Interpreter()(rule.guard).value
 
@@ -74,6 +87,7 @@ class _Verifier:
         # To look for a counterexample, let every variable be known, as a number is.
         known = {node: TRUE for node in postorder(guard) if node.op is OPAQUE and node.value is ops.KNOWN}
         self._concrete = {fault: replace(fault, known) for fault in self._faults}
+        self._defined = conjunction([left.defined, right.defined])
 
     def verify(self) -> Verification:
         if refutation := self._search(self._faults, _FEW_POINTS):
@@ -88,7 +102,7 @@ class _Verifier:
         if not doubtful:
             return Verification(Verdict.PROVED)
         if not witnesses.is_computable(*(self._concrete[fault] for fault in doubtful)):
-            return Verification(Verdict.UNCHECKED, _what_is_opaque(doubtful))
+            return self._sampled() or Verification(Verdict.UNCHECKED, _what_is_opaque(doubtful))
         return self._search(doubtful, _MANY_POINTS) or self._bounded(doubtful)
 
     def _search(self, faults: list[Expr], count: int) -> Verification | None:
@@ -98,10 +112,24 @@ class _Verifier:
                 return refutation
         return None
 
+    def _sampled(self) -> Verification | None:
+        """For rules over tuples and binders, whose meaning has opaque parts that the evaluator can do without."""
+        generator = random.Random(0)
+        for _ in range(_SAMPLES):
+            point = {v.value: generator.choice(_SAMPLE_VALUES.get(v.sort, (0, 1, 2, -1))) for v in self._variables}
+            if refutation := self._confirmed(point):
+                return refutation
+        return None
+
     def _refutation(self, fault: Expr, found: Point) -> Verification | None:
+        # A rule that is wrong even without a zero divisor needs more than `!= 0`, so that is the better thing to show.
+        telling = conjunction([self._defined, self._concrete[fault]])
+        small = witnesses.search(telling, _FEW_POINTS) or witnesses.shrink(self._concrete[fault], found)
+        return self._confirmed({v.value: small.get(v, False if v.sort == BOOL else 0) for v in self._variables})
+
+    def _confirmed(self, point: Mapping[str, Any]) -> Verification | None:
         """Only if the evaluator, which shares nothing with the encoding, finds fault with the rule as written."""
-        rule, small = self._rule, witnesses.shrink(self._concrete[fault], found)
-        point = {v.value: small.get(v, False if v.sort == BOOL else 0) for v in self._variables}
+        rule = self._rule
         try:
             if rule.guard is not None and not evaluate(rule.guard, point, total=True):
                 return None
@@ -109,7 +137,7 @@ class _Verifier:
             defined = _is_defined(rule.lhs, point), _is_defined(rule.rhs, point)
         except EvaluationError:
             return None
-        if left != right and not any(node.op is ops.LAMBDA for node in _results(rule)):
+        if left != right and not _may_give_a_function(rule):
             reason = "the sides differ"
             if not all(defined):
                 reason += " (inside the engine, a quotient by zero is 0 and its remainder is the dividend)"
@@ -207,10 +235,18 @@ def _dependencies(rule: Rule) -> dict[Expr, Sequence[Expr]]:
     return depends
 
 
-def _results(rule: Rule) -> Iterator[Expr]:
-    """The nodes of a rule whose value may be or hold a function, which the evaluator cannot compare."""
-    if rule.lhs.sort not in (INT, BOOL):
-        yield from postorder(rule.lhs, rule.rhs)
+def _may_give_a_function(rule: Rule) -> bool:
+    """The evaluator cannot tell whether two functions are equal."""
+    return any(
+        node.sort not in (INT, BOOL) and any(part.sort == ops.FUNCTION_SORT for part in postorder(node))
+        for node in [rule.lhs, rule.rhs, *_compared(rule)]
+    )
+
+
+def _compared(rule: Rule) -> Iterator[Expr]:
+    for node in postorder(rule.lhs, rule.rhs):
+        if node.op is ops.EQ or node.op is ops.NE:
+            yield from node.args
 
 
 def _is_defined(side: Expr, point: Mapping[str, Any]) -> bool:

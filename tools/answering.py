@@ -32,6 +32,7 @@ class Reply(NamedTuple):
     text: str
     fields: dict[str, object]  # for --json
     status: Status
+    note: str = ""  # for standard error, without --json
 
 
 Render: TypeAlias = Callable[[Answer], Reply]
@@ -57,6 +58,8 @@ def answer_queries(args: Namespace, render: Render, *, proving: bool) -> Status:
     write_line(json.dumps(reply.fields) if args.json else reply.text)
     if reply.fields.get("optimal") is False and not args.json:
         print(f"note: {_UNPROVED}", file=sys.stderr)
+    if reply.note and not args.json:
+        print(reply.note, file=sys.stderr)
     return reply.status
 
 
@@ -79,6 +82,8 @@ def _answer_batch(args: Namespace, render: Render, proving: bool) -> Status:
                     printer.error(str(reply.fields["error"]))
                 unproved += reply.fields.get("optimal") is False
                 printer.line(json.dumps({"id": line.id, **reply.fields}) if args.json else reply.text)
+                if reply.note and not args.json:
+                    print(f"line {line.number}: {reply.note}", file=sys.stderr)
                 status = max(status, reply.status)
     if unproved and not args.json:
         print(f"note: for {unproved} of the lines, {_UNPROVED}", file=sys.stderr)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from quotient.ir.source import Span
 from quotient.tools.arguments import add_common_flags, keywords
 from quotient.tools.output import Status, write_line
+from quotient.tools.points import point_text
 
 if TYPE_CHECKING:
     from quotient.checking import CheckReport, RuleResult
@@ -34,7 +35,7 @@ def run(args: Namespace) -> Status:
             found.append(item)
             if isinstance(item, RuleResult):
                 if args.json:
-                    write_line(json.dumps(_rule_fields(item)))
+                    write_line(json.dumps(_rule_fields(item), default=repr))
                 elif item.verdict == "proved":  # the rest wait for the end, where they are seen
                     write_line(f"proved {item.name}")
     report = CheckReport.of(found)
@@ -83,8 +84,8 @@ def _problems(report: CheckReport) -> Iterator[str]:
 def _evidence(rule: RuleResult) -> Iterator[str]:
     if (example := rule.counterexample) is not None:
         yield _quoted(rule.span)
-        point = ", ".join(f"{name} = {value}" for name, value in example.point.items())
-        yield f"    {f'at {point}: ' if point else ''}left = {example.left}, right = {example.right}"
+        values = point_text({"left": example.left, "right": example.right})
+        yield f"    at {point_text(example.point)}: {values}" if example.point else f"    {values}"
         if rule.guard is not None:
             yield f"    hint: it is proved with the guard `if {rule.guard}`"
 

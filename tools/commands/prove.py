@@ -7,12 +7,14 @@ from argparse import ArgumentParser, Namespace
 from quotient.chunk import Answer
 from quotient.tools.answering import Reply, add_query_arguments, answer_queries
 from quotient.tools.output import Status
+from quotient.tools.points import point_text
 
 _WORDS = {True: "true", False: "false", None: "unknown"}
 
 
 def configure(parser: ArgumentParser) -> None:
     add_query_arguments(parser, "CLAIM", "a boolean expression, such as 'x %% 4 < 4'")
+    parser.add_argument("--smt", action="store_true", help="hand what stays unknown to Z3, and show a counterexample")
 
 
 def run(args: Namespace) -> Status:
@@ -21,4 +23,7 @@ def run(args: Namespace) -> Status:
 
 def _reply(answer: Answer) -> Reply:
     word = _WORDS[answer.verdict]
-    return Reply(word, {"verdict": word}, Status.DONE if answer.verdict else Status.NEGATIVE)
+    reply = Reply(word, {"verdict": word}, Status.DONE if answer.verdict else Status.NEGATIVE)
+    if (point := answer.counterexample) is None:
+        return reply
+    return reply._replace(fields={**reply.fields, "counterexample": point}, note=f"counterexample: {point_text(point)}")
