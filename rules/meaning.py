@@ -180,9 +180,9 @@ class Interpreter:
         if op is ops.EQ or op is ops.NE:
             return equality(*values) if op is ops.EQ else negation(equality(*values))
         if op is ops.PROJECT and values[0].op is ops.TUPLE and node.value < len(values[0].args):
-            field = values[0].args[node.value]
-            if field.sort == node.sort:
-                return field
+            chosen: Expr = values[0].args[node.value]
+            if chosen.sort == node.sort:
+                return chosen
         if op.total is not None or op is ops.TUPLE or op is ops.PROJECT:
             return make(op, tuple(values), node.value, node.sort)
         varies = op.impure or (self._calls_vary and any(value.sort not in (INT, BOOL) for value in values))

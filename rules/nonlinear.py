@@ -86,7 +86,7 @@ def _solve(problem: Problem, zero: Polynomial, choices: list[int]) -> None:
 
 def _substitute(problem: Problem, unknown: int, value: Polynomial) -> None:
     """Do nothing if the result would be too large."""
-    power = max(monomial.count(unknown) for p in [{(): 1}, *problem.polynomials] for monomial in p)
+    power = max((monomial.count(unknown) for p in problem.polynomials for monomial in p), default=0)
     if len(value) ** power <= MAX_TERMS:
         changed = [poly.substitute(p, unknown, value) for p in problem.polynomials]
         if all(len(p) <= MAX_TERMS and poly.degree(p) <= MAX_DEGREE for p in changed):
@@ -105,8 +105,8 @@ def product_lemmas(problem: Problem, script: Script, novelty: int) -> Iterator[s
             products = [monomial for monomial in product if len(monomial) > 1]
             new = sum(monomial not in monomials for monomial in products)
             if new <= novelty and new < len(products):
-                found.append((new, a, b, product))
-    for _, *polynomials in sorted(found, key=lambda item: item[0])[:_MAX_PRODUCTS]:
+                found.append((new, (a, b, product)))
+    for _, polynomials in sorted(found, key=lambda item: item[0])[:_MAX_PRODUCTS]:
         yield "(let ((a {}) (b {}) (p {})) {})".format(*map(script.term, polynomials), _SIGNS)
 
 

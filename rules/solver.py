@@ -11,9 +11,11 @@ from typing import NamedTuple, TypeAlias
 
 import z3
 
-from quotient.ir.expr import FALSE, Expr
+from quotient.ir import ops
+from quotient.ir.expr import FALSE, Expr, postorder, replace
 from quotient.ir.ops import BOOL
 from quotient.rules.encoding import Problem, Script, encode
+from quotient.rules.meaning import conjunction, negation
 from quotient.rules.nonlinear import Order, eliminate, product_lemmas
 
 Point: TypeAlias = dict[Expr, int]
@@ -21,6 +23,7 @@ Point: TypeAlias = dict[Expr, int]
 _BACKSTOP_MS = 60_000  # for the few places where Z3 does not count its steps
 _STEPS = 300_000
 _LINEAR_STEPS = 3_000_000
+_MAX_SPLITS = 4
 _MAX_DIVISIONS = 40  # with more, only the plain encoding is tried
 
 
@@ -39,6 +42,40 @@ class _Attempt(NamedTuple):
 
 def satisfy(claim: Expr, *, thorough: bool = True) -> Finding:
     """Look for a point where a claim, made as `meaning` makes them, is true under total division."""
+    finding = _try_each(claim, thorough)
+    if finding != Finding() or not thorough or len(cases := _cases(claim)) == 1:
+        return finding
+    for case in cases:
+        if not (finding := _try_each(case, thorough)).impossible:
+            break
+    return finding
+
+
+def _cases(claim: Expr) -> list[Expr]:
+    """The claim split on its innermost `abs`, `min`, `max` and `select`, which hide polynomials from each other."""
+    cases = [claim]
+    for _ in range(_MAX_SPLITS):
+        cases = [part for case in cases for part in _split(case)]
+    return cases
+
+
+def _split(claim: Expr) -> list[Expr]:
+    for node in postorder(claim):
+        op, args = node.op, node.args
+        if op is ops.ABS:
+            condition, then, otherwise = args[0] >= 0, args[0], -args[0]
+        elif op is ops.MIN or op is ops.MAX:
+            condition, then, otherwise = args[0] <= args[1] if op is ops.MIN else args[0] >= args[1], *args
+        elif op is ops.SELECT:
+            condition, then, otherwise = args
+        else:
+            continue
+        branches = (condition, then), (negation(condition), otherwise)
+        return [conjunction([when, replace(claim, {node: value})]) for when, value in branches]
+    return [claim]
+
+
+def _try_each(claim: Expr, thorough: bool) -> Finding:
     if claim is FALSE:
         return Finding(impossible=True)
     problem = encode(claim)

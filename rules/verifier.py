@@ -272,7 +272,8 @@ def _nonlinear_variables(faults: list[Expr]) -> list[Expr]:
     for node in nodes:
         if node.op is ops.MUL:
             free = [[v for v in witnesses.inputs_of(arg) if v not in fixed] for arg in reversed(node.args)]
-            fixed.update(dict.fromkeys(min(free, key=len)))
+            fewest: list[Expr] = min(free, key=len)
+            fixed.update(dict.fromkeys(fewest))
     return list(fixed)
 
 

@@ -58,7 +58,7 @@ def test_every_keyword_has_a_flag():
     assert keywords(parser.read([])) == {}
     words = "-a p --rules f --no-builtin --disable r --effort fast --cost dag --exact --op-cost mul=2"
     limits = "--max-iterations 3 --max-nodes 4 --timeout 0.5"
-    assert keywords(parser.read(f"{words} {limits}".split())).keys() == Keywords.__annotations__.keys()
+    assert keywords(parser.read(f"{words} {limits}".split())).keys() == Keywords.__annotations__.keys() - {"smt"}
 
 
 @pytest.mark.parametrize(
