@@ -67,7 +67,7 @@ class _Job:
         self.error: QuotientError | None = None
         self.search: Search | None = None
         with self._working():
-            self._lowering = Lowering(query, library_for(options.rules), self._limits)
+            self._lowering = Lowering(query, library_for(options.rules), self._limits, lazily=not options.explores)
             self._selection = Selection(self._lowering, options)
             stop = self._lower() if options.builtin else None
             self._report = Report(query.expr.cost, self._selection.best.cost, stop or Stop.LOWERED)

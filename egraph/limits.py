@@ -6,6 +6,7 @@ import math
 import time
 from enum import StrEnum
 
+from quotient.facts.prover import GUARD_STEPS
 from quotient.options import Options
 
 # The shipped rules do most of their work in lowering; a user's rules may need long chains.
@@ -34,6 +35,8 @@ class Limits:
         if options.max_iterations is not None:
             self.iterations = options.max_iterations
         self.slack = math.inf if own else _SHIPPED_SLACK  # by how much a term may be dearer and still be explored
+        self.is_fast = options.effort == "fast"
+        self.proof_steps = 0 if self.is_fast else GUARD_STEPS
         self._max_nodes = options.max_nodes
         self._added_nodes = _USER_NODES if own else _SHIPPED_NODES
         self.matches = _BASE_MATCHES  # that lowering may still try

@@ -26,20 +26,27 @@ _MAX_REFUTATIONS = 8
 _SPLIT_STEPS = 6  # what entering a case costs
 
 
-class _Budget:
+class Stall(Exception):
+    """A claim that looks true has no short proof. Raised only on request."""
+
+
+class Budget:
     """Shared by a context and all that narrow it."""
 
-    steps = 0
-    splits = 0  # cases entered, one within another
+    def __init__(self, allowance: int = GUARD_STEPS) -> None:
+        self.allowance = allowance  # for one guard; with 0, only values decide
+        self.steps = 0
+        self.splits = 0  # cases entered, one within another
+        self.signals_stall = False
 
 
 class Facts(Knowledge):
     """A context: assumptions, and what can be proved from them. A failed proof says nothing."""
 
-    def __init__(self, algebra: Algebra, parent: Facts | None = None) -> None:
+    def __init__(self, algebra: Algebra, parent: Facts | None = None, budget: Budget | None = None) -> None:
         super().__init__(algebra, parent)
         self._parent = parent
-        self._budget: _Budget = parent._budget if parent else _Budget()
+        self.budget: Budget = parent.budget if parent else budget or Budget()
         self._samples: Samples | None = None
         self._more_samples: list[Samples] = []
         self._in_proof = False
@@ -53,7 +60,7 @@ class Facts(Knowledge):
         if self._samples is None:
             parent = self._parent
             outer = parent._samples if parent is not None and parent.claims else None
-            self._samples = Samples(self, outer, redraw=not self._in_proof)
+            self._samples = Samples(self, outer, redraw=bool(self.budget.allowance) and not self._in_proof)
         return self._samples
 
     def assuming(self, *claims: Term) -> Facts | None:
@@ -74,18 +81,25 @@ class Facts(Knowledge):
         if self.samples.count:
             return
         for relation in list(self.relations)[:_MAX_REFUTATIONS]:
-            self._budget.steps = GUARD_STEPS
+            self.budget.steps = GUARD_STEPS
             if self._eliminate(self.algebra.scale(relation, -1, -1), 1):
                 raise ContradictionError("the assumptions contradict each other")
 
-    def holds(self, claim: Term, steps: int = GUARD_STEPS) -> bool:
-        """Whether the claim can be proved."""
-        self._budget.steps = _FIRST_STEPS  # most true claims take few
+    def holds(self, claim: Term, steps: int = 0) -> bool:
+        """Whether the claim can be proved, in `steps` if that is more than a guard is allowed."""
+        budget = self.budget
+        steps = max(steps, budget.allowance)
+        budget.steps = min(steps, _FIRST_STEPS)  # most true claims take few
         if self._holds(claim):
             return True
-        if self._budget.steps > 0 or self._failed.get(claim, 0) >= steps or self._has_counterexample(claim):
+        gave_up = budget.steps <= 0
+        if not (steps and (gave_up or budget.signals_stall)) or self._failed.get(claim, 0) >= steps:
             return False
-        self._budget.steps = steps
+        if not all(self.samples.of(claim)) or self._has_counterexample(claim):
+            return False
+        if budget.signals_stall:
+            raise Stall
+        budget.steps = steps
         return self._holds(claim)
 
     def _has_counterexample(self, claim: Term) -> bool:
@@ -126,7 +140,7 @@ class Facts(Knowledge):
         _, _, modulus, number = self.value(term)
         if modulus == 0:
             return algebra.literal(number)
-        if term.height > 1 or self.relations:
+        if self.budget.allowance and (term.height > 1 or self.relations):
             lanes = self.samples.of(term)
             if (
                 len(lanes) > 2
@@ -136,9 +150,9 @@ class Facts(Knowledge):
                 return algebra.literal(lanes[0])
         return None
 
-    def truth(self, claim: Term, steps: int = GUARD_STEPS) -> bool | None:
+    def truth(self, claim: Term, steps: int = 0) -> bool | None:
         decided = self.decided(claim)
-        if decided is not None:
+        if decided is not None or not self.budget.allowance:
             return decided
         lanes = self.samples.of(claim)
         if all(lanes) and self.holds(claim, steps):
@@ -154,10 +168,10 @@ class Facts(Knowledge):
     def _attempt(self, goal: Term, prove: Callable[[], bool]) -> bool:
         if goal in self._proved:
             return True
-        if self._failed.get(goal, 0) >= self._budget.steps:
+        if self._failed.get(goal, 0) >= self.budget.steps:
             return False
-        self._failed[goal] = self._budget.steps  # set first, so that a goal is not its own subgoal
-        self._budget.steps -= 1
+        self._failed[goal] = self.budget.steps  # set first, so that a goal is not its own subgoal
+        self.budget.steps -= 1
         if prove():
             self._proved.add(goal)
             return True
@@ -202,8 +216,8 @@ class Facts(Knowledge):
         conditions = [condition for condition in conditions if self.decided(condition) is not True]
         if not conditions:
             return self._holds(claim)
-        self._budget.steps -= _SPLIT_STEPS
-        if self._budget.steps <= 0:
+        self.budget.steps -= _SPLIT_STEPS
+        if self.budget.steps <= 0:
             return False
         narrower = self.assuming(*conditions)
         if narrower is None:
@@ -221,7 +235,7 @@ class Facts(Knowledge):
 
     def _split(self, claim: Term) -> bool:
         """Prove a claim case by case."""
-        budget = self._budget
+        budget = self.budget
         if budget.steps <= 0 or budget.splits >= _MAX_DEPTH:
             return False
         budget.splits += 1
@@ -281,7 +295,7 @@ class Facts(Knowledge):
             return True
         open_goals: list[Term] = []
         for atom in sorted(goal.atoms, key=lambda atom: -atom.height):
-            if self._budget.steps <= 0:
+            if self.budget.steps <= 0:
                 return False
             if not (atom.args or goal.shape & NONLINEAR or self.relations_on(atom)):
                 continue
@@ -296,7 +310,7 @@ class Facts(Knowledge):
                 if not self.relations_on(atom):
                     return False
             for subgoal in self._weakenings(goal, atom, weight, sign, depth) if sign else ():
-                self._budget.steps -= 1 + len(subgoal.args) // 3
+                self.budget.steps -= 1 + len(subgoal.args) // 3
                 verdict = self._screen(subgoal)
                 if verdict:
                     return True

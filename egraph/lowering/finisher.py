@@ -6,6 +6,7 @@ from quotient.facts.prover import Facts
 from quotient.ir import ops
 from quotient.lowering.rewriter import Rewriter, Workspace
 from quotient.lowering.steps import Builtin, Change, Descent, Plain, Step
+from quotient.matching.library import NO_LAWS
 from quotient.normal.algebra import children_of
 from quotient.normal.polynomials import Factoring
 from quotient.normal.term import NONLINEAR, Term, is_comparison
@@ -15,7 +16,7 @@ class Finisher(Rewriter):
     """Factors polynomials and applies late rules."""
 
     def __init__(self, workspace: Workspace, facts: Facts) -> None:
-        super().__init__(workspace, facts, workspace.library.finishing)
+        super().__init__(workspace, facts, NO_LAWS if workspace.limits.is_fast else workspace.library.finishing)
         self._factoring = Factoring(workspace.algebra)
 
     def _descend(self, term: Term) -> Step | None:

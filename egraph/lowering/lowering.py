@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from quotient.facts.prover import Facts
+from quotient.facts.prover import Budget, Facts, Stall
 from quotient.ir import ops
 from quotient.ir.errors import ContradictionError, UndefinedError
 from quotient.ir.expr import HAS_BINDER, IMPURE, PARTIAL, Expr
@@ -20,49 +20,61 @@ from quotient.normal.ring import UNIQUE
 from quotient.normal.term import Term, is_comparison
 from quotient.query import Query
 
+_MAX_EXPLORED_COST = 60  # saturating larger results with the shipped rules gained too little for its time
+
 
 class Lowering:
-    """`input` is the query's expression with its identities; `restore` gives a result the user's own again."""
+    """`input` is the query's expression with its identities; `restore` gives a result the user's own again.
 
-    def __init__(self, query: Query, library: Library, limits: Limits) -> None:
+    Assumptions about compound terms serve best in normal form, which costs more than most queries do. With `lazily`
+    they are taken as written until a proof about the input stalls; `normalise`, `facts` and `finish` then change.
+    """
+
+    def __init__(self, query: Query, library: Library, limits: Limits, lazily: bool = False) -> None:
         identities = Identities([query.expr, *query.assumptions])
-        self.input, *assumptions = identities.exprs
+        self.input, *self._assumptions = identities.exprs
         self.restore = identities.restore
         self.scopes = identities.scopes
         self.algebra = Algebra()
         self.convert = Conversion(self.algebra)
-        self.workspace = Workspace(self.algebra, library, limits, Safety(self.convert, self.scopes))
+        self.workspace = Workspace(self.algebra, library, limits, Safety(self.convert, self.scopes), delicate=False)
         self.spell = self.workspace.spell
         self.shortened: dict[Expr, Term] = {}  # tall parts of the input, and the terms that they first were
-        self.normalise = self._context(assumptions)
-        self.facts = self.normalise.facts
-        self.finish = Finisher(self.workspace, self.facts)
+        claims = [part for claim in map(self.convert, self._assumptions) for part in _conjuncts(claim)]
+        limits.allow_for(len(self.algebra))
+        self._simple = [claim for claim in claims if _is_simple(claim)]
+        self._unread = [claim for claim in claims if not _is_simple(claim)]
+        facts = Facts(self.algebra, budget=Budget(limits.proof_steps))
+        facts.assume(self._simple + self._unread)
+        self._enter(Normaliser(self.workspace, facts))
+        if self._unread and limits.proof_steps:
+            if not lazily or self.input.depth > MAX_HEIGHT or not self.facts.samples.count:
+                self._read_assumptions()
+        elif facts.relations and limits.proof_steps:
+            facts.check_consistent()
         self.convert.shorten = self._shorten
-        flags = self.input.flags
-        self.workspace.delicate = True
-        self.workspace.delicate = bool(flags & (UNIQUE | HAS_BINDER)) or (
-            bool(flags & PARTIAL) and self.workspace.safety.may_divide_by_zero(self.facts, self.input)
+
+    def _enter(self, context: Normaliser) -> None:
+        workspace, flags = self.workspace, self.input.flags
+        self.normalise = self._with_nonzero_divisors(context, [self.input, *self._assumptions])
+        self.facts = self.normalise.facts
+        self.finish = Finisher(workspace, self.facts)
+        workspace.delicate = bool(flags & (UNIQUE | HAS_BINDER)) or (
+            bool(flags & PARTIAL) and workspace.safety.may_divide_by_zero(self.facts, self.input)
         )
 
-    def _context(self, assumptions: list[Expr]) -> Normaliser:
-        """Bounds on variables are taken as they are. Other assumptions are normalised under those, like the query."""
-        workspace, algebra = self.workspace, self.algebra
-        workspace.delicate = False  # an assumption's normal form is never evaluated
-        claims = [part for claim in map(self.convert, assumptions) for part in _conjuncts(claim)]
-        workspace.limits.allow_for(len(algebra))
-        bounds = Facts(algebra)
-        bounds.assume([claim for claim in claims if _is_simple(claim)])
-        context = Normaliser(workspace, bounds)
-        context.reads_assumptions = True
-        others = [part for claim in claims if not _is_simple(claim) for part in _conjuncts(context(claim))]
-        context.reads_assumptions = False
-        if others := [claim for claim in others if claim is not algebra.true]:
-            facts = Facts(algebra, bounds)
-            facts.assume(others)
-            context = Normaliser(workspace, facts, context)
-        if assumptions:
-            context.facts.check_consistent()
-        return self._with_nonzero_divisors(context, [self.input, *assumptions])
+    def _read_assumptions(self) -> None:
+        """Normalise the compound assumptions under the bounds on variables, so that they meet the input's terms."""
+        self.workspace.delicate = False  # an assumption's normal form is never evaluated
+        bounds = Facts(self.algebra, budget=self.facts.budget)
+        bounds.assume(self._simple)
+        reader = Normaliser(self.workspace, bounds, reads_assumptions=True)
+        normal = [part for claim in self._unread for part in _conjuncts(reader(claim))]
+        self._unread = []
+        facts = Facts(self.algebra, bounds)
+        facts.assume([claim for claim in normal if claim is not self.algebra.true])
+        facts.check_consistent()
+        self._enter(Normaliser(self.workspace, facts, self.normalise))
 
     def _with_nonzero_divisors(self, context: Normaliser, exprs: list[Expr]) -> Normaliser:
         claims: dict[Term, Expr] = {}
@@ -98,10 +110,21 @@ class Lowering:
         return sealed
 
     def normal_form(self, expr: Expr) -> Term:
+        if expr is not self.input:
+            return self.normalise(self.convert(expr))
         known = len(self.convert.terms)
         term = self.convert(expr)
-        if expr is self.input:
-            self.workspace.limits.allow_for(len(self.convert.terms) - known)
+        self.workspace.limits.allow_for(len(self.convert.terms) - known)
+        budget = self.facts.budget
+        if self._unread and budget.allowance:
+            budget.signals_stall = True
+            try:
+                return self.normalise(term)
+            except Stall:
+                budget.signals_stall = False
+                self._read_assumptions()
+            finally:
+                budget.signals_stall = False
         return self.normalise(term)
 
     def is_contingent(self) -> bool:
@@ -111,6 +134,8 @@ class Lowering:
 
     def has_leads(self, normal: Term) -> bool:
         """Whether a rule came close to helping somewhere in a normal form, so that saturation may gain."""
+        if self.finish(normal).cost > _MAX_EXPLORED_COST:
+            return False
         for root, rewriter in ((normal, self.normalise), (self.finish(normal), self.finish)):
             seen, stack = {root}, [root] if rewriter.declined else []
             while stack:

@@ -10,19 +10,27 @@ from quotient.lowering import structure
 from quotient.lowering.rewriter import Rewriter, Workspace
 from quotient.lowering.steps import Builtin, Change, Descent, Inherited, Plain, Step
 from quotient.normal.algebra import children_of
-from quotient.normal.term import Term
+from quotient.normal.term import Term, is_comparison
 
 _MAX_CONDITIONS = 8  # nested contexts; deeper branches learn nothing more
 _MAX_NESTED_GUARDS = 2
+_SMALL_JUNCTION = 48  # in a larger one, a comparison is only tested for following from the others
 _MAX_NEIGHBOURS = 12  # operands of `and` or `or` that are assumed while rewriting another
 
 
 class Normaliser(Rewriter):
     """Applies eager and plain rules and the facts. A branch is rewritten in a context of its own."""
 
-    def __init__(self, workspace: Workspace, facts: Facts, wider: Normaliser | None = None, depth: int = 0) -> None:
+    def __init__(
+        self,
+        workspace: Workspace,
+        facts: Facts,
+        wider: Normaliser | None = None,
+        depth: int = 0,
+        reads_assumptions: bool = False,
+    ) -> None:
         super().__init__(workspace, facts, workspace.library.normalising)
-        self.reads_assumptions = False  # which are not worth trying to prove
+        self._reads_assumptions = reads_assumptions  # which are not worth trying to prove
         self._wider = wider
         self._depth = depth
         self._narrower: dict[Facts, Normaliser] = {}
@@ -109,11 +117,18 @@ class Normaliser(Rewriter):
             others = operands[max(0, place - _MAX_NEIGHBOURS) : place]
             others += [] if in_order else operands[place + 1 : place + _MAX_NEIGHBOURS]
             others = [other for other in others if other.leaves & operand.leaves]
-            changes.append(
-                self._under(others if junction.op is ops.AND else list(map(self._algebra.negate, others)), operand)
+            conditions = others if junction.op is ops.AND else list(map(self._algebra.negate, others))
+            is_worth_it = (
+                junction.cost <= _SMALL_JUNCTION or not is_comparison(operand) or self._may_decide(conditions, operand)
             )
+            changes.append(self._under(conditions if is_worth_it else [], operand))
             operands[place] = changes[-1].after
         return changes
+
+    def _may_decide(self, conditions: list[Term], claim: Term) -> bool:
+        """Whether a claim has one value at all the samples that meet the conditions."""
+        lanes = self.facts.samples.of
+        return len({value for value, *met in zip(lanes(claim), *map(lanes, conditions), strict=True) if all(met)}) < 2
 
     def _at_root(self, term: Term) -> Step | None:
         if term.op is ops.CONST:
@@ -125,7 +140,7 @@ class Normaliser(Rewriter):
         return self._apply_a_law(term) or (self._use_an_equation(term) if self.facts.equations else None)
 
     def _fixed_value(self, term: Term) -> Term | None:
-        if self.reads_assumptions and term.sort == ops.BOOL and not self.workspace.guards:
+        if self._reads_assumptions and term.sort == ops.BOOL and not self.workspace.guards:
             truth = self.facts.decided(term)
             return None if truth is None else self._algebra.constant(truth)
         return self.facts.constant(term)

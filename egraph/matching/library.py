@@ -160,6 +160,9 @@ class Index:
         return found
 
 
+NO_LAWS = Index(())
+
+
 class Library:
     """Shared by every query that uses one rule set."""
 
