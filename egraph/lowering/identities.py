@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import count
 
 from quotient.ir import ops
 from quotient.ir.errors import LimitError
@@ -73,6 +74,7 @@ class Identities:
     def __init__(self, exprs: Sequence[Expr]) -> None:
         self._originals: dict[Expr, Expr] = {}
         self._visited = 0
+        self._numbers = count(-1, -1)  # clear of the tokens of users' own `?`s
         self.scopes = Scopes()
         self.exprs = [self._separate(expr) if expr.flags & UNIQUE else expr for expr in map(with_stand_ins, exprs)]
         if any(expr.flags & HAS_BINDER for expr in exprs):
@@ -99,7 +101,7 @@ class Identities:
     def _occurrence(self, node: Expr, args: tuple[Expr, ...]) -> Expr:
         if node.args and not node.op.impure:
             return with_args(node, args)
-        number = -1 - self._visited - len(self._originals)
+        number = next(self._numbers)
         fresh = make(node.op, args, Boxed([node], impure=True) if node.op is ops.BOX else number, node.sort)
         if not args:
             self._originals[fresh] = (

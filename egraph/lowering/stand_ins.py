@@ -30,6 +30,15 @@ def _stand_in(op: Op, impure: bool) -> StandIn:
     return StandIn(op.name, op.params, op.result, op.cost, impure=impure, partial=not impure, original=op)
 
 
+def _makes_a_function(node: Expr) -> bool:
+    is_source = node.op in (ops.LAMBDA, ops.BOX) or isinstance(node.op, DeclaredOp)
+    return is_source and node.sort in (ops.FUNCTION_SORT, ops.TUPLE_SORT)
+
+
+def _may_call(op: Op) -> bool:
+    return op is ops.CALL or (isinstance(op, DeclaredOp) and not op.impure)
+
+
 def with_stand_ins(root: Expr) -> Expr:
     """Flag the calls that may reach an impure or a dividing function, as `f()` does in `let f = lambda: rand() in f()`.
 
@@ -39,13 +48,8 @@ def with_stand_ins(root: Expr) -> Expr:
         return root
     nodes = list(postorder(root))
     hidden = 0
-    for node in nodes:
-        if node.op is ops.LAMBDA:
-            hidden |= node.flags & (IMPURE | PARTIAL)
-        elif node.sort in (ops.FUNCTION_SORT, ops.TUPLE_SORT) and (
-            node.op is ops.BOX or isinstance(node.op, DeclaredOp)
-        ):
-            hidden |= node.flags & (IMPURE | PARTIAL)
+    for node in filter(_makes_a_function, nodes):
+        hidden |= node.flags & (IMPURE | PARTIAL)
     carriers = {variable for node in nodes for variable in bound_by(node) if variable.sort not in _SCALARS}
     done: dict[Expr, Expr] = {}
     for node in nodes:
@@ -54,8 +58,7 @@ def with_stand_ins(root: Expr) -> Expr:
             carriers.add(node)
         if isinstance(op, DeclaredOp) and op.definition is not None and op.definition.flags & IMPURE:
             op = _stand_in(op, True)  # or facts would take the impure terms of all its uses for one
-        elif hidden and (op is ops.CALL or (isinstance(op, DeclaredOp) and not op.impure)):
-            if any(arg in carriers and arg.sort not in _SCALARS for arg in node.args):
-                op = _stand_in(op, bool(hidden & IMPURE))
+        elif hidden and _may_call(op) and any(arg in carriers and arg.sort not in _SCALARS for arg in node.args):
+            op = _stand_in(op, bool(hidden & IMPURE))
         done[node] = make(op, tuple([done[arg] for arg in node.args]), node.value, node.sort)
     return done[root]

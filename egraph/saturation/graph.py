@@ -27,9 +27,15 @@ class Graph:
         self.unions: list[tuple[int, int]] = []  # that it does not have yet
         # The first term of each sort for an operator and its value over classes. Stale after a step until `index`.
         self.nodes: dict[tuple[Any, ...], list[int]] = {}
+        self._congruent = 0
 
     def __len__(self) -> int:
         return len(self.terms)
+
+    @property
+    def size(self) -> int:
+        """The number of e-nodes. A term counts as one until `index` finds it congruent to an earlier term."""
+        return len(self.terms) - self._congruent
 
     def add(self, root: Expr) -> int:
         numbers = self.numbers
@@ -63,6 +69,7 @@ class Graph:
             alike = nodes.setdefault((term.op, term.value, *[classes[child] for child in children]), [])
             if not alike or all(terms[other].sort != term.sort for other in alike):
                 alike.append(number)
+        self._congruent = len(terms) - sum(map(len, nodes.values()))
 
     def find(self, pattern: Expr, holes: Mapping[Expr, int]) -> int | None:
         """The class that has a pattern over these classes, exactly as it is written."""

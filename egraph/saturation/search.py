@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from quotient.ir import ops
 from quotient.ir.errors import LimitError
-from quotient.ir.expr import HAS_BINDER, Expr, make, postorder
+from quotient.ir.expr import HAS_BINDER, Expr, make, postorder, with_args
 from quotient.ir.ops import SAME
 from quotient.limits import Limits, Stop
 from quotient.lowering.lowering import Lowering
@@ -20,12 +20,11 @@ from quotient.normal.term import Term
 from quotient.options import Options
 from quotient.report import Iteration
 from quotient.rules.model import is_literal_variable
+from quotient.saturation.allowances import Allowances
 from quotient.saturation.cheapest import cheapest_terms
 from quotient.saturation.graph import Graph
 from quotient.saturation.instances import Refusal, attempt, folded
 
-_ALLOWANCE = 48  # new terms from one rule in one round; doubled each time that the rule is held back
-_SHARE = 4  # a rule's allowance stays within this part of the room that is left, so that slower rules get their turn
 _LEAST_MATCHES, _MATCHES_PER_NODE = 250_000, 50  # that egglog may find in one query's graph
 _HARMLESS_GROWTH = 200  # terms, within which the shipped rules' matches are not worth counting
 
@@ -75,17 +74,17 @@ class Search:
         self._waiting: dict[Law, list[Found]] = {}
         self._seen: set[tuple[Law, Found]] = set()
         self._blocked: dict[tuple[Law, Found], list[Expr]] = {}  # with the terms that the guard was tried on
-        self._allowances: dict[Law, int] = {}
+        self._allowances = Allowances()
         self._lowered: set[Expr] = set()
         self._explored: set[tuple[Term, Rewriter]] = set()
         self._frontier: list[tuple[Term, Rewriter]] = []
-        self._taken: dict[tuple[Term, Rewriter], int] = {}  # declined matches, where some are held back
+        self._declined: list[Declined] = []  # those that are held back
         self._literals: dict[int, Expr] = {}  # by class, as `best`
         self._exhausted: Stop | None = None
         self.root = self.graph.add(lowering.input)
         self.preferred = set(postorder(self._lower(lowering.input) if self._normalises else lowering.input))
-        self._initial_nodes = len(self.graph)
-        self._max_nodes = limits.nodes(len(self.graph))
+        self._initial_nodes = self.graph.size
+        self._max_nodes = limits.nodes(self.graph.size)
 
     @property
     def wants_matches(self) -> bool:
@@ -93,7 +92,7 @@ class Search:
 
     @property
     def may_explode(self) -> bool:
-        return self._keeps_all or len(self.graph) > self._initial_nodes + _HARMLESS_GROWTH
+        return self._keeps_all or self.graph.size > self._initial_nodes + _HARMLESS_GROWTH
 
     def expect(self, matches: int) -> bool:
         """Whether the backend may look for up to so many matches. If not, the graph has outgrown its limit."""
@@ -105,14 +104,22 @@ class Search:
     @property
     def cheapest(self) -> Expr:
         """In which no bound variable is free, as `x` would be if `x * 0` from within a function stood for a 0."""
-        root, scopes = self.graph.classes[self.root], self.lowering.scopes
-        cheapest = self.best[root]
-        banned: set[Expr] = set()
-        while scopes.binders and (escaped := scopes.free_in(cheapest) & scopes.binders):
-            banned.update(scopes.members(escaped))
-            terms = cheapest_terms(self.graph, self.preferred, lambda node: node not in banned)
-            cheapest = terms.get(root, self.lowering.input)
-        return cheapest
+        cheapest, scopes = self.best[self.graph.classes[self.root]], self.lowering.scopes
+        if not (scopes.binders and (escaped := scopes.free_in(cheapest) & scopes.binders)):
+            return cheapest
+        bound = set(scopes.members(scopes.binders))
+        closed = cheapest_terms(self.graph, self.preferred, lambda node: node not in bound)
+        classes = {term: own for own, term in self.best.items()}
+        mended: dict[Expr, Expr | None] = {}
+        for node in postorder(cheapest):
+            if not scopes.free[node] & escaped:
+                mended[node] = node
+                continue
+            args = [part for arg in node.args if (part := mended[arg]) is not None]
+            whole = args and len(args) == len(node.args)
+            mended[node] = with_args(node, args) if whole else closed.get(classes.get(node, -1))
+        result = mended[cheapest]
+        return self.lowering.input if result is None or scopes.free_in(result) & scopes.binders else result
 
     def advance(self, renamed: bool) -> None:
         """Take in the backend's step, then stop or add the next round's terms."""
@@ -123,16 +130,17 @@ class Search:
         cheapest = self.cheapest
         if self.iterations:
             last = self.iterations[-1]
-            last.nodes, last.classes, last.cost = len(graph), len(self.best), cheapest.cost
+            last.nodes, last.classes, last.cost = graph.size, len(self.best), cheapest.cost
         if cheapest.op is ops.CONST and not self._keeps_all:
             self._finish(Stop.SETTLED)
             return
         if not self.wants_matches:
             self._finish(self._exhausted or Stop.ITERATION_LIMIT)
             return
-        iteration = Iteration(nodes=len(graph), classes=len(self.best), cost=cheapest.cost)
+        iteration = Iteration(nodes=graph.size, classes=len(self.best), cost=cheapest.cost)
         self.iterations.append(iteration)
         self._queue_matches(renamed)
+        self._allowances.begin(self._max_nodes - graph.size, self.limits.iterations - len(self.iterations) + 1)
         try:
             if self._keeps_all:
                 self._fold()
@@ -142,7 +150,7 @@ class Search:
             self._apply_matches(iteration)
         except LimitError:  # the rules built a literal too long to hold; what was found before still stands
             self._exhausted = Stop.NODE_LIMIT
-        held_back = self._frontier or self._taken or any(self._waiting.values())
+        held_back = self._frontier or self._declined or any(self._waiting.values())
         if not graph.has_news and (self._exhausted or not held_back):
             # The shipped rules alone are followed only where they lead to nothing dearer, which is not saturation.
             self._finish(
@@ -157,7 +165,7 @@ class Search:
 
     def _may_grow(self) -> bool:
         if self._exhausted is None:
-            self._exhausted = Stop.NODE_LIMIT if len(self.graph) >= self._max_nodes else self.limits.reached
+            self._exhausted = Stop.NODE_LIMIT if self.graph.size >= self._max_nodes else self.limits.reached
         return self._exhausted is None
 
     def _merge(self, number: int, before: Expr, after: Expr, reason: Instance | Declined | Lowered | Builtin) -> bool:
@@ -202,26 +210,27 @@ class Search:
                 continue
             self._explored.add((term, rewriter))
             frontier += [(child, rewriter) for child in term.args]
-            if term in rewriter.declined:
-                self._taken[term, rewriter] = 0
-        for (term, rewriter), start in list(self._taken.items()):
-            matches = rewriter.declined[term][start:]
-            iteration.held_back.update(match.law.name for match in matches[_ALLOWANCE:])
-            self._taken[term, rewriter] += _ALLOWANCE
-            if len(matches) <= _ALLOWANCE:
-                del self._taken[term, rewriter]
-            for match in matches[:_ALLOWANCE]:
-                if not self._may_grow():
-                    return
-                before, after = (lowering.spell(lowering.finish(side)) for side in (term, match.after))
-                if after.cost <= before.cost + self.limits.slack:
-                    number = self.graph.add(before)
-                    if lowering.hazard(before, after, one_step=False) is not None:
-                        iteration.blocked[match.law.name] += 1
-                        continue
-                    if self._merge(number, before, after, Declined(term, match)):
-                        iteration.applied[match.law.name] += 1
-                    self._lower(after)
+            self._declined += [Declined(term, match) for match in rewriter.declined.get(term, ())]
+        waiting, self._declined = self._declined, []
+        for declined in waiting:
+            term, match = declined
+            if not (self._allowances.left(match.law) and self._may_grow()):
+                self._allowances.hold_back(match.law)
+                iteration.held_back[match.law.name] += 1
+                self._declined.append(declined)
+                continue
+            before, after = (lowering.spell(lowering.finish(side)) for side in (term, match.after))
+            if after.cost > before.cost + self.limits.slack:
+                continue
+            if lowering.hazard(before, after, one_step=False) is not None:
+                iteration.blocked[match.law.name] += 1
+                continue
+            size = self.graph.size
+            added = self._merge(self.graph.add(before), before, after, declined)
+            self._lower(after)
+            if added:
+                iteration.applied[match.law.name] += 1
+                self._allowances.spend(match.law, self.graph.size - size)
 
     def _queue_matches(self, renamed: bool) -> None:
         classes = self.graph.classes
@@ -245,20 +254,19 @@ class Search:
         self.found = []
 
     def _apply_matches(self, iteration: Iteration) -> None:
-        graph = self.graph
+        graph, allowances = self.graph, self._allowances
         for law in sorted(self._waiting, key=lambda law: law.number):
-            queue, allowance = self._waiting[law], self._allowances.get(law, _ALLOWANCE)
-            full = len(graph) + min(allowance, max(_ALLOWANCE, (self._max_nodes - len(graph)) // _SHARE))
-            done = added = 0
-            while done < len(queue) and len(graph) < full and self._may_grow():
-                added += self._apply(law, queue[done], iteration)
+            queue, done = self._waiting[law], 0
+            while done < len(queue) and allowances.left(law) and self._may_grow():
+                size = graph.size
+                if self._apply(law, queue[done], iteration):
+                    iteration.applied[law.name] += 1
+                    allowances.spend(law, graph.size - size)
                 done += 1
             del queue[:done]
-            if added:
-                iteration.applied[law.name] += added
             if queue:
                 iteration.held_back[law.name] += len(queue)
-                self._allowances[law] = 2 * allowance
+                allowances.hold_back(law)
 
     def _terms(self, law: Law, found: Found) -> list[Expr]:
         """The cheapest term for each variable, which for `$c` may not be the literal: an operator can cost 0."""
