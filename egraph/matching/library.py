@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property, lru_cache
 
 from quotient.ir import ops
@@ -10,12 +10,12 @@ from quotient.ir.expr import HAS_BINDER, IMPURE, Expr, make, postorder
 from quotient.ir.ops import INT, SAME, Op
 from quotient.matching.code import is_numeric, variables_in
 from quotient.matching.matcher import Matcher
-from quotient.matching.sums import anchor_of
+from quotient.matching.needs import needed_shapes
 from quotient.matching.templates import FIRST_BINDING, Builder, Check, Judge, Registers, builder, checker, clauses_of
 from quotient.normal.algebra import Algebra
 from quotient.normal.conversion import Conversion
-from quotient.normal.term import LITERAL, NONLINEAR, OFFSET, SCALED, SEVERAL, Term, factors_of, operator_bit
-from quotient.rules.model import Rewrite, RuleSet, Stage, is_literal_variable
+from quotient.normal.term import Term
+from quotient.rules.model import Rewrite, RuleSet, Stage
 
 
 class Law:
@@ -79,40 +79,11 @@ def _with_integer_equalities(lhs: Expr) -> Expr:
     return done[lhs]
 
 
-def _needs(pattern: Term) -> int:
-    """The bits of `Term.shape` that every match of the pattern has."""
-    if pattern.op is ops.CONST or (pattern.op is ops.VAR and is_literal_variable(pattern.value)):
-        return LITERAL
-    if pattern.op not in (ops.ADD, ops.MUL):
-        return 0 if pattern.op is ops.NOT else operator_bit(pattern.op)  # a negated comparison has no `not`
-    anchors = [anchor for monomial in pattern.summands if (anchor := anchor_of(monomial)) is not None]
-    needs = SEVERAL if len(anchors) > 1 else 0
-    for anchor in anchors:
-        needs |= operator_bit(anchor.op)
-    return needs
-
-
-def _root_needs(pattern: Term) -> int | None:
-    """As `_needs`, for a polynomial at the root. None if the pattern would match any sum in every way."""
-    needs = _needs(pattern)
-    for monomial, coefficient in pattern.summands.items():
-        literals = [is_literal_variable(atom.value) for atom in factors_of(monomial) if atom.op is ops.VAR]
-        if anchor_of(monomial) is not None:
-            continue
-        if all(literals):
-            needs |= OFFSET
-        elif not any(map(anchor_of, pattern.summands)):
-            if len(literals) == 1 and abs(coefficient) == 1:
-                return None
-            needs |= NONLINEAR if literals.count(False) > 1 else SCALED
-    return needs
-
-
 class Index:
     """Finds the laws of some stages that may match a term, in the order in which to try them."""
 
     def __init__(self, laws: Sequence[Law]) -> None:
-        self._entries: dict[Op, list[tuple[Law, Callable[[tuple[int, ...]], bool]]]] = {}
+        self._entries: dict[Op, list[tuple[Law, list[int]]]] = {}
         self._found: dict[tuple[Op | int, ...], list[Law]] = {}
         convert = Conversion(Algebra(), shorten=lambda _, tall: tall)
         for law in sorted(laws, key=lambda law: law.stage is not Stage.EAGER):
@@ -121,28 +92,15 @@ class Index:
                 continue  # left to saturation
             pattern = convert(lhs)
             if pattern.leaves.bit_count() >= len(law.variables) and pattern.op not in (ops.VAR, ops.CONST):
-                self._enter(law, pattern)
-
-    def _enter(self, law: Law, pattern: Term) -> None:
-        op = pattern.op
-        if op in (ops.ADD, ops.MUL):
-            op, needs = ops.ADD, [_root_needs(pattern)]
-        elif op.commutative:
-            needs = [0]
-            for arg in pattern.args:
-                needs[0] = (needs[0] or 0) | _needs(arg) & ~SEVERAL
-        else:
-            needs = list(map(_needs, pattern.args))
-        wanted = [bits for bits in needs if bits is not None]
-        if len(wanted) == len(needs):
-            self._entries.setdefault(op, []).append(
-                (law, lambda shapes: all(shape & bits == bits for shape, bits in zip(shapes, wanted, strict=False)))
-            )
+                needs = needed_shapes(pattern, law.clauses)
+                if needs is not None:
+                    self._entries.setdefault(ops.ADD if pattern.op is ops.MUL else pattern.op, []).append((law, needs))
 
     def candidates(self, term: Term) -> list[Law]:
         op = term.op
         if op is ops.ADD or op is ops.MUL:
-            key: tuple[Op | int, ...] = (ops.ADD, term.shape)
+            op = ops.ADD
+            key: tuple[Op | int, ...] = (op, term.shape)
         elif op not in self._entries:
             return []
         elif op.commutative:
@@ -154,9 +112,12 @@ class Index:
             key = (op, *[arg.shape for arg in term.args[:3]])
         found = self._found.get(key)
         if found is None:
-            shapes = tuple(shape for shape in key if isinstance(shape, int))
-            entries = self._entries.get(ops.ADD if op is ops.MUL else op, [])
-            found = self._found[key] = [law for law, fits in entries if fits(shapes)]
+            shapes = [shape for shape in key if isinstance(shape, int)]
+            found = self._found[key] = [
+                law
+                for law, needs in self._entries.get(op, [])
+                if all(shape & bits == bits for shape, bits in zip(shapes, needs, strict=False))
+            ]
         return found
 
 

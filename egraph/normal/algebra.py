@@ -44,8 +44,9 @@ class Algebra(Ring):
 
     def apply(self, op: Op, args: Sequence[Term], sort: Sort, value: Any = None) -> Term:
         """The normal form of an operator as expressions have it, over at least one argument."""
-        if any(arg.flags & IMPURE for arg in args) and self._would_disturb_effects(op, args):
-            return self.node(HELD, tuple(args), sort, op)
+        for arg in args:
+            if arg.flags & IMPURE and self._would_disturb_effects(op, args):
+                return self.node(HELD, tuple(args), sort, op)
         if op is ops.ADD:
             return self.add(args[0], args[1])
         if op is ops.MUL:
@@ -63,7 +64,7 @@ class Algebra(Ring):
             return self.compare(op, self.subtract(args[0], args[1]))
         if op.associative:
             return self.flatten(op, args)
-        if op.total is not None and all(arg.op is ops.CONST for arg in args):
+        if op.total is not None and args[0].op is ops.CONST and all(arg.op is ops.CONST for arg in args):
             return self.constant(op.total(*[arg.value for arg in args]))
         return self.node(op, tuple(sorted(args, key=by_key) if op.commutative else args), sort, value)
 

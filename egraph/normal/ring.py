@@ -10,13 +10,14 @@ from typing import Any
 from quotient.ir import ops
 from quotient.ir.errors import LimitError
 from quotient.ir.expr import HAS_ANY, IMPURE, PARTIAL
-from quotient.ir.limits import MAX_BITS, MAX_DIGITS
+from quotient.ir.limits import MAX_DIGITS
 from quotient.ir.ops import BOOL, INT, Op, Sort
 from quotient.normal.term import (
     GROUP,
     GROUPED,
     HELD,
     LITERAL,
+    NEGATIVE,
     NONLINEAR,
     OFFSET,
     SCALED,
@@ -30,15 +31,15 @@ from quotient.normal.term import (
 UNIQUE = HAS_ANY | IMPURE  # a term with either flag must not be duplicated
 _MAX_EXPANSION = 64  # summands in a multiplied-out product
 _MAX_DEGREE = 16
+_LARGEST = 10**MAX_DIGITS - 1
 _LAST_NAME = "\U0010ffff"  # literals sort after everything else
 
 by_key = attrgetter("key")
 _new = object.__new__
 
 
-def _check_size(number: int) -> None:
-    if number.bit_length() > MAX_BITS:
-        raise LimitError(f"a constant computed from the input has more than {MAX_DIGITS:,} digits")
+def _too_large() -> LimitError:
+    return LimitError(f"a constant computed from the input has more than {MAX_DIGITS:,} digits")
 
 
 class Ring:
@@ -68,7 +69,8 @@ class Ring:
     def literal(self, value: int) -> Term:
         term = self._literals.get(value)
         if term is None:
-            _check_size(value)
+            if abs(value) > _LARGEST:
+                raise _too_large()
             term = self._literals[value] = self._constant(value, INT)
         return term
 
@@ -124,11 +126,13 @@ class Ring:
         term = self._terms.get(identity)
         if term is not None:
             return term
-        if count > 1:
-            summands = {monomial: summands[monomial] for monomial in sorted(summands, key=by_key)}
+        monomials = tuple(summands)
+        if count > 1 and (ordered := tuple(sorted(monomials, key=by_key))) != monomials:
+            monomials, summands = ordered, {monomial: summands[monomial] for monomial in ordered}
         cost, shape = count - 1, SEVERAL if count > 1 else 0
         flags = height = leaves = 0
-        keys = []
+        keys: list[Any] = []
+        scales = set()
         for monomial, coefficient in summands.items():
             cost += monomial.cost
             flags |= monomial.flags
@@ -136,27 +140,32 @@ class Ring:
             shape |= monomial.shape
             if monomial.height > height:
                 height = monomial.height
-            keys.append((monomial.key, coefficient))
+            keys += (monomial.key, coefficient)
+            if coefficient != 1:
+                if coefficient < 0:
+                    shape |= NEGATIVE
+                if coefficient != -1:
+                    scales.add(abs(coefficient))
         if shape & GROUPED and any(monomial.op is GROUP for monomial in summands):  # a group that multiplies nothing
             return self.combine([(m.args[0] if m.op is GROUP else m, c) for m, c in summands.items()], const)
-        scales = set(map(abs, summands.values()))
-        scales.discard(1)
         if scales:  # summands with one coefficient share its multiplication
-            _check_size(max(scales))
             cost += 2 * len(scales)
             shape |= SCALED
+            if max(scales) > _LARGEST:
+                raise _too_large()
         if const:
-            _check_size(const)
             cost += 2
             shape |= OFFSET
+            if abs(const) > _LARGEST:
+                raise _too_large()
         elif not scales and 1 not in summands.values():
             cost += 2
         term = self._terms[identity] = _new(Term)
-        term.op, term.args, term.value, term.sort = ops.ADD, tuple(summands), None, INT
+        term.op, term.args, term.value, term.sort = ops.ADD, monomials, None, INT
         term.summands, term.const = summands, const
         term.atoms = tuple({atom: None for m in summands for atom in m.atoms}) if shape & NONLINEAR else term.args
         term.cost, term.flags, term.height, term.leaves, term.shape = cost, flags, height + 1, leaves, shape
-        term.key = (keys[0][0][0], height + 1, "", (keys, const))
+        term.key = (monomials[0].key[0], height + 1, "", (keys, const))
         return term
 
     def combine(self, parts: Iterable[tuple[Term, int]], const: int = 0, start: Summands | None = None) -> Term:

@@ -19,8 +19,9 @@ SCALED = 4  # a coefficient other than 1 and -1
 SEVERAL = 8  # more than one summand besides the constant
 NONLINEAR = 16
 GROUPED = 32
-_DECLARED = 64
-_OPERATOR_BITS = {op: 128 << place for place, op in enumerate(ops.BUILTIN.values())} | {ops.VAR: 0, GROUP: GROUPED}
+NEGATIVE = 64  # a coefficient below 0
+_DECLARED = 128
+_OPERATOR_BITS = {op: 256 << place for place, op in enumerate(ops.BUILTIN.values())} | {ops.VAR: 0, GROUP: GROUPED}
 
 Summands = dict["Term", int]
 
