@@ -56,6 +56,7 @@ class Options:
     timeout: float | None = None  # seconds for each query
     prices: Prices | None = None  # None for the default cost of each operator
     smt: bool = False  # whether Z3 gets the claims that stay unknown
+    traced: bool = False  # whether to log all that is tried; not a keyword
 
     @property
     def default_cost(self) -> bool:

@@ -4,8 +4,22 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass, field
+from enum import StrEnum
 
 from quotient.limits import Stop
+
+
+class Outcome(StrEnum):
+    """What came of a rule, at one place or in a whole run. Those that come closest to firing are first."""
+
+    FIRED = "fired"
+    COST = "lost-on-cost"  # it applied, and what it gave is no cheaper
+    UNSAFE = "unsafe"  # a `?`, an impure term, a division by zero or a scope stands against it
+    LIMIT = "limit"  # held back, or the run ended first
+    PREEMPTED = "preempted"  # the normal form or another rule got to the term first
+    GUARD = "guard"  # a clause was not proved
+    NO_MATCH = "no-match"
+    DISABLED = "disabled"
 
 
 @dataclass

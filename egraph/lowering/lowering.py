@@ -9,6 +9,7 @@ from quotient.ir.expr import HAS_BINDER, IMPURE, PARTIAL, Expr
 from quotient.limits import Limits
 from quotient.lowering.finisher import Finisher
 from quotient.lowering.identities import Identities
+from quotient.lowering.log import Log
 from quotient.lowering.normaliser import Normaliser
 from quotient.lowering.rewriter import Workspace
 from quotient.lowering.safety import Hazard, Safety, always_evaluated_divisions
@@ -30,7 +31,9 @@ class Lowering:
     they are taken as written until a proof about the input stalls; `normalise`, `facts` and `finish` then change.
     """
 
-    def __init__(self, query: Query, library: Library, limits: Limits, lazily: bool = False) -> None:
+    def __init__(
+        self, query: Query, library: Library, limits: Limits, lazily: bool = False, traced: bool = False
+    ) -> None:
         identities = Identities([query.expr, *query.assumptions])
         self.input, *self._assumptions = identities.exprs
         self.restore = identities.restore
@@ -38,6 +41,7 @@ class Lowering:
         self.algebra = Algebra()
         self.convert = Conversion(self.algebra)
         self.workspace = Workspace(self.algebra, library, limits, Safety(self.convert, self.scopes), delicate=False)
+        self.workspace.log = Log() if traced else None
         self.spell = self.workspace.spell
         self.shortened: dict[Expr, Term] = {}  # tall parts of the input, and the terms that they first were
         claims = [part for claim in map(self.convert, self._assumptions) for part in _conjuncts(claim)]

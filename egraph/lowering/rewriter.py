@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from quotient.facts.prover import Facts
 from quotient.ir.expr import Expr
 from quotient.limits import Limits
+from quotient.lowering.log import Log
 from quotient.lowering.safety import Hazard, Safety
-from quotient.lowering.steps import Blocked, Match, Step
+from quotient.lowering.steps import Match, Step
 from quotient.matching.library import Index, Law, Library, failed_clause
 from quotient.matching.templates import Registers
 from quotient.normal.algebra import Algebra
@@ -38,7 +39,7 @@ class Workspace:
     nesting: int = 0
     lookahead: int = 0
     guards: int = 0  # being proved by rewriting, one within another
-    blocked: list[Blocked] | None = None  # kept only on request
+    log: Log | None = None  # kept only for a trace
 
 
 class Rewriter(ABC):
@@ -103,11 +104,12 @@ class Rewriter(ABC):
         if not laws or len(term.args) > _MAX_WIDTH or limits.matches <= 0 or (limits.timed and limits.out_of_time):
             return None
         workspace, algebra, lanes = self.workspace, self._algebra, self.facts.samples.of
-        may_try, screened = workspace.lookahead < _MAX_LOOKAHEAD, workspace.blocked is None
+        may_try, log = workspace.lookahead < _MAX_LOOKAHEAD, workspace.log
         for law in laws:
             if may_try or law.stage is Stage.EAGER:
-                if not screened:
-                    self._note_screened(law, subject)
+                if log is not None:
+                    outer = log.law
+                    log.turn(self, law, term, subject)
                 best: tuple[int, Match] | None = None
                 rivals = 0
                 for r in law.matcher.search(algebra, subject, lanes):
@@ -118,18 +120,11 @@ class Rewriter(ABC):
                     rivals += best is not None
                     if rivals > (0 if law.stage is Stage.EAGER else _MAX_RIVALS) or limits.matches <= 0:
                         break
+                if log is not None:
+                    log.charge_to(outer)
                 if best is not None:
                     return best[1]
         return None
-
-    def _note_screened(self, law: Law, term: Term) -> None:
-        """Record the matches that the matcher's screening hides. Proves nothing, so the run stays the same."""
-        lanes = self.facts.samples.of
-        passing = {law.bindings(r) for r in law.matcher.search(self._algebra, term, lanes)}
-        for r in law.unscreened_matcher.search(self._algebra, term, lanes):
-            if law.bindings(r) not in passing:
-                failing = (clause for clause, claim in law.claims if not all(lanes(claim(r))))
-                self._note_blocked(law, term, r, next(failing, law.clauses[0]))
 
     def _helpful(self, law: Law, term: Term, r: Registers) -> tuple[int, Match] | None:
         """The match and how it changes the cost, if it is to be applied."""
@@ -148,9 +143,12 @@ class Rewriter(ABC):
             self._note_blocked(law, term, r, hazard)
             return None
         match = Match(after, law, law.bindings(r), *law.matcher.surroundings(r), negated)
+        cost = after.cost if law.stage is Stage.EAGER else self._trial_cost(after)
+        if self.workspace.log is not None:
+            self.workspace.log.trial(self, term, match, cost)
         if law.stage is Stage.EAGER:
             return 0, match
-        excess = self._trial_cost(after) - term.cost
+        excess = cost - term.cost
         if excess < 0:
             return excess, match
         if excess <= self.workspace.limits.slack:
@@ -177,5 +175,5 @@ class Rewriter(ABC):
         return after.cost
 
     def _note_blocked(self, law: Law, term: Term, r: Registers, cause: Expr | Hazard) -> None:
-        if self.workspace.blocked is not None:
-            self.workspace.blocked.append(Blocked(term, law, law.bindings(r), cause, self.facts))
+        if self.workspace.log is not None:
+            self.workspace.log.block(self, law, term, law.bindings(r), cause)

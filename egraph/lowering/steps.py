@@ -6,8 +6,6 @@ from enum import StrEnum
 from typing import NamedTuple, Protocol
 
 from quotient.facts.prover import Facts
-from quotient.ir.expr import Expr
-from quotient.lowering.safety import Hazard
 from quotient.matching.library import Law
 from quotient.normal.term import Term
 
@@ -68,13 +66,3 @@ class Inherited(NamedTuple):
 
 
 Step = Plain | Match | Descent | Inherited
-
-
-class Blocked(NamedTuple):
-    """A match that was not applied, for a clause of its guard or for a hazard."""
-
-    term: Term
-    law: Law
-    bindings: tuple[Term, ...]
-    cause: Expr | Hazard
-    facts: Facts

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from quotient.ir import ops
@@ -10,6 +11,7 @@ from quotient.ir.errors import LimitError
 from quotient.ir.expr import HAS_BINDER, Expr, make, postorder, with_args
 from quotient.ir.ops import SAME
 from quotient.limits import Limits, Stop
+from quotient.lowering.log import Application, Snapshot
 from quotient.lowering.lowering import Lowering
 from quotient.lowering.rewriter import Rewriter
 from quotient.lowering.safety import Hazard
@@ -18,7 +20,7 @@ from quotient.matching.library import Law
 from quotient.matching.templates import is_numeric
 from quotient.normal.term import Term
 from quotient.options import Options
-from quotient.report import Iteration
+from quotient.report import Iteration, Outcome
 from quotient.rules.model import is_literal_variable
 from quotient.saturation.allowances import Allowances
 from quotient.saturation.cheapest import cheapest_terms
@@ -69,6 +71,7 @@ class Search:
         self.stop: Stop | None = None
         self.best: dict[int, Expr] = {}  # by class; stale after a step until `advance`
         self.found: list[tuple[Law, Found]] = []  # by the last step
+        self._log = lowering.workspace.log
         self._normalises = options.builtin
         self._keeps_all = options.user_rules or not options.builtin
         self._waiting: dict[Law, list[Found]] = {}
@@ -121,6 +124,12 @@ class Search:
         result = mended[cheapest]
         return self.lowering.input if result is None or scopes.free_in(result) & scopes.binders else result
 
+    def include(self, expr: Expr) -> int:
+        """Add another term to be rewritten, before the first step, and give its number."""
+        if self._normalises:
+            self._lower(expr)
+        return self.graph.add(expr)
+
     def advance(self, renamed: bool) -> None:
         """Take in the backend's step, then stop or add the next round's terms."""
         started = time.perf_counter()
@@ -128,6 +137,8 @@ class Search:
         self.best = cheapest_terms(graph, self.preferred)
         self._literals = {graph.classes[number]: graph.terms[number] for number in graph.literals}
         cheapest = self.cheapest
+        if self._log is not None:
+            self._log.snapshots.append(Snapshot(list(graph.classes), cheapest))
         if self.iterations:
             last = self.iterations[-1]
             last.nodes, last.classes, last.cost = graph.size, len(self.best), cheapest.cost
@@ -150,6 +161,7 @@ class Search:
             self._apply_matches(iteration)
         except LimitError:  # the rules built a literal too long to hold; what was found before still stands
             self._exhausted = Stop.NODE_LIMIT
+        self._charge_to(None)
         held_back = self._frontier or self._declined or any(self._waiting.values())
         if not graph.has_news and (self._exhausted or not held_back):
             # The shipped rules alone are followed only where they lead to nothing dearer, which is not saturation.
@@ -162,6 +174,31 @@ class Search:
         self.stop = stop
         # A batch keeps its finished searches, and these can be far larger than the graph.
         self._seen, self._waiting, self.found = set(), {}, []
+
+    def _charge_to(self, law: Law | None) -> None:
+        if self._log is not None:
+            self._log.charge_to(law)
+
+    def _count(self, law: Law, nodes: int, iteration: Iteration) -> None:
+        """Account for a match that added something."""
+        iteration.applied[law.name] += 1
+        self._allowances.spend(law, nodes)
+        if self._log is not None:
+            self._log.nodes[law] += nodes
+
+    def _note(
+        self,
+        law: Law,
+        bindings: Iterable[Expr],
+        outcome: Outcome,
+        before: Expr,
+        after: Expr | None = None,
+        cause: Expr | Hazard | None = None,
+    ) -> None:
+        if self._log is not None:
+            self._log.applications.append(
+                Application(law, before, tuple(bindings), outcome, after, cause, self._log.iteration)
+            )
 
     def _may_grow(self) -> bool:
         if self._exhausted is None:
@@ -219,18 +256,22 @@ class Search:
                 iteration.held_back[match.law.name] += 1
                 self._declined.append(declined)
                 continue
+            self._charge_to(match.law)
             before, after = (lowering.spell(lowering.finish(side)) for side in (term, match.after))
+            bindings = map(lowering.spell, match.bindings)  # read only by a trace
             if after.cost > before.cost + self.limits.slack:
+                self._note(match.law, bindings, Outcome.COST, before, after)
                 continue
-            if lowering.hazard(before, after, one_step=False) is not None:
+            if (hazard := lowering.hazard(before, after, one_step=False)) is not None:
                 iteration.blocked[match.law.name] += 1
+                self._note(match.law, bindings, Outcome.UNSAFE, before, after, hazard)
                 continue
             size = self.graph.size
             added = self._merge(self.graph.add(before), before, after, declined)
+            self._note(match.law, bindings, Outcome.FIRED if added else Outcome.PREEMPTED, before, after)
             self._lower(after)
             if added:
-                iteration.applied[match.law.name] += 1
-                self._allowances.spend(match.law, self.graph.size - size)
+                self._count(match.law, self.graph.size - size, iteration)
 
     def _queue_matches(self, renamed: bool) -> None:
         classes = self.graph.classes
@@ -257,11 +298,11 @@ class Search:
         graph, allowances = self.graph, self._allowances
         for law in sorted(self._waiting, key=lambda law: law.number):
             queue, done = self._waiting[law], 0
+            self._charge_to(law)
             while done < len(queue) and allowances.left(law) and self._may_grow():
                 size = graph.size
                 if self._apply(law, queue[done], iteration):
-                    iteration.applied[law.name] += 1
-                    allowances.spend(law, graph.size - size)
+                    self._count(law, graph.size - size, iteration)
                 done += 1
             del queue[:done]
             if queue:
@@ -278,6 +319,8 @@ class Search:
         lowering, graph, root = self.lowering, self.graph, found[0]
         holes = dict(zip(law.variables, found[1:], strict=True))
         if not law.rewrite.rhs.flags & HAS_BINDER and graph.find(law.rewrite.rhs, holes) == root:
+            if self._log is not None:
+                self._note(law, self._terms(law, found), Outcome.PREEMPTED, self.best[root])
             return False
         terms = self._terms(law, found)
         bindings = dict(zip(law.variables, terms, strict=True))
@@ -291,19 +334,27 @@ class Search:
             iteration.blocked[law.name] += 1
             if isinstance(after.cause, Hazard) or not is_numeric(after.cause):
                 self._blocked[law, found] = terms
+            outcome = Outcome.UNSAFE if isinstance(after.cause, Hazard) else Outcome.GUARD
+            self._note(law, terms, outcome, before, cause=after.cause)
             return False
         if after is before or graph.class_of(after) == root:
+            self._note(law, terms, Outcome.PREEMPTED, before, after)
             return False
         if self._keeps_all:
             added = self._merge(root, before, after, Instance(law, bindings))
+            self._note(law, terms, Outcome.FIRED if added else Outcome.PREEMPTED, before, after)
             if self._normalises:
                 self._lower(after)
             return added
         finished = lowering.spell(lowering.finish(lowering.convert(after)))
-        if graph.class_of(finished) == root or finished.cost > self.best[root].cost + self.limits.slack:
+        is_known = graph.class_of(finished) == root
+        if is_known or finished.cost > self.best[root].cost + self.limits.slack:
+            self._note(law, terms, Outcome.PREEMPTED if is_known else Outcome.COST, before, finished)
             return False
-        if lowering.hazard(after, finished, one_step=False) is not None:
+        if (hazard := lowering.hazard(after, finished, one_step=False)) is not None:
+            self._note(law, terms, Outcome.UNSAFE, before, finished, hazard)
             return False
+        self._note(law, terms, Outcome.FIRED, before, after)
         self.merges.append(Merge(before, after, Instance(law, bindings)))
         self._merge(root, after, finished, Lowered(False))
         self._lower(finished)

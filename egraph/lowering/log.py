@@ -1,0 +1,108 @@
+"""Everything that a traced run tried. Writing here builds no term and proves nothing, so the run stays the same."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter, defaultdict
+from typing import NamedTuple, Protocol
+
+from quotient.facts.prover import Facts
+from quotient.ir.expr import Expr
+from quotient.lowering.safety import Hazard
+from quotient.lowering.steps import Match, Step
+from quotient.matching.library import Law
+from quotient.normal.term import Term
+from quotient.report import Outcome
+
+
+class Context(Protocol):
+    """A rewriter: its facts, and what it made of each term."""
+
+    facts: Facts
+    steps: dict[Term, Step]
+    results: dict[Term, Term]
+
+    def proves(self, claim: Term) -> bool: ...
+
+
+class Turn(NamedTuple):
+    """Lowering looked for a law's matches in `subject`, which is the term or its negation."""
+
+    context: Context
+    law: Law
+    term: Term
+    subject: Term
+    iteration: int
+
+
+class Blocked(NamedTuple):
+    """A match that lowering did not apply, for a clause of its guard or for a hazard."""
+
+    context: Context
+    law: Law
+    term: Term
+    bindings: tuple[Term, ...]
+    cause: Expr | Hazard
+    iteration: int
+
+
+class Trial(NamedTuple):
+    """A match that lowering was free to apply. It did, if this is the context's step from the term."""
+
+    context: Context
+    term: Term
+    match: Match
+    cost: int  # of the right side, with its children rewritten
+    iteration: int
+
+
+class Application(NamedTuple):
+    """A match in the e-graph, and what came of it."""
+
+    law: Law
+    before: Expr
+    bindings: tuple[Expr, ...]
+    outcome: Outcome
+    after: Expr | None
+    cause: Expr | Hazard | None
+    iteration: int
+
+
+class Snapshot(NamedTuple):
+    """The class of each term that the e-graph had, and the root's cheapest term."""
+
+    classes: list[int]
+    best: Expr
+
+
+class Log:
+    def __init__(self) -> None:
+        self.turns: list[Turn] = []
+        self.blocked: list[Blocked] = []
+        self.trials: list[Trial] = []
+        self.applications: list[Application] = []
+        self.snapshots: list[Snapshot] = []  # before the first iteration, then after each that changed the graph
+        self.nodes: Counter[Law] = Counter()  # added to the e-graph
+        self.seconds: defaultdict[Law | None, float] = defaultdict(float)  # without the laws tried meanwhile
+        self.law: Law | None = None  # whose clock is running
+        self._since = time.perf_counter()
+
+    @property
+    def iteration(self) -> int:
+        """0 during lowering."""
+        return len(self.snapshots)
+
+    def charge_to(self, law: Law | None) -> None:
+        now = time.perf_counter()
+        self.seconds[self.law] += now - self._since
+        self.law, self._since = law, now
+
+    def turn(self, context: Context, law: Law, term: Term, subject: Term) -> None:
+        self.turns.append(Turn(context, law, term, subject, self.iteration))
+        self.charge_to(law)
+
+    def block(self, context: Context, law: Law, term: Term, bindings: tuple[Term, ...], cause: Expr | Hazard) -> None:
+        self.blocked.append(Blocked(context, law, term, bindings, cause, self.iteration))
+
+    def trial(self, context: Context, term: Term, match: Match, cost: int) -> None:
+        self.trials.append(Trial(context, term, match, cost, self.iteration))
