@@ -61,7 +61,8 @@ def always_evaluated_divisions(root: Expr) -> list[Expr]:
 
 def _callee(function: Expr, values: dict[Expr, Expr]) -> Expr:
     """What a call calls, as far as lets, markers and written-out tuples show."""
-    function, fields = replace(function, values) if values else function, []
+    function = replace(function, values) if values else function
+    fields: list[int] = []
     while True:
         if function.op is ops.TUPLE and fields and fields[-1] < len(function.args):
             function = function.args[fields.pop()]

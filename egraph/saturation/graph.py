@@ -63,7 +63,8 @@ class Graph:
 
     def index(self) -> None:
         classes, terms = self.classes, self.terms
-        self.nodes = nodes = {}
+        self.nodes = {}
+        nodes = self.nodes
         for number, children in enumerate(self.children):
             term = terms[number]
             alike = nodes.setdefault((term.op, term.value, *[classes[child] for child in children]), [])
