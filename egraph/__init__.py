@@ -2,6 +2,7 @@
 
 from quotient import shapes
 from quotient.api import check, prove, prove_many, saturate, simplify, simplify_many
+from quotient.explanation.api import check_explanation
 from quotient.extraction.serialized import extract
 from quotient.ir.build import (
     Any,
@@ -48,6 +49,7 @@ __all__ = [
     "call",
     "ceildiv",
     "check",
+    "check_explanation",
     "deep_equal",
     "deep_hash",
     "eq",

@@ -18,7 +18,8 @@ from quotient.options import Options
 from quotient.query import Query
 from quotient.report import Report
 from quotient.run import Run
-from quotient.saturation.search import Search
+from quotient.saturation.greedy import Greedy
+from quotient.saturation.search import Lowered, Merge, Search
 
 
 def solve(queries: Sequence[Query], options: Options) -> list[Run | QuotientError]:
@@ -66,10 +67,12 @@ class _Job:
         self._limits.pause()
         self.error: QuotientError | None = None
         self.search: Search | None = None
+        self._greedy: list[Merge] = []
         with self._working():
-            self._lowering = Lowering(query, library_for(options.rules), self._limits, lazily=not options.explores)
+            library = library_for(options.rules)
+            self._lowering = Lowering(query, library, self._limits, not options.explores, options.traced)
             self._selection = Selection(self._lowering, options)
-            stop = self._lower() if options.builtin else None
+            stop = self._lower() if options.builtin else self._rewrite_as_written()
             self._report = Report(query.expr.cost, self._selection.best.cost, stop or Stop.LOWERED)
             if stop is None:
                 self.search = Search(self._lowering, options, self._limits)
@@ -96,7 +99,9 @@ class _Job:
         normal = lowering.normal_form(lowering.input)
         if normal.sort == ops.BOOL and options.effort == "full" and normal.args:
             normal = lowering.decide(normal, CLAIM_STEPS if self._query.proving else CLAIM_STEPS // 5)
-        taken = self._selection.offer(lowering.spell(lowering.finish(normal)))
+        lowered = lowering.spell(lowering.finish(normal))
+        self._greedy.append(Merge(lowering.input, lowered, Lowered(True)))
+        taken = self._selection.offer(lowered)
         if self._limits.reached is not None:
             return self._limits.reached
         if options.effort == "fast":
@@ -106,6 +111,15 @@ class _Job:
         if taken and not options.explores and not lowering.has_leads(normal):
             return Stop.SETTLED
         return None
+
+    def _rewrite_as_written(self) -> Stop | None:
+        """Fast effort without the built-in normal form."""
+        if self._options.effort != "fast":
+            return None
+        greedy = Greedy(self._lowering)
+        self._greedy = greedy.merges
+        self._selection.offer(greedy.result)
+        return self._limits.reached or Stop.LOWERED
 
     def advance(self, renamed: bool) -> bool:
         """Whether the search goes on."""
@@ -120,7 +134,7 @@ class _Job:
                 self._extract(self.search)
         if self.error is not None:
             return self.error
-        return Run(self._query, self._options, self._selection, self.search, self._report, solve)
+        return Run(self._query, self._options, self._selection, self.search, self._report, solve, self._greedy)
 
     def _extract(self, search: Search) -> None:
         assert search.stop is not None

@@ -12,14 +12,17 @@ from quotient.extraction.terms import Selection, require_solver
 from quotient.ir import ops
 from quotient.ir.errors import QuotientError
 from quotient.ir.expr import Expr
+from quotient.ir.parser import parse_together
 from quotient.limits import Stop
 from quotient.options import CostModel, Options, with_cost
-from quotient.query import Query
+from quotient.query import ExprLike, Query, as_term
 from quotient.report import Report
-from quotient.saturation.search import Search
+from quotient.saturation.search import Merge, Search
 
 if TYPE_CHECKING:
     import networkx as nx
+
+    from quotient.explanation.model import Explanation
 
 Solve: TypeAlias = Callable[[Sequence[Query], Options], "list[Run | QuotientError]"]
 
@@ -34,7 +37,14 @@ class Run:
     """The result, why the run stopped, its report, and the e-graph if one was built."""
 
     def __init__(
-        self, query: Query, options: Options, selection: Selection, search: Search | None, report: Report, solve: Solve
+        self,
+        query: Query,
+        options: Options,
+        selection: Selection,
+        search: Search | None,
+        report: Report,
+        solve: Solve,
+        greedy: Sequence[Merge] = (),
     ) -> None:
         self.input = query.expr
         self.result = selection.lowering.restore(selection.best)
@@ -45,6 +55,7 @@ class Run:
         self._options = options
         self._lowering = selection.lowering
         self._search = search
+        self._greedy = greedy  # how the input was rewritten before any search
         self._best = selection.best
         self._solve = solve
         self._wider: Run | None = None
@@ -102,6 +113,24 @@ class Run:
         if search is not None:
             selection.search(search)
         return Extraction(self._lowering.restore(selection.best), selection.cost, selection.optimal)
+
+    def explain(self, other: ExprLike | None = None) -> Explanation:
+        """A chain of single steps from the input to the result, or to `other`.
+
+        Equality with `other` is searched for, and a QuotientError says so if it is not shown.
+        """
+        from quotient.explanation.equality import explain_equality  # so that runs without it do not load it
+        from quotient.explanation.explainer import Explainer
+
+        explainer, start = Explainer(self._query, self._options, self._lowering), self._lowering.input
+        merges = [*self._greedy, *(self._search.merges if self._search is not None else ())]
+        if other is None:
+            edits = explainer.between(start, self._best, merges)
+            assert edits is not None
+            return explainer.explanation(start, edits)
+        given = [(self.input, ops.SAME), (as_term(other), ops.SAME), *[(f, ops.BOOL) for f in self._query.assumptions]]
+        goal = parse_together(given, self._options.rules, names=["<expression>", *["<other>"] * len(given)])[1]
+        return explain_equality(explainer, self._best, merges, goal)
 
     def serialize(self) -> dict[str, Any]:
         """The e-graph in the egraph-serialize format, for `json.dump`. Without a search: the input and the result."""

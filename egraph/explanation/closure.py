@@ -1,0 +1,108 @@
+"""The way from one term of an e-graph to another, rebuilt from the log of its merges."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from quotient.explanation.places import Path
+from quotient.ir.expr import Expr, postorder
+from quotient.saturation.search import Merge
+
+_FORWARD, _BACKWARD, _ARGUMENT = 2, 3, 2  # the lengths that a merge, a merge undone and a changed argument count for
+
+
+class Link(NamedTuple):
+    path: Path
+    merge: Merge
+    backward: bool
+
+
+class _Edge(NamedTuple):
+    target: Expr
+    time: int
+    length: int
+    merge: Merge | None  # None between two nodes with equal arguments
+
+
+class Closure:
+    """A congruence closure that keeps every edge, so that a shortest path can be taken."""
+
+    def __init__(self, merges: Sequence[Merge], *terms: Expr) -> None:
+        nodes = list(postorder(*terms, *[side for merge in merges for side in (merge.before, merge.after)]))
+        self._edges: dict[Expr, list[_Edge]] = {node: [] for node in nodes}
+        self._class = {node: number for number, node in enumerate(nodes)}
+        self._members = [[node] for node in nodes]
+        self._users: list[list[Expr]] = [[] for _ in nodes]
+        for node in nodes:
+            for arg in dict.fromkeys(node.args):
+                self._users[self._class[arg]].append(node)
+        self._nodes = {self._signature(node): node for node in nodes if node.args}
+        self._time = 0
+        self._congruent: set[tuple[Expr, Expr]] = set()
+        for merge in merges:
+            self._link(merge.before, merge.after, _FORWARD, _BACKWARD, merge)
+            self._unite(merge.before, merge.after)
+
+    def equal(self, a: Expr, b: Expr) -> bool:
+        return self._class[a] == self._class[b]
+
+    def _signature(self, node: Expr) -> tuple[Any, ...]:
+        return node.op, node.value, node.sort, *[self._class[arg] for arg in node.args]
+
+    def _link(self, a: Expr, b: Expr, there: int, back: int, merge: Merge | None) -> None:
+        self._time += 1
+        self._edges[a].append(_Edge(b, self._time, there, merge))
+        self._edges[b].append(_Edge(a, self._time, back, merge))
+
+    def _unite(self, first: Expr, second: Expr) -> None:
+        pending = [(first, second)]
+        while pending:
+            small, large = sorted([self._class[node] for node in pending.pop()], key=lambda n: len(self._members[n]))
+            if small == large:
+                continue
+            for member in self._members[small]:
+                self._class[member] = large
+            self._members[large] += self._members[small]
+            self._users[large] += self._users[small]
+            for user in self._users[small]:
+                twin = self._nodes.setdefault(self._signature(user), user)
+                if twin is not user and (user, twin) not in self._congruent:
+                    self._congruent.add((user, twin))
+                    length = _ARGUMENT * sum(a is not b for a, b in zip(user.args, twin.args, strict=True))
+                    self._link(user, twin, length, length, None)
+                    pending.append((user, twin))
+
+    def links(self, start: Expr, goal: Expr) -> Iterator[Link]:
+        """The merges that turn one term into an equal one, in order."""
+        # Arguments are joined by edges older than the one that rests on them, so this ends.
+        work: list[Link | tuple[Path, Expr, Expr, int]] = [((), start, goal, self._time + 1)]
+        while work:
+            item = work.pop()
+            if isinstance(item, Link):
+                yield item
+                continue
+            path, a, b, time = item
+            for source, edge in self._route_backward(a, b, time):
+                if edge.merge is not None:
+                    work.append(Link(path, edge.merge, source is not edge.merge.before))
+                    continue
+                pairs = reversed(list(enumerate(zip(source.args, edge.target.args, strict=True))))
+                work += [((*path, place), old, new, edge.time) for place, (old, new) in pairs if old is not new]
+
+    def _route_backward(self, start: Expr, goal: Expr, time: int) -> Iterator[tuple[Expr, _Edge]]:
+        reached: dict[Expr, tuple[Expr, _Edge] | None] = {}
+        queue: list[tuple[int, int, Expr, tuple[Expr, _Edge] | None]] = [(0, 0, start, None)]
+        pushed = 0
+        while goal not in reached:
+            distance, _, node, way = heapq.heappop(queue)
+            if node not in reached:
+                reached[node] = way
+                for edge in self._edges[node]:
+                    if edge.time < time and edge.target not in reached:
+                        pushed += 1
+                        heapq.heappush(queue, (distance + edge.length, pushed, edge.target, (node, edge)))
+        while (way := reached[goal]) is not None:
+            yield way
+            goal = way[0]

@@ -1,0 +1,115 @@
+"""Searching for a chain between two given expressions."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from quotient.explanation.edits import Chain, Edit
+from quotient.explanation.explainer import Explainer
+from quotient.explanation.model import Explanation, NotShownEqualError
+from quotient.explanation.places import identities, with_identities, with_standard_binders
+from quotient.explanation.points import Points
+from quotient.facts.prover import CLAIM_STEPS
+from quotient.ir import ops
+from quotient.ir.expr import HAS_BINDER, Expr, make
+from quotient.limits import Limits
+from quotient.lowering.identities import Identities
+from quotient.lowering.steps import Builtin
+from quotient.saturation.search import Lowered, Merge, Search
+
+# How far the shipped rules are followed toward dearer terms, unless the user has set limits.
+_WIDE_ITERATIONS, _WIDE_NODES = 6, 1_500
+
+
+def explain_equality(explainer: Explainer, best: Expr, merges: list[Merge], other: Expr) -> Explanation:
+    """`best` and `merges` are the run's own. Raises NotShownEqualError."""
+    lowering, options, query = explainer.lowering, explainer.options, explainer.query
+    start, failure = lowering.input, f"{query.expr!r} and {other!r} are not shown equal"
+    lowering.workspace.limits = Limits(options)
+    goal = _identified(explainer, other, best)
+    if goal is None:
+        raise NotShownEqualError(f"{failure}: no two `?`s or impure terms are known to be equal")
+    merges = [*merges, *_lowered(explainer, goal)] if options.builtin else list(merges)
+    edits = explainer.between(start, goal, merges)
+    difference = None if edits is not None else Points(lowering, query.assumptions).difference(start, goal)
+    if edits is None and (difference is None or options.user_rules) and options.effort == "full":
+        edits = explainer.between(start, goal, merges + _searched(explainer, best, goal))
+    if edits is None and difference is None and options.builtin:
+        edits = _by_difference(explainer, goal) or _by_facts(explainer, best, goal, merges)
+    if edits is None:
+        raise NotShownEqualError(failure if difference is None else f"{failure}: {difference}")
+    explanation = explainer.explanation(start, edits)
+    steps = explanation.steps
+    if steps:  # in the caller's own names for what it binds
+        steps = (*steps[:-1], replace(steps[-1], after=other))
+    return replace(explanation, result=other, steps=steps)
+
+
+def _identified(explainer: Explainer, other: Expr, best: Expr) -> Expr | None:
+    """The other expression's `?`s are, in order, those of the result or else of the input."""
+    lowering, count = explainer.lowering, len(identities(other))
+    models = [model for model in (best, lowering.input) if len(identities(model)) == count]
+    for model in models:
+        written = with_identities(other, identities(model))
+        if with_standard_binders(written, "form") is with_standard_binders(model, "form"):
+            return model
+    if count and not models:
+        return None
+    if other.flags & HAS_BINDER:
+        other = Identities([other, explainer.query.expr, *explainer.query.assumptions]).exprs[0]
+        lowering.scopes.free_in(other)
+    return with_identities(other, identities(models[0])) if count else other
+
+
+def _lowered(explainer: Explainer, expr: Expr) -> list[Merge]:
+    lowering = explainer.lowering
+    return [Merge(expr, lowering.spell(lowering.finish(lowering.normal_form(expr))), Lowered(True))]
+
+
+def _searched(explainer: Explainer, best: Expr, goal: Expr) -> list[Merge]:
+    """Saturate one e-graph that has both, until they meet."""
+    from quotient.saturation.rounds import run_rounds  # loads egglog
+
+    lowering, options = explainer.lowering, explainer.options
+    if not options.user_rules and options.builtin:
+        iterations = _WIDE_ITERATIONS if options.max_iterations is None else options.max_iterations
+        nodes = options.max_nodes or _WIDE_NODES + lowering.input.cost + goal.cost
+        options = replace(options, user_rules=True, max_iterations=iterations, max_nodes=nodes)
+    limits = lowering.workspace.limits = Limits(options)
+    search = Search(lowering, options, limits)
+    search.graph.merge(search.root, best)
+    number = search.include(goal)
+
+    def advance(search: Search, renamed: bool) -> bool:
+        if search.graph.classes[number] == search.graph.classes[search.root]:
+            return False
+        search.advance(renamed)
+        return search.stop is None
+
+    run_rounds([search], options, advance)
+    return search.merges
+
+
+def _by_difference(explainer: Explainer, goal: Expr) -> list[Edit] | None:
+    """`a` is `b + (a - b)`, and rules may find a way through the difference that neither side offers."""
+    start = explainer.lowering.input
+    if start.sort != ops.INT or identities(goal):
+        return None
+    difference = start - goal
+    merges = _lowered(explainer, difference)
+    if merges[0].after.op is not ops.CONST or merges[0].after.value:
+        return None
+    chain = Chain(start)
+    chain.edit((), goal + difference, Builtin.NORMALISE)
+    chain.extend((1,), explainer.between(difference, merges[0].after, merges) or ())
+    chain.edit((), goal, Builtin.NORMALISE)
+    return chain.edits
+
+
+def _by_facts(explainer: Explainer, best: Expr, goal: Expr, merges: list[Merge]) -> list[Edit] | None:
+    """One step that the prover vouches for, between the two as they are simplified or else as they are given."""
+    lowering = explainer.lowering
+    for old, new in ((best, merges[-1].after), (lowering.input, goal)):
+        if lowering.facts.holds(lowering.convert(make(ops.EQ, (old, new), None, ops.BOOL)), CLAIM_STEPS):
+            return explainer.between(lowering.input, goal, [*merges, Merge(old, new, Builtin.FACTS)])
+    return None

@@ -1,0 +1,132 @@
+"""Explanations from the records of a run."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from quotient.explanation.closure import Closure
+from quotient.explanation.credit import Credit
+from quotient.explanation.edits import Chain, Edit, Use, undone
+from quotient.explanation.forms import Forms
+from quotient.explanation.grounds import Grounds
+from quotient.explanation.model import AFTER, Explanation, Step
+from quotient.explanation.places import Path, at, identities, instance, negation, put, surroundings
+from quotient.explanation.replay import Replay
+from quotient.explanation.tidy import grouped, narrowed, without_loops
+from quotient.ir import ops
+from quotient.ir.expr import Expr, make, postorder
+from quotient.lowering.lowering import Lowering
+from quotient.lowering.steps import Builtin
+from quotient.normal.ring import UNIQUE
+from quotient.options import Options
+from quotient.query import Query
+from quotient.saturation.search import Declined, Instance, Lowered, Merge
+
+
+class Explainer:
+    """Expressions come in with the lowering's identities, and go out with the user's."""
+
+    def __init__(self, query: Query, options: Options, lowering: Lowering) -> None:
+        self.query = query
+        self.options = options
+        self.lowering = lowering
+        self.forms = Forms()
+        self._grounds = Grounds(lowering, query.assumptions)
+        self._credit = Credit(lowering, options, self.forms) if options.user_rules and options.builtin else None
+
+    def between(self, start: Expr, goal: Expr, merges: Sequence[Merge]) -> list[Edit] | None:
+        """The edits from one term to another, if the merges make them equal."""
+        if merges and merges[0].before is start and merges[0].after is goal:
+            return self._unfolded(merges[0])
+        closure = Closure(merges, start, goal)
+        if not closure.equal(start, goal):
+            return None
+        chain = Chain(start)
+        for path, merge, backward in closure.links(start, goal):
+            edits = self._unfolded(merge)
+            chain.extend(path, undone(edits) if backward else edits)
+        return chain.edits
+
+    def _unfolded(self, merge: Merge) -> list[Edit]:
+        before, after, reason = merge
+        lowering = self.lowering
+        replay = Replay(lowering, self.forms, before)
+        if isinstance(reason, Lowered):
+            if self._credit is not None and not lowering.shortened:
+                self._credit.take_ring_steps(replay)
+            replay.lower(before, reason.normalised)
+        elif isinstance(reason, Declined):
+            finishing = Replay(lowering, self.forms, lowering.spell(reason.term))
+            finishing.finish(reason.term)
+            replay.extend((), undone(finishing.edits))
+            replay.match((), reason.term, reason.match, lowering.normalise)
+            replay.finish(reason.match.after)
+        else:
+            replay.edit((), after, Use(*reason) if isinstance(reason, Instance) else reason)
+        return replay.edits
+
+    def explanation(self, start: Expr, edits: list[Edit]) -> Explanation:
+        options, forms, lowering = self.options, self.forms, self.lowering
+        edits = [edit._replace(facts=None) if edit.facts is lowering.facts else edit for edit in edits]
+        if self._credit is not None:
+            edits = list(map(self._credit.claimed, edits))
+        # A user's rule stays in the chain even where normalising would do.
+        edits = without_loops(start, edits, None if options.explores else forms)
+        edits = [part for e in edits for part in (narrowed(e, forms) if e.reason is Builtin.NORMALISE else [e])]
+        steps, current = [], start
+        for group in grouped(edits):
+            before = current
+            for edit in group:
+                current = put(current, edit.path, edit.new)
+            if current is not before:
+                steps.append(self._step(before, current, group))
+        shown = self.query.expr if start is lowering.input else lowering.restore(start)
+        return Explanation(shown, lowering.restore(current), tuple(steps), self.query.assumptions, options)
+
+    def _step(self, before: Expr, after: Expr, group: list[Edit]) -> Step:
+        restore, edit = self.lowering.restore, group[0]
+        reason, paths = edit.reason, tuple(edit.path for edit in group)
+        parts = {AFTER: after} | ({v.value: e for v, e in reason.bindings.items()} if isinstance(reason, Use) else {})
+        origins = _origins(before, parts) if (before.flags | after.flags) & UNIQUE else {}
+        conditions = [] if edit.facts is None else surroundings(before, edit.path)[0]
+        if isinstance(reason, Use):
+            rule, backward = reason.law.rewrite.rule, reason.law.rewrite.backward != edit.backward
+            claims = [instance(clause, reason.bindings) for clause in reason.law.clauses]
+            return Step(
+                rule.name,
+                restore(before),
+                restore(after),
+                paths,
+                "backward" if backward else "forward",
+                rule.span.source.name,
+                rule.span.line,
+                {variable.value: restore(value) for variable, value in reason.bindings.items()},
+                reason.negated,
+                tuple(self._grounds.fact(claim, edit.facts, conditions) for claim in claims),
+                origins,
+            )
+        if reason is Builtin.NORMALISE:
+            paths = tuple(part.path for part in narrowed(Edit((), before, after, reason), self.forms))
+            reason = Builtin.FOLD if _only_folds(before, after, paths) else reason
+        proved = reason is Builtin.FACTS or reason is Builtin.ASSUMPTION
+        facts = (self._grounds.fact(_claim(edit), edit.facts, conditions),) if proved else ()
+        return Step(reason.value, restore(before), restore(after), paths, facts=facts, origins=origins)
+
+
+def _origins(before: Expr, parts: dict[str, Expr]) -> dict[str, tuple[int, ...]]:
+    places = {identity: place for place, identity in enumerate(identities(before))}
+    found = {name: tuple(places.get(identity, -1) for identity in identities(part)) for name, part in parts.items()}
+    return {name: origins for name, origins in found.items() if origins}
+
+
+def _only_folds(before: Expr, after: Expr, paths: tuple[Path, ...]) -> bool:
+    return all(at(after, path).op is ops.CONST for path in paths) and all(
+        node.args or node.op is ops.CONST for node in postorder(*[at(before, path) for path in paths])
+    )
+
+
+def _claim(edit: Edit) -> Expr:
+    old, new = (edit.new, edit.old) if edit.backward else (edit.old, edit.new)
+    if new.op is ops.CONST and new.sort == ops.BOOL:
+        return old if new.value else negation(old)
+    return make(ops.EQ, (old, new), None, ops.BOOL)
