@@ -6,11 +6,12 @@ import gc
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from quotient.extraction.terms import Selection, require_solver
 from quotient.facts.prover import CLAIM_STEPS
 from quotient.ir import ops
-from quotient.ir.errors import EngineError, LimitError, QuotientError
+from quotient.ir.errors import ContradictionError, EngineError, LimitError, QuotientError, UndefinedError
 from quotient.limits import Limits, Stop
 from quotient.lowering.lowering import Lowering
 from quotient.matching.library import library_for
@@ -20,6 +21,9 @@ from quotient.report import Report
 from quotient.run import Run
 from quotient.saturation.greedy import Greedy
 from quotient.saturation.search import Lowered, Merge, Search
+
+if TYPE_CHECKING:
+    from quotient.explanation.blame import Audit
 
 
 def solve(queries: Sequence[Query], options: Options) -> list[Run | QuotientError]:
@@ -68,11 +72,18 @@ class _Job:
         self.error: QuotientError | None = None
         self.search: Search | None = None
         self._greedy: list[Merge] = []
+        self._audited = options.validate or (options.user_rules and options.blames)
+        self._audit: Audit | None = None
         with self._working():
             library = library_for(options.rules)
             self._lowering = Lowering(query, library, self._limits, not options.explores, options.traced)
             self._selection = Selection(self._lowering, options)
             stop = self._lower() if options.builtin else self._rewrite_as_written()
+            if self._audited:
+                from quotient.explanation.blame import Audit  # so that other runs do not load it
+
+                self._audit = Audit(query, options, self._lowering)
+                self._audit.lowered(self._greedy)
             self._report = Report(query.expr.cost, self._selection.best.cost, stop or Stop.LOWERED)
             if stop is None:
                 self.search = Search(self._lowering, options, self._limits)
@@ -125,6 +136,8 @@ class _Job:
         """Whether the search goes on."""
         assert self.search is not None
         with self._working():
+            if self._audit is not None:
+                self._audit.searched(self.search)
             self.search.advance(renamed)
         return self.error is None and self.search.stop is None
 
@@ -132,9 +145,23 @@ class _Job:
         if self.error is None and self.search is not None:
             with self._working():
                 self._extract(self.search)
+        if self._audited:
+            with self._working():
+                self._audit_at_end()
         if self.error is not None:
             return self.error
         return Run(self._query, self._options, self._selection, self.search, self._report, solve, self._greedy)
+
+    def _audit_at_end(self) -> None:
+        if isinstance(self.error, ContradictionError | UndefinedError):
+            from quotient.explanation.blame import blame_for_error
+
+            blame_for_error(self._query, self._options)
+        elif self.error is None and self._audit is not None:
+            if self.search is not None:
+                self._audit.searched(self.search)
+            elif self._options.builtin:
+                self._audit.as_written(self._lowering.input)
 
     def _extract(self, search: Search) -> None:
         assert search.stop is not None

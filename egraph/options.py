@@ -39,6 +39,7 @@ class Keywords(TypedDict, total=False):
     max_nodes: int | None
     timeout: float | None
     smt: bool
+    validate: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +57,8 @@ class Options:
     timeout: float | None = None  # seconds for each query
     prices: Prices | None = None  # None for the default cost of each operator
     smt: bool = False  # whether Z3 gets the claims that stay unknown
+    validate: bool = False  # whether each step is evaluated at sample points
+    blames: bool = True  # whether a run stops when a user's rule makes unequal values equal; `explain` goes on
     traced: bool = False  # whether to log all that is tried; not a keyword
 
     @property
@@ -126,7 +129,7 @@ _cached_options = lru_cache(_CACHE_SIZE, typed=True)(_options)  # typed, or True
 def check(name: str, value: object) -> None:
     """Refuse a bad value of a plain option."""
     match name:
-        case "builtin" | "exact" | "smt":
+        case "builtin" | "exact" | "smt" | "validate":
             valid, wanted = isinstance(value, bool), "True or False"
         case "effort" | "cost":
             choices = get_args(Effort if name == "effort" else CostModel)

@@ -12,10 +12,9 @@ from quotient.extraction.terms import Selection, require_solver
 from quotient.ir import ops
 from quotient.ir.errors import QuotientError
 from quotient.ir.expr import Expr
-from quotient.ir.parser import parse_together
 from quotient.limits import Stop
 from quotient.options import CostModel, Options, with_cost
-from quotient.query import ExprLike, Query, as_term
+from quotient.query import ExprLike, Query
 from quotient.report import Report
 from quotient.saturation.search import Merge, Search
 
@@ -121,6 +120,7 @@ class Run:
         """
         from quotient.explanation.equality import explain_equality  # so that runs without it do not load it
         from quotient.explanation.explainer import Explainer
+        from quotient.explanation.reading import read_pair
 
         explainer, start = Explainer(self._query, self._options, self._lowering), self._lowering.input
         merges = [*self._greedy, *(self._search.merges if self._search is not None else ())]
@@ -128,8 +128,7 @@ class Run:
             edits = explainer.between(start, self._best, merges)
             assert edits is not None
             return explainer.explanation(start, edits)
-        given = [(self.input, ops.SAME), (as_term(other), ops.SAME), *[(f, ops.BOOL) for f in self._query.assumptions]]
-        goal = parse_together(given, self._options.rules, names=["<expression>", *["<other>"] * len(given)])[1]
+        _, goal = read_pair(self.input, other, self._query.assumptions, self._options)
         return explain_equality(explainer, self._best, merges, goal)
 
     def serialize(self) -> dict[str, Any]:

@@ -66,6 +66,7 @@ def add_common_flags(parser: argparse.ArgumentParser) -> None:
     add("--rules", action="append", metavar="FILE", help="add the rules of FILE to the shipped ones (repeats)")
     add("--no-builtin", action="store_false", dest="builtin", help="use only the given rules and constant folding")
     add("--disable", action="append", metavar="RULE", help="leave out the rule of that name (repeats)")
+    add("--validate", action="store_true", help="evaluate each step at sample points, and stop at the first false one")
     add = parser.add_argument_group("search", argument_default=argparse.SUPPRESS).add_argument
     add("--effort", choices=get_args(Effort), help="fast stops before saturation (default: full)")
     add("--cost", choices=get_args(CostModel), help="dag counts a shared subterm once (default: tree)")

@@ -10,7 +10,9 @@ from quotient.explanation.places import Path
 from quotient.ir.expr import Expr, postorder
 from quotient.saturation.search import Merge
 
-_FORWARD, _BACKWARD, _ARGUMENT = 2, 3, 2  # the lengths that a merge, a merge undone and a changed argument count for
+_FORWARD, _BACKWARD = 2, 3  # the lengths that a merge and a merge undone count for
+_MEASURING = 300_000  # edges looked at to measure how far apart arguments are; after that they count as far
+_FAR = 1_000
 
 
 class Link(NamedTuple):
@@ -40,6 +42,8 @@ class Closure:
                 self._users[self._class[arg]].append(node)
         self._nodes = {self._signature(node): node for node in nodes if node.args}
         self._time = 0
+        self._work = 0
+        self._distances: dict[tuple[Expr, Expr], int] = {}
         self._congruent: set[tuple[Expr, Expr]] = set()
         for merge in merges:
             self._link(merge.before, merge.after, _FORWARD, _BACKWARD, merge)
@@ -70,9 +74,16 @@ class Closure:
                 twin = self._nodes.setdefault(self._signature(user), user)
                 if twin is not user and (user, twin) not in self._congruent:
                     self._congruent.add((user, twin))
-                    length = _ARGUMENT * sum(a is not b for a, b in zip(user.args, twin.args, strict=True))
+                    length = sum(map(self._distance, user.args, twin.args))
                     self._link(user, twin, length, length, None)
                     pending.append((user, twin))
+
+    def _distance(self, a: Expr, b: Expr) -> int:
+        if a is b:
+            return 0
+        if (a, b) not in self._distances and self._work < _MEASURING:
+            self._distances[a, b] = sum(edge.length for _, edge in self._route_backward(a, b, self._time + 1))
+        return self._distances.get((a, b), _FAR)
 
     def links(self, start: Expr, goal: Expr) -> Iterator[Link]:
         """The merges that turn one term into an equal one, in order."""
@@ -99,6 +110,7 @@ class Closure:
             distance, _, node, way = heapq.heappop(queue)
             if node not in reached:
                 reached[node] = way
+                self._work += len(self._edges[node])
                 for edge in self._edges[node]:
                     if edge.time < time and edge.target not in reached:
                         pushed += 1

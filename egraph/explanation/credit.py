@@ -10,7 +10,7 @@ from quotient.explanation.places import Path, at
 from quotient.ir.expr import Expr
 from quotient.lowering.lowering import Lowering
 from quotient.lowering.steps import Builtin
-from quotient.matching.library import Law
+from quotient.matching.library import Law, library_for
 from quotient.options import Options
 from quotient.rules.loader import shipped_rules
 from quotient.saturation.greedy import _matches
@@ -22,7 +22,7 @@ class UsersLaws:
 
     def __init__(self, lowering: Lowering, options: Options) -> None:
         shipped = set(shipped_rules()) if options.builtin else set()
-        self.laws = dict.fromkeys(law for law in lowering.workspace.library.laws if law.rewrite.rule not in shipped)
+        self.laws = dict.fromkeys(law for law in library_for(options.rules).laws if law.rewrite.rule not in shipped)
         self._lowering = lowering
         self._normalises = options.builtin
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from quotient.explanation.edits import Chain, Edit
+from quotient.explanation.blame import Audit
+from quotient.explanation.edits import Chain, Edit, Use
 from quotient.explanation.explainer import Explainer
 from quotient.explanation.model import Explanation, NotShownEqualError
 from quotient.explanation.places import identities, with_identities, with_standard_binders
@@ -32,12 +33,18 @@ def explain_equality(explainer: Explainer, best: Expr, merges: list[Merge], othe
     merges = [*merges, *_lowered(explainer, goal)] if options.builtin else list(merges)
     edits = explainer.between(start, goal, merges)
     difference = None if edits is not None else Points(lowering, query.assumptions).difference(start, goal)
+    provable = edits is None and difference is None and options.builtin
+    subtracted = _by_difference(explainer, goal) if provable else None
+    if subtracted and not options.user_rules and any(isinstance(edit.reason, Use) for edit in subtracted):
+        edits = subtracted
     if edits is None and (difference is None or options.user_rules) and options.effort == "full":
         edits = explainer.between(start, goal, merges + _searched(explainer, best, goal))
-    if edits is None and difference is None and options.builtin:
-        edits = _by_difference(explainer, goal) or _by_facts(explainer, best, goal, merges)
+    if edits is None and provable:
+        edits = subtracted or _by_facts(explainer, best, goal, merges)
     if edits is None:
         raise NotShownEqualError(failure if difference is None else f"{failure}: {difference}")
+    if options.validate:
+        Audit(query, options, lowering).validate(edits)
     explanation = explainer.explanation(start, edits)
     steps = explanation.steps
     if steps:  # in the caller's own names for what it binds

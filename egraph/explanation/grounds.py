@@ -32,7 +32,7 @@ class Grounds:
         variables = set(free_variables(claim))
         if not variables or claim.op is ops.KNOWN:
             return Fact(restore(claim))
-        known = tuple(self._bounds(claim, facts or self._lowering.facts))
+        known = tuple(bound for bound in self._bounds(claim, facts or self._lowering.facts) if bound != repr(claim))
         if self._bare.decided(self._convert(claim)):
             return Fact(restore(claim), (), known)
         local = {part: set(free_variables(part)) for condition in conditions for part in clauses_of(condition)}

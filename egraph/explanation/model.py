@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from quotient import rules
 from quotient.explanation.places import Path
 from quotient.ir.errors import QuotientError
 from quotient.ir.expr import Expr
@@ -14,12 +16,22 @@ from quotient.options import Options
 AFTER = ""  # the key in `Step.origins` that is no variable's name
 
 
+def place_of(file: str, line: int | None) -> str:
+    """A shipped file by its name alone, and a user's as it was given."""
+    folder, name = os.path.split(file)
+    return f"{name if folder == os.path.dirname(rules.__file__) else file}:{line}"
+
+
 class NotShownEqualError(QuotientError):
     """Two expressions that the engine could not show to be equal."""
 
 
 class RejectedError(QuotientError):
     """An explanation that the checker does not accept."""
+
+
+class UnsoundRuleError(QuotientError):
+    """A rule that was caught making unequal terms equal."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +75,10 @@ class Step:
             for fact in self.facts
         ]
         if self.origins:
-            data["origins"] = {name: list(places) for name, places in self.origins.items()}
+            data["origins"] = {
+                "after": list(self.origins.get(AFTER, ())),
+                "bindings": {name: list(places) for name, places in self.origins.items() if name != AFTER},
+            }
         return data
 
     @property
@@ -71,7 +86,7 @@ class Step:
         """The name, with a rule's direction and place."""
         if self.direction is None:
             return self.rule
-        return f"{self.rule}{', right to left' if self.direction == 'backward' else ''} ({self.file}:{self.line})"
+        return f"{self.rule}{', right to left' if self.direction == 'backward' else ''} ({place_of(self.file or '', self.line)})"
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from quotient.explanation.places import identities
 from quotient.facts.prover import Facts
@@ -48,7 +48,7 @@ class Points:
         return _leaves(self._lowering.input, *self._assumptions)
 
     def difference(self, first: Expr, second: Expr, facts: Facts | None = None) -> Difference | None:
-        """The smallest point found where they differ, under the total division of the engine; within a branch's facts."""
+        """The smallest point found where they differ, with division total. `facts` are those of a branch."""
         lowering = self._lowering
         if first.sort not in (ops.INT, ops.BOOL) or (first.flags | second.flags) & IMPURE:
             return None

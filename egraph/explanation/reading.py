@@ -1,17 +1,26 @@
-"""An explanation read back from its JSON."""
+"""Reading two expressions to be shown equal, and an explanation back from its JSON."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from typing import Any
 
-from quotient.explanation.model import Explanation, RejectedError, Step
+from quotient.explanation.model import AFTER, Explanation, RejectedError, Step
 from quotient.ir import ops
 from quotient.ir.errors import SortError, SourceError
 from quotient.ir.expr import Expr
 from quotient.ir.parser import Item, parse_together
 from quotient.matching.code import variables_in
 from quotient.options import Options
+from quotient.query import Query, as_term
+
+
+def read_pair(expr: object, other: object, assume: tuple[Expr | str, ...], options: Options) -> tuple[Query, Expr]:
+    """The query for `expr`, and `other`, which has its sort."""
+    items: list[Item] = [(as_term(expr), ops.SAME), (as_term(other), ops.SAME), *[(fact, ops.BOOL) for fact in assume]]
+    names = ["<expression>", "<other>", *[f"<assumption {number + 1}>" for number in range(len(assume))]]
+    start, goal, *assumptions = parse_together(items, options.rules, names=names)
+    return Query(start, tuple(assumptions)), goal
 
 
 def read(data: Mapping[str, Any], assume: tuple[Expr | str, ...] | None, options: Options) -> Explanation:
@@ -40,6 +49,8 @@ def _step(row: object, start: Expr, options: Options) -> Step:
     name = _field(row, "rule", str)
     assert isinstance(row, Mapping)
     texts, origins = (_field(row, key, dict) if key in row else {} for key in ("bindings", "origins"))
+    if origins:
+        origins = {**_field(origins, "bindings", dict), AFTER: _field(origins, "after", list)}
     patterns = [side for rule in options.rules if rule.name == name for side in (rule.lhs, rule.rhs)]
     sorts = {v.value: v.sort for side in patterns for v in variables_in(side) if v.sort != ops.SAME}
     items: list[Item] = [

@@ -6,6 +6,7 @@ A module has `configure(parser)`, which adds its arguments, and `run(args)`, whi
 COMMANDS = {
     "simplify": "print the cheapest expression found equal to EXPR",
     "prove": "decide a claim: print true, false or unknown",
+    "explain": "show the steps from EXPR to its result, or to OTHER",
     "check": "verify rules with Z3 and run their tests",
     "extract": "find the cheapest terms of an e-graph in the egraph-serialize format",
     "shapes": "check that shapes fit; broadcast or reshape them",

@@ -1,0 +1,211 @@
+"""Catching an unsound rule while a run goes on, and naming it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from itertools import islice
+from math import inf
+
+from quotient.explanation.credit import UsersLaws
+from quotient.explanation.edits import Edit, Use
+from quotient.explanation.explainer import Explainer
+from quotient.explanation.model import UnsoundRuleError
+from quotient.explanation.places import instance
+from quotient.explanation.points import Points
+from quotient.facts import values
+from quotient.facts.prover import Facts
+from quotient.facts.values import ANYTHING, EMPTY, Value
+from quotient.ir import ops
+from quotient.ir.errors import ContradictionError, LimitError, UndefinedError
+from quotient.ir.expr import HAS_BINDER, Expr, const, postorder
+from quotient.limits import Limits
+from quotient.lowering.lowering import Lowering
+from quotient.lowering.steps import Builtin, Change, Descent, History, Inherited, Match, Plain
+from quotient.matching.library import library_for
+from quotient.normal.conversion import Conversion
+from quotient.normal.ring import UNIQUE
+from quotient.options import Options
+from quotient.query import Query
+from quotient.rules.loader import shipped_rules
+from quotient.rules.model import RuleSet
+from quotient.saturation.search import Declined, Instance, Lowered, Merge, Search
+
+
+class Audit:
+    """Raises UnsoundRuleError when terms that can never be equal meet or, with `validate`, at any false step."""
+
+    def __init__(self, query: Query, options: Options, lowering: Lowering) -> None:
+        self._query = query
+        self._options = options
+        self._lowering = lowering
+        self._users = UsersLaws(lowering, options)
+        self._points = Points(lowering, query.assumptions)
+        self._convert = Conversion(lowering.algebra)  # which, unlike the lowering's, rewrites nothing
+        self._steps_seen: dict[History, int] = {lowering.normalise: 0, lowering.finish: 0}
+        self._merges_seen = 0
+        self._values: list[Value] = []  # of the graph's terms
+
+    def lowered(self, merges: Sequence[Merge]) -> None:
+        """Look at what was done greedily."""
+        self._inspect([*self._new_steps(), *self._edits(merges)])
+        for merge in merges:
+            if self._never_equal(merge.before, merge.after, self._lowering.facts):
+                self._blame(merge.before, merge.after, [merge], self._lowering.facts)
+
+    def searched(self, search: Search) -> None:
+        """Look at what was added to the graph, and at its classes as the backend's last step left them."""
+        graph, facts = search.graph, self._lowering.facts
+        merges, self._merges_seen = search.merges[self._merges_seen :], len(search.merges)
+        self._inspect([*self._new_steps(), *self._edits(merges)])
+        self._values += [self._value(term, facts) for term in graph.terms[len(self._values) :]]
+        common: dict[int, Value] = {}
+        for number, (own, value) in enumerate(zip(graph.classes, self._values, strict=True)):
+            if value != ANYTHING and common.get(own) is not EMPTY:
+                common[own] = values.meet(common.get(own, ANYTHING), value)
+                if common[own] is EMPTY:
+                    self._blame_class(search, own, number)
+
+    def _blame_class(self, search: Search, own: int, last: int) -> None:
+        graph, facts = search.graph, self._lowering.facts
+        members = [term for term, other in zip(graph.terms, graph.classes, strict=True) if other == own]
+        members.sort(key=lambda term: term.cost)
+        first = next((term for term in members if self._never_equal(term, graph.terms[last], facts)), None)
+        if first is not None:
+            second = next(term for term in members if self._never_equal(first, term, facts))
+            self._blame(*sorted((first, second), key=graph.numbers.__getitem__), search.merges, facts)
+
+    def as_written(self, *roots: Expr) -> None:
+        """Try the user's rules on the subterms, which normalising may have taken away before any rule saw them."""
+        uses = ((node, *use) for node in postorder(*roots) for use in self._users.uses(node))
+        self._inspect([Edit((), node, after, Use(law, bindings)) for node, law, bindings, after in uses])
+
+    def _is_users(self, edit: Edit) -> bool:
+        return isinstance(edit.reason, Use) and edit.reason.law in self._users.laws
+
+    def _new_steps(self) -> Iterator[Edit]:
+        spell, seen = self._lowering.spell, self._steps_seen
+        contexts = list(seen)
+        for context in contexts:
+            steps = list(islice(context.steps.items(), seen[context], None))
+            seen[context] += len(steps)
+            for term, step in steps:
+                if isinstance(step, Match):
+                    yield from self._matched(step, context.facts)
+                elif isinstance(step, Plain):
+                    if self._options.validate:
+                        yield Edit((), spell(term), spell(step.after), step.reason, context.facts)
+                else:
+                    inner: Iterable[Inherited | Change] = step.changes if isinstance(step, Descent) else [step]
+                    for part in inner:
+                        if part.context not in seen:
+                            seen[part.context] = 0
+                            contexts.append(part.context)
+
+    def _matched(self, match: Match, facts: Facts | None) -> Iterator[Edit]:
+        law = match.law
+        if self._options.validate or law in self._users.laws:
+            bindings = dict(zip(law.variables, map(self._lowering.spell, match.bindings), strict=True))
+            old, new = instance(law.rewrite.lhs, bindings), instance(law.rewrite.rhs, bindings)
+            yield Edit((), old, new, Use(law, bindings), facts)
+
+    def _edits(self, merges: Sequence[Merge]) -> Iterator[Edit]:
+        for before, after, reason in merges:
+            if isinstance(reason, Declined):
+                yield from self._matched(reason.match, None)
+            elif not isinstance(reason, Lowered):
+                yield Edit((), before, after, Use(*reason) if isinstance(reason, Instance) else reason)
+
+    def _inspect(self, edits: list[Edit]) -> None:
+        for edit in filter(self._is_users, edits):
+            facts = edit.facts or self._lowering.facts
+            if self._never_equal(edit.old, edit.new, facts):
+                self._report(edit.old, edit.new, [edit], facts)
+        if self._options.validate:
+            self.validate(edits)
+
+    def validate(self, edits: list[Edit]) -> None:
+        if (fault := self._first_false(edits)) is not None:
+            raise UnsoundRuleError(fault)
+
+    def _first_false(self, edits: list[Edit]) -> str | None:
+        """The user's rules first, since one of them can make a sound step go wrong, through its guard."""
+        restore = self._lowering.restore
+        for edit in sorted(edits, key=lambda edit: not self._is_users(edit)):
+            old, new = (edit.new, edit.old) if edit.backward else (edit.old, edit.new)
+            difference = self._points.difference(old, new, edit.facts)
+            if difference is not None:
+                return f"{_name(edit)} is unsound: it turns {restore(old)!r} into {restore(new)!r}, but {difference}"
+        return None
+
+    def _value(self, expr: Expr, facts: Facts) -> Value:
+        try:
+            term = self._convert(expr)
+            if term.sort == ops.BOOL and (truth := facts.decided(term)) is not None:
+                return values.exactly(int(truth))
+            return facts.value(term) if term.sort == ops.INT else ANYTHING
+        except (ContradictionError, LimitError):  # a branch that is never taken, or a literal too long to hold
+            return ANYTHING
+
+    def _never_equal(self, a: Expr, b: Expr, facts: Facts) -> bool:
+        if values.meet(self._value(a, facts), self._value(b, facts)) is not EMPTY:
+            return False
+        # Where no point meets the facts, sound rules may make anything equal.
+        return bool(facts.samples.count) or (facts is self._lowering.facts and a.op is b.op is ops.CONST)
+
+    def _blame(self, a: Expr, b: Expr, merges: Sequence[Merge], facts: Facts) -> None:
+        self._report(a, b, Explainer(self._query, self._options, self._lowering).between(a, b, merges) or [], facts)
+
+    def _report(self, a: Expr, b: Expr, edits: list[Edit], facts: Facts) -> None:
+        verdict = self._first_false(list(filter(self._is_users, edits))) or self._suspects(edits, facts)
+        chain = Explainer(self._query, self._options, self._lowering).explanation(a, edits)
+        described = " and ".join(self._described(term, facts) for term in (a, b))
+        lines = [f"the rules make {described} equal, which they never are:", *str(chain).splitlines(), verdict]
+        raise UnsoundRuleError("\n".join(lines))
+
+    def _described(self, term: Expr, facts: Facts) -> str:
+        shown, value = repr(self._lowering.restore(term)), self._value(term, facts)
+        return shown if term.op is ops.CONST else f"{shown} ({_range(value, term.sort)})"
+
+    def _suspects(self, edits: list[Edit], facts: Facts) -> str:
+        """Where evaluation cannot tell, as between operators that have no definition."""
+        own = list(filter(self._is_users, edits))
+        guilty = [edit for edit in own if self._never_equal(edit.old, edit.new, edit.facts or facts)][:1] or own
+        names = list(dict.fromkeys(map(_name, guilty)))
+        if len(names) > 1:
+            verdict = f"these cannot all be sound: {', '.join(names)}"
+        else:
+            verdict = f"{names[0] if names else 'a rule that proved one of these guards'} is unsound"
+        return verdict if facts.samples.count else f"{verdict}, unless the assumptions contradict each other"
+
+
+def blame_for_error(query: Query, options: Options) -> None:
+    """The assumptions seemed contradictory, or a divisor zero. If that is the doing of a user's rule, say so."""
+    try:
+        lowering = Lowering(query, library_for(_only_shipped(options.rules)), Limits(options))
+    except (ContradictionError, UndefinedError):
+        return
+    audit = Audit(query, replace(options, validate=True), lowering)
+    audit.as_written(lowering.input, *[fact for fact in query.assumptions if not fact.flags & (UNIQUE | HAS_BINDER)])
+
+
+@lru_cache(maxsize=8)
+def _only_shipped(rules: RuleSet) -> RuleSet:
+    shipped = set(shipped_rules())
+    return replace(rules, rules=tuple(rule for rule in rules if rule in shipped))
+
+
+def _name(edit: Edit) -> str:
+    if isinstance(edit.reason, Builtin):
+        return f"the step `{edit.reason}`"
+    rule = edit.reason.law.rewrite.rule
+    return f"rule `{rule.name}` ({rule.span.source.name}:{rule.span.line})"
+
+
+def _range(value: Value, sort: str) -> str:
+    low, high, modulus, remainder = value
+    if low == high:
+        return f"always {const(bool(low) if sort == ops.BOOL else int(low))}"
+    parts = [f"at {word} {const(int(end))}" for word, end in (("least", low), ("most", high)) if end not in (inf, -inf)]
+    return ", ".join([*parts, f"{const(remainder)} modulo {const(modulus)}"] if modulus > 1 else parts)

@@ -1,0 +1,104 @@
+"""`quotient explain`."""
+
+from __future__ import annotations
+
+import json
+import sys
+from argparse import ArgumentParser, Namespace
+from contextlib import suppress
+from dataclasses import replace
+
+from quotient.engine import solve
+from quotient.explanation.checker import check
+from quotient.explanation.model import Explanation, NotShownEqualError, RejectedError, UnsoundRuleError
+from quotient.explanation.reading import read_pair
+from quotient.ir.errors import QuotientError
+from quotient.ir.expr import Expr
+from quotient.options import Options, resolve
+from quotient.query import Query, as_facts, make_query
+from quotient.rules.loader import shipped_rules
+from quotient.tools.arguments import add_common_flags, keywords
+from quotient.tools.output import Status, write_error, write_line
+
+_UNSOUND_ITERATIONS = 3
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("expr", metavar="EXPR", help="the expression to start from")
+    parser.add_argument("other", nargs="?", metavar="OTHER", help="the one to end at (default: what simplify gives)")
+    parser.add_argument("-v", "--verbose", action="store_true", help="print long expressions whole")
+    add_common_flags(parser)
+
+
+def run(args: Namespace) -> Status:
+    settings = keywords(args)
+    options, other = resolve(settings), None
+    if args.other is None:
+        query = make_query(args.expr, settings.get("assume"), options.rules, proving=False)
+    else:
+        query, other = read_pair(args.expr, args.other, as_facts(settings.get("assume")), options)
+    try:
+        explanation, fault = _explained(query, other, options)
+    except NotShownEqualError as error:
+        write_line(json.dumps({"equal": False, "reason": str(error), "steps": []}) if args.json else str(error))
+        return Status.NEGATIVE
+    rejection = _rejection(explanation)
+    if args.json:
+        write_line(json.dumps({"equal": True, **explanation.to_json(), "checked": rejection is None}))
+    else:
+        _show(explanation, args.verbose, checked=rejection is None)
+    if fault is not None and options.validate:
+        raise fault
+    if fault is not None:
+        print(f"warning: {fault}", file=sys.stderr)
+    if rejection is not None:
+        write_error(f"the checker rejects {rejection}")
+    return Status.DONE if rejection is None else Status.NEGATIVE
+
+
+def _explained(query: Query, other: Expr | None, options: Options) -> tuple[Explanation, UnsoundRuleError | None]:
+    """A user's rules are always validated. One that is found unsound is still shown at work."""
+    try:
+        return _explain(query, other, replace(options, validate=options.validate or options.user_rules)), None
+    except UnsoundRuleError as error:
+        fault = error
+    options = replace(options, validate=False)
+    with suppress(UnsoundRuleError):
+        return _explain(query, other, options), fault
+    # Such a rule soon makes everything equal, so take the shortest run in which a rule of the user's shows.
+    shipped = {rule.span.source.name for rule in shipped_rules()}
+    shortest = None
+    for iterations in range(_UNSOUND_ITERATIONS + 1):
+        with suppress(QuotientError):
+            explanation = _explain(query, other, replace(options, blames=False, max_iterations=iterations))
+            if any(step.file is not None and step.file not in shipped for step in explanation.steps):
+                return explanation, fault
+            shortest = shortest or explanation
+    if shortest is None:
+        raise fault
+    return shortest, fault
+
+
+def _explain(query: Query, other: Expr | None, options: Options) -> Explanation:
+    (finished,) = solve([query], options)
+    if isinstance(finished, QuotientError):
+        raise finished
+    return finished.explain(other)
+
+
+def _rejection(explanation: Explanation) -> RejectedError | None:
+    try:
+        check(explanation)
+    except RejectedError as error:
+        return error
+    return None
+
+
+def _show(explanation: Explanation, whole: bool, checked: bool) -> None:
+    from quotient.tools.render.console import make_console  # rich is slow to import
+    from quotient.tools.render.explanation import show_explanation
+
+    console, count = make_console(), len(explanation.steps)
+    show_explanation(console, explanation, whole)
+    summary = f"{count} step{'s' * (count > 1)}, {'checked' if checked else 'REJECTED by the checker'}"
+    console.print(summary if count else "no steps: the expression stays as it is", style="dim")
