@@ -67,6 +67,7 @@ class Search:
         self.limits = limits
         self.graph = Graph()
         self.merges: list[Merge] = []
+        self.merge_counts: list[int] = []  # at each of a traced run's snapshots
         self.iterations: list[Iteration] = []
         self.stop: Stop | None = None
         self.best: dict[int, Expr] = {}  # by class; stale after a step until `advance`
@@ -139,6 +140,7 @@ class Search:
         cheapest = self.cheapest
         if self._log is not None:
             self._log.snapshots.append(Snapshot(list(graph.classes), cheapest))
+            self.merge_counts.append(len(self.merges))
         if self.iterations:
             last = self.iterations[-1]
             last.nodes, last.classes, last.cost = graph.size, len(self.best), cheapest.cost
