@@ -1,0 +1,143 @@
+// Layered drawing: each class is a box of its nodes, below the classes that use it. Nothing here recurses.
+
+const NODE_HEIGHT = 26, PADDING = 7, CAPTION = 16, BOX_GAP = 16, LANE_GAP = 7, LAYER_GAP = 38, MARGIN = 24;
+const ROW_WIDTH = 320, SWEEPS = 8, MAX_LANE_SLOTS = 20000;
+
+// A box has `nodes`, each with a `width` and `children`, which are boxes. Gives both `x` and `y`, a node's within its box.
+function layOut(boxes) {
+  boxes.forEach(packNodes);
+  const layers = assignLayers(boxes);
+  linkLayers(boxes, layers);
+  orderLayers(layers);
+  return placeLayers(layers);
+}
+
+function packNodes(box) {
+  const total = box.nodes.reduce((sum, node) => sum + node.width + PADDING, 0);
+  const limit = Math.max(ROW_WIDTH, Math.sqrt(total * NODE_HEIGHT * 4));
+  let x = PADDING, y = CAPTION;
+  box.width = box.captionWidth + 2 * PADDING;
+  for (const node of box.nodes) {
+    if (x > PADDING && x + node.width > limit) [x, y] = [PADDING, y + NODE_HEIGHT + 2 * PADDING];
+    Object.assign(node, { x, y });
+    x += node.width + PADDING;
+    box.width = Math.max(box.width, x);
+  }
+  box.height = y + NODE_HEIGHT + PADDING;
+  box.children = [...new Set(box.nodes.flatMap(node => node.children))].filter(Boolean);
+}
+
+// By longest path, leaving out the edges that close a cycle. The first box is on top.
+function assignLayers(boxes) {
+  const finished = [], seen = new Set();
+  for (const start of boxes) {
+    const stack = seen.has(start) ? [] : [[start, start.children.values()]];
+    seen.add(start);
+    while (stack.length) {
+      const child = stack.at(-1)[1].next().value;
+      if (!child) finished.push(stack.pop()[0]);
+      else if (!seen.has(child)) {
+        seen.add(child);
+        stack.push([child, child.children.values()]);
+      }
+    }
+  }
+  finished.forEach((box, rank) => Object.assign(box, { rank, layer: 0, above: [], below: [], lane: new Map() }));
+  for (const box of finished.toReversed()) {
+    for (const child of box.children) if (child.rank < box.rank) child.layer = Math.max(child.layer, box.layer + 1);
+  }
+  const layers = [];
+  for (const box of finished) (layers[box.layer] ??= []).push(box);
+  return layers;
+}
+
+// Long edges to one class share a lane, which has a slot in each layer that it crosses, so that they pass no box.
+function linkLayers(boxes, layers) {
+  const link = (upper, lower) => { upper.below.push(lower); lower.above.push(upper); };
+  let slots = 0;
+  for (const box of boxes) {
+    for (const child of box.children.filter(child => child.layer > box.layer)) {
+      while (child.layer - child.lane.size - 1 > box.layer && slots++ < MAX_LANE_SLOTS) {
+        const layer = child.layer - child.lane.size - 1, slot = { width: 0, height: 0, above: [], below: [] };
+        link(slot, child.lane.get(layer + 1) ?? child);
+        child.lane.set(layer, slot);
+        layers[layer].push(slot);
+      }
+      link(box, child.lane.get(box.layer + 1) ?? child);
+    }
+  }
+}
+
+function mean(items, value, otherwise) {
+  return items.length ? items.reduce((sum, item) => sum + value(item), 0) / items.length : otherwise;
+}
+
+function sweep(layers, visit) {
+  for (let round = 0; round <= SWEEPS; round++) {
+    for (const layer of round % 2 ? layers.toReversed() : layers) visit(layer, round % 2 ? "below" : "above");
+  }
+}
+
+function orderLayers(layers) {
+  const number = layer => layer.forEach((item, place) => { item.place = (place + 0.5) / layer.length; });
+  layers.forEach(number);
+  sweep(layers, (layer, side) => {
+    for (const item of layer) item.wish = mean(item[side], other => other.place, item.place);
+    number(layer.sort((a, b) => a.wish - b.wish));
+  });
+}
+
+// Each item as near to its neighbours' mean as the order allows: runs that would overlap move as one.
+function spread(layer, side) {
+  const runs = [];
+  let offset = 0;
+  layer.forEach((item, place) => {
+    const before = layer[place - 1];
+    if (before) offset += (before.width + item.width) / 2 + (before.width && item.width ? BOX_GAP : LANE_GAP);
+    item.offset = offset;
+    const run = { sum: mean(item[side], other => other.centre ?? 0, item.centre ?? 0) - offset, count: 1 };
+    while (runs.length && runs.at(-1).sum / runs.at(-1).count > run.sum / run.count) {
+      const last = runs.pop();
+      run.sum += last.sum;
+      run.count += last.count;
+    }
+    runs.push(run);
+  });
+  const shifts = runs.flatMap(run => Array(run.count).fill(run.sum / run.count));
+  layer.forEach((item, place) => { item.centre = shifts[place] + item.offset; });
+}
+
+function placeLayers(layers) {
+  sweep(layers, spread);
+  const left = layers.reduce((least, [first]) => Math.min(least, first.centre - first.width / 2), Infinity);
+  let y = MARGIN, width = 0;
+  for (const layer of layers) {
+    const bottom = y + layer.reduce((most, item) => Math.max(most, item.height), 0);
+    for (const item of layer) {
+      Object.assign(item, { x: item.centre - item.width / 2 - left + MARGIN, y, bottom });
+      width = Math.max(width, item.x + item.width + MARGIN);
+    }
+    y = bottom + LAYER_GAP + Math.min(layer.length, 60);
+  }
+  return { width, height: layers.at(-1)[0].bottom + MARGIN + PADDING };
+}
+
+// From an argument's place on a node's lower side, left to right, to the top of its class.
+function edgePath(box, node, place) {
+  const child = node.children[place], endX = child.x + child.width / 2, endY = child.y - 6;
+  let x = box.x + node.x + node.width * (place + 1) / (node.children.length + 1), y = box.bottom;
+  const start = `M${x},${box.y + node.y + NODE_HEIGHT}`;
+  if (child.layer <= box.layer) { // a cycle: up the right of both boxes
+    const side = Math.max(box.x + box.width, child.x + child.width) + PADDING, low = box.y + box.height;
+    return `${start}V${low}C${x},${low + 14} ${side},${low + 14} ${side},${low}V${endY}`
+      + `C${side},${endY - 16} ${endX},${endY - 16} ${endX},${endY}`;
+  }
+  const curveTo = (toX, toY) => `C${x},${(y + toY) / 2} ${toX},${(y + toY) / 2} ${toX},${toY}`;
+  let path = `${start}V${y}`;
+  for (let layer = box.layer + 1; child.lane.has(layer); layer++) {
+    const slot = child.lane.get(layer);
+    path += `${curveTo(slot.x, slot.y)}V${slot.bottom}`;
+    [x, y] = [slot.x, slot.bottom];
+  }
+  return path + curveTo(endX, endY);
+}

@@ -1,0 +1,69 @@
+"""One HTML file with every frame of a run, and the script that draws them."""
+
+from __future__ import annotations
+
+import json
+from importlib.resources import files
+from string import Template
+
+from quotient.ir.expr import Expr
+from quotient.snapshots import Frame, Recording
+from quotient.tools.graph.text import LABEL_WIDTH, abridged, cut
+
+_WHOLE_WIDTH, _PART_WIDTH = 5_000, 160
+_LISTED_EQUALITIES = 300  # in one frame
+
+
+def to_html(recording: Recording) -> str:
+    run, texts = recording.run, _Texts()
+    data = {
+        "input": abridged(run.input, _WHOLE_WIDTH),
+        "assumptions": [abridged(fact, _PART_WIDTH) for fact in recording.assumptions],
+        "result": abridged(run.result, _WHOLE_WIDTH),
+        "cost": str(run.cost),
+        "stop": run.stop,
+        "root": recording.root,
+        "heads": [head._replace(label=cut(head.label, LABEL_WIDTH)) for head in recording.heads],
+        "frames": [_frame(frame, texts) for frame in recording.frames],
+        "texts": [abridged(term, _PART_WIDTH) for term in texts],
+    }
+    return Template(_asset("page.html")).substitute(
+        style=_asset("page.css"),
+        script=_asset("layout.js") + _asset("page.js"),
+        data=json.dumps(data, separators=(",", ":")).replace("<", "\\u003c"),  # no name can end the script element
+    )
+
+
+class _Texts(dict[Expr, int]):
+    """Numbers terms as they are asked for, so that each is in the page once."""
+
+    def __missing__(self, term: Expr) -> int:
+        number = self[term] = len(self)
+        return number
+
+
+def _frame(frame: Frame, texts: _Texts) -> dict[str, object]:
+    rules = []
+    if frame.iteration is not None:
+        counts = frame.iteration.applied, frame.iteration.blocked, frame.iteration.held_back
+        names = sorted({name for count in counts for name in count}, key=lambda name: (-counts[0][name], name))
+        rules = [[name, *[count[name] for count in counts]] for name in names]
+    return {
+        "title": frame.title,
+        "classes": frame.classes,
+        "nodes": frame.nodes,
+        "marked": sorted(frame.marked),
+        "simplest": {own: texts[term] for own, term in frame.simplest.items()},
+        "extracted": abridged(frame.extracted, _WHOLE_WIDTH),
+        "cost": str(frame.cost),  # JavaScript would round a large one
+        "equalities": [
+            [texts[before], texts[after], reasons, owner]
+            for before, after, reasons, owner in frame.equalities[:_LISTED_EQUALITIES]
+        ],
+        "unlisted": len(frame.equalities[_LISTED_EQUALITIES:]),
+        "rules": rules,
+    }
+
+
+def _asset(name: str) -> str:
+    return files("quotient.tools.graph").joinpath(name).read_text(encoding="utf-8")

@@ -1,0 +1,20 @@
+"""Text cut to fit a picture."""
+
+from __future__ import annotations
+
+from quotient.ir.errors import LimitError
+from quotient.ir.expr import Expr
+
+LABEL_WIDTH = 32
+
+
+def cut(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def abridged(term: Expr, width: int) -> str:
+    """A term that is far too long is not printed at all, since a shared one can be exponentially long."""
+    try:
+        return cut(str(term), width) if max(term.cost, term.depth) <= 2 * width else f"<a term of cost {term.cost}>"
+    except LimitError:
+        return f"<a term of cost {term.cost}>"
