@@ -267,6 +267,7 @@ def _reasons(starts: list[tuple[History, Term]], listed: Container[tuple[History
     names: dict[str, None] = {}
     seen: set[tuple[History, Term]] = set()
     stack = starts[::-1]
+    otherwise = str(Builtin.NORMALISE)
     while stack:
         context, term = place = stack.pop()
         if place in seen or (step := context.steps.get(term)) is None:
@@ -274,10 +275,12 @@ def _reasons(starts: list[tuple[History, Term]], listed: Container[tuple[History
         seen.add(place)
         stack.append((context, step.after))
         if isinstance(step, Descent):
-            parts = [(change.context, change.before) for change in reversed(step.changes)]
+            parts = [(inner, old) for old, new, inner in reversed(step.changes) if old is not new]
+            if any(part in listed for part in parts):
+                otherwise = "congruence"
             stack += [part for part in parts if part not in listed]
         elif isinstance(step, Inherited):
             stack.append((step.context, term))
         else:
             names[step.law.name if isinstance(step, Match) else str(step.reason)] = None
-    return tuple(names) or (str(Builtin.NORMALISE),)
+    return tuple(names) or (otherwise,)

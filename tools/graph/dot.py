@@ -10,7 +10,7 @@ from quotient.tools.graph.text import LABEL_WIDTH, abridged, cut
 
 _TITLE_WIDTH = 100
 _INK, _FAINT, _MARKED = "#1f2430", "#7b8394", "#ffe9a8"
-_CAREFUL_NODES = 300  # in a larger graph, routing curves around the classes takes minutes
+_CAREFUL_NODES = 300  # past this, straight edges and a rougher layout save Graphviz time
 _HASTY = "splines=line, nslimit=1, nslimit1=1, mclimit=0.1"
 # Graphviz expands `\N` even in an HTML label, and its parser trips over a bare `]`.
 _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "]": "&#93;", "\\": "\\\\"})

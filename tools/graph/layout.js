@@ -42,7 +42,8 @@ function assignLayers(boxes) {
       }
     }
   }
-  finished.forEach((box, rank) => Object.assign(box, { rank, layer: 0, above: [], below: [], lane: new Map() }));
+  finished.forEach((box, rank) =>
+    Object.assign(box, { rank, layer: 0, above: [], below: [], lane: new Map(), wayBack: [] }));
   for (const box of finished.toReversed()) {
     for (const child of box.children) if (child.rank < box.rank) child.layer = Math.max(child.layer, box.layer + 1);
   }
@@ -52,18 +53,31 @@ function assignLayers(boxes) {
 }
 
 // Long edges to one class share a lane, which has a slot in each layer that it crosses, so that they pass no box.
+// Those that close a cycle share another, `wayBack`, whose first slot is beside the class.
 function linkLayers(boxes, layers) {
   const link = (upper, lower) => { upper.below.push(lower); lower.above.push(upper); };
   let slots = 0;
+  const slotIn = layer => {
+    layers[layer].push({ width: 0, height: 0, above: [], below: [] });
+    return layers[layer].at(-1);
+  };
   for (const box of boxes) {
     for (const child of box.children.filter(child => child.layer > box.layer)) {
       while (child.layer - child.lane.size - 1 > box.layer && slots++ < MAX_LANE_SLOTS) {
-        const layer = child.layer - child.lane.size - 1, slot = { width: 0, height: 0, above: [], below: [] };
+        const layer = child.layer - child.lane.size - 1, slot = slotIn(layer);
         link(slot, child.lane.get(layer + 1) ?? child);
         child.lane.set(layer, slot);
-        layers[layer].push(slot);
       }
       link(box, child.lane.get(box.layer + 1) ?? child);
+    }
+    for (const child of box.children.filter(child => child.layer < box.layer)) {
+      const way = child.wayBack;
+      while (child.layer + way.length <= box.layer && slots++ < MAX_LANE_SLOTS) {
+        const slot = slotIn(child.layer + way.length);
+        link(way.at(-1) ?? child, slot);
+        way.push(slot);
+      }
+      way[box.layer - child.layer]?.below.push(box);
     }
   }
 }
@@ -127,13 +141,18 @@ function edgePath(box, node, place) {
   const child = node.children[place], endX = child.x + child.width / 2, endY = child.y - 6;
   let x = box.x + node.x + node.width * (place + 1) / (node.children.length + 1), y = box.bottom;
   const start = `M${x},${box.y + node.y + NODE_HEIGHT}`;
-  if (child.layer <= box.layer) { // a cycle: up the right of both boxes
-    const side = Math.max(box.x + box.width, child.x + child.width) + PADDING, low = box.y + box.height;
-    return `${start}V${low}C${x},${low + 14} ${side},${low + 14} ${side},${low}V${endY}`
-      + `C${side},${endY - 16} ${endX},${endY - 16} ${endX},${endY}`;
-  }
-  const curveTo = (toX, toY) => `C${x},${(y + toY) / 2} ${toX},${(y + toY) / 2} ${toX},${toY}`;
   let path = `${start}V${y}`;
+  const curveTo = (toX, toY) => `C${x},${(y + toY) / 2} ${toX},${(y + toY) / 2} ${toX},${toY}`;
+  if (child.layer <= box.layer) {
+    const beside = { x: box.x + box.width + PADDING / 2, y: box.y, bottom: y };
+    const way = child.wayBack.slice(0, box.layer - child.layer + 1).reverse();
+    for (const slot of child === box || !way.length ? [beside] : way) {
+      path += y === box.bottom ? `C${x},${y + 16} ${slot.x},${y + 16} ${slot.x},${y}` : curveTo(slot.x, slot.bottom);
+      path += `V${slot.y}`;
+      [x, y] = [slot.x, slot.y];
+    }
+    return `${path}C${x},${endY - 18} ${endX},${endY - 18} ${endX},${endY}`;
+  }
   for (let layer = box.layer + 1; child.lane.has(layer); layer++) {
     const slot = child.lane.get(layer);
     path += `${curveTo(slot.x, slot.y)}V${slot.bottom}`;

@@ -206,7 +206,7 @@ write("input", data.input);
 write("assumptions", data.assumptions.join(",  "));
 for (const element of document.querySelectorAll(".assumed")) element.hidden = !data.assumptions.length;
 write("result", data.result);
-write("outcome", `cost ${data.cost}, ${data.stop}`);
+write("outcome", `result's cost: ${data.cost} · stop: ${data.stop}`);
 replace(byId("stages"), data.frames.map((frame, index) =>
   Object.assign(html("button", {}, frame.title), { onclick: () => go(index) })));
 listen();
