@@ -17,6 +17,7 @@ from quotient.explanation.places import (
     instance,
     is_known,
     negation,
+    parts_of,
     put,
     surroundings,
     with_identities,
@@ -29,17 +30,18 @@ from quotient.ir.expr import HAS_BINDER, TRUE, Boxed, Expr, make, postorder, wit
 from quotient.ir.expr import replace as substitute
 from quotient.ir.scope import bound_by, free_variables
 from quotient.limits import Limits
+from quotient.lowering.identities import Scopes
 from quotient.lowering.lowering import Lowering
 from quotient.lowering.normaliser import Normaliser
 from quotient.lowering.steps import Builtin
 from quotient.matching.code import variables_in
-from quotient.matching.library import library_for
+from quotient.matching.library import Law, library_for
 from quotient.matching.templates import clauses_of
 from quotient.normal.conversion import Conversion
 from quotient.normal.term import Term
 from quotient.query import Query
 from quotient.rules.model import Rule, is_literal_variable
-from quotient.saturation.instances import folded
+from quotient.saturation.instances import _keeps_scope, folded
 
 _PROOF_STEPS = 2 * CLAIM_STEPS
 
@@ -128,9 +130,8 @@ class _Checker:
         for side, term in zip(map(negation, sides) if step.negated else sides, (old, new), strict=True):
             self._require(self._same(side, term), f"at these bindings the rule has {side!r}, not {term!r}")
         if (rule.lhs.flags | rule.rhs.flags) & HAS_BINDER:
-            binders = {bindings.get(v) for node in postorder(rule.lhs, rule.rhs) for v in bound_by(node)}
-            escaping = set(free_variables(old)) ^ set(free_variables(new))
-            self._require(binders.isdisjoint(escaping), "it captures a variable or lets a bound one escape")
+            scoped = any(_keeps_scope(Law(rewrite, 0), bindings, Scopes()) for rewrite in rule.rewrites)
+            self._require(scoped, "it captures a variable or lets a bound one escape")
         for clause in clauses_of(rule.guard):
             claim = instance(clause, bindings)
             self._require(self._proved(claim, root, path, by_rules=True), f"its guard {claim!r} is not proved")
@@ -200,9 +201,9 @@ class _Checker:
 
 def _has(root: Expr, path: Path) -> bool:
     for place in path:
-        if not 0 <= place < len(root.args) or place < len(bound_by(root)):
+        if not 0 <= place < len(parts_of(root)) or place < len(bound_by(root)):
             return False
-        root = root.args[place]
+        root = parts_of(root)[place]
     return True
 
 

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from operator import attrgetter
 from typing import Any, NamedTuple
 
-from quotient.explanation.places import Path
+from quotient.explanation.places import Path, is_number, parts_of
+from quotient.ir import ops
 from quotient.ir.expr import Expr, postorder
+from quotient.lowering.steps import Builtin
 from quotient.saturation.search import Merge
 
 _FORWARD, _BACKWARD = 2, 3  # the lengths that a merge and a merge undone count for
@@ -33,19 +36,26 @@ class Closure:
 
     def __init__(self, merges: Sequence[Merge], *terms: Expr) -> None:
         nodes = list(postorder(*terms, *[side for merge in merges for side in (merge.before, merge.after)]))
+        if any(node.op is ops.NEG for node in nodes):  # which is congruent to a literal once its argument has one
+            nodes = list(dict.fromkeys([*nodes, *[-node for node in nodes if is_number(node)]]))
+            self._parts: Callable[[Expr], tuple[Expr, ...]] = parts_of
+        else:
+            self._parts = attrgetter("args")
         self._edges: dict[Expr, list[_Edge]] = {node: [] for node in nodes}
         self._class = {node: number for number, node in enumerate(nodes)}
         self._members = [[node] for node in nodes]
         self._users: list[list[Expr]] = [[] for _ in nodes]
         for node in nodes:
-            for arg in dict.fromkeys(node.args):
+            for arg in dict.fromkeys(self._parts(node)):
                 self._users[self._class[arg]].append(node)
-        self._nodes = {self._signature(node): node for node in nodes if node.args}
+        self._nodes = {self._signature(node): node for node in nodes if self._parts(node)}
         self._time = 0
         self._work = 0
         self._distances: dict[tuple[Expr, Expr], int] = {}
         self._congruent: set[tuple[Expr, Expr]] = set()
         for merge in merges:
+            if merge.reason is Builtin.FOLD and merge.before.op is ops.NEG:
+                continue  # its argument is not the literal itself, and congruence tells how it came to be
             self._link(merge.before, merge.after, _FORWARD, _BACKWARD, merge)
             self._unite(merge.before, merge.after)
 
@@ -53,7 +63,8 @@ class Closure:
         return self._class[a] == self._class[b]
 
     def _signature(self, node: Expr) -> tuple[Any, ...]:
-        return node.op, node.value, node.sort, *[self._class[arg] for arg in node.args]
+        head = (node.op, node.value) if node.args else (ops.NEG, None)
+        return *head, node.sort, *[self._class[arg] for arg in self._parts(node)]
 
     def _link(self, a: Expr, b: Expr, there: int, back: int, merge: Merge | None) -> None:
         self._time += 1
@@ -74,7 +85,7 @@ class Closure:
                 twin = self._nodes.setdefault(self._signature(user), user)
                 if twin is not user and (user, twin) not in self._congruent:
                     self._congruent.add((user, twin))
-                    length = sum(map(self._distance, user.args, twin.args))
+                    length = sum(map(self._distance, parts_of(user), parts_of(twin)))
                     self._link(user, twin, length, length, None)
                     pending.append((user, twin))
 
@@ -99,7 +110,7 @@ class Closure:
                 if edge.merge is not None:
                     work.append(Link(path, edge.merge, source is not edge.merge.before))
                     continue
-                pairs = reversed(list(enumerate(zip(source.args, edge.target.args, strict=True))))
+                pairs = reversed(list(enumerate(zip(parts_of(source), parts_of(edge.target), strict=True))))
                 work += [((*path, place), old, new, edge.time) for place, (old, new) in pairs if old is not new]
 
     def _route_backward(self, start: Expr, goal: Expr, time: int) -> Iterator[tuple[Expr, _Edge]]:

@@ -86,7 +86,8 @@ class Step:
         """The name, with a rule's direction and place."""
         if self.direction is None:
             return self.rule
-        return f"{self.rule}{', right to left' if self.direction == 'backward' else ''} ({place_of(self.file or '', self.line)})"
+        way = ", right to left" if self.direction == "backward" else ""
+        return f"{self.rule}{way} ({place_of(self.file or '', self.line)})"
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeAlias
 
 from quotient.ir import ops
-from quotient.ir.expr import HAS_ANY, HAS_BINDER, IMPURE, Expr, make, postorder, var, with_args
+from quotient.ir.expr import HAS_ANY, HAS_BINDER, IMPURE, Expr, const, make, postorder, var, with_args
 from quotient.ir.expr import replace as substitute
 from quotient.ir.scope import bound_by, free_variables
 from quotient.lowering.stand_ins import original
@@ -16,18 +16,31 @@ from quotient.saturation.instances import folded
 Path: TypeAlias = tuple[int, ...]  # argument indices, from the root
 
 
+def is_number(node: Expr) -> bool:
+    return node.op is ops.CONST and node.sort == ops.INT
+
+
+def parts_of(node: Expr) -> tuple[Expr, ...]:
+    """The arguments. A negated literal is a literal, so where `-x` became `-5`, the place of `x` holds 5."""
+    return (const(-node.value),) if is_number(node) else node.args
+
+
 def at(root: Expr, path: Path) -> Expr:
     for place in path:
-        root = root.args[place]
+        root = (root.args or parts_of(root))[place]
     return root
 
 
 def put(root: Expr, path: Path, new: Expr) -> Expr:
     above = [root]
     for place in path[:-1]:
-        above.append(above[-1].args[place])
+        above.append((above[-1].args or parts_of(above[-1]))[place])
     for node, place in zip(reversed(above), reversed(path), strict=False):
-        new = make(node.op, (*node.args[:place], new, *node.args[place + 1 :]), node.value, node.sort)
+        new = (
+            make(node.op, (*node.args[:place], new, *node.args[place + 1 :]), node.value, node.sort)
+            if node.args
+            else -new
+        )
     return new
 
 
@@ -44,7 +57,7 @@ def surroundings(root: Expr, path: Path) -> tuple[list[Expr], list[Expr]]:
     conditions: list[Expr] = []
     bound: list[Expr] = []
     for place in path:
-        op, args = root.op, root.args
+        op, args = root.op, parts_of(root)
         if op is ops.SELECT and place:
             conditions.append(args[0] if place == 1 else negation(args[0]))
         elif op is ops.AND or op is ops.OR:

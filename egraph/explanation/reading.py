@@ -8,7 +8,7 @@ from typing import Any
 from quotient.explanation.model import AFTER, Explanation, RejectedError, Step
 from quotient.ir import ops
 from quotient.ir.errors import SortError, SourceError
-from quotient.ir.expr import Expr
+from quotient.ir.expr import Expr, postorder
 from quotient.ir.parser import Item, parse_together
 from quotient.matching.code import variables_in
 from quotient.options import Options
@@ -53,13 +53,13 @@ def _step(row: object, start: Expr, options: Options) -> Step:
         origins = {**_field(origins, "bindings", dict), AFTER: _field(origins, "after", list)}
     patterns = [side for rule in options.rules if rule.name == name for side in (rule.lhs, rule.rhs)]
     sorts = {v.value: v.sort for side in patterns for v in variables_in(side) if v.sort != ops.SAME}
-    items: list[Item] = [
-        (start, None),
-        (_field(row, "before", str), start.sort),
-        (_field(row, "after", str), start.sort),
-    ]
-    items += [(_field(texts, variable, str), sorts.get(variable)) for variable in texts]
-    _, before, after, *values = parse_together(items, options.rules, names=["input", "before", "after", *texts])
+    sides: list[Item] = [(_field(row, side, str), start.sort) for side in ("before", "after")]
+    _, before, after = parse_together([(start, None), *sides], options.rules, names=["input", "before", "after"])
+    # A binding may use a variable that is bound around it, whose sort only the whole tells.
+    named = {node.value: node for node in postorder(after, before) if node.op is ops.VAR}
+    items: list[Item] = [(_field(texts, variable, str), sorts.get(variable)) for variable in texts]
+    items += [(variable, None) for variable in named.values()]
+    values = parse_together(items, options.rules, names=[*texts, *named])[: len(texts)] if texts else []
     return Step(
         name,
         before,

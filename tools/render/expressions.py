@@ -17,7 +17,16 @@ _MAX_MARKS = 12
 
 
 def spans_of(expr: Expr, paths: Sequence[Sequence[int]]) -> list[Span]:
-    return sorted(span_of(expr, path) for path in paths[:_MAX_MARKS])
+    return sorted(span_of(expr, _written(expr, path)) for path in paths[:_MAX_MARKS])
+
+
+def _written(expr: Expr, path: Sequence[int]) -> Sequence[int]:
+    """A path may go on into a literal, as into the `5` of `-5`."""
+    for length, place in enumerate(path):
+        if not expr.args:
+            return path[:length]
+        expr = expr.args[place]
+    return path
 
 
 def elided(text: str, spans: Sequence[Span], width: int) -> tuple[str, list[Span]]:
