@@ -1,6 +1,7 @@
 """Term rewriting by equality saturation, for the index and shape arithmetic of tensor compilers."""
 
 from quotient import shapes
+from quotient.analyzer import Analyzer
 from quotient.api import check, prove, prove_many, saturate, simplify, simplify_many
 from quotient.explanation.api import check_explanation
 from quotient.extraction.serialized import extract
@@ -41,6 +42,7 @@ __version__ = "0.1.0"
 
 # Whatever is listed here is kept working for good.
 __all__ = [
+    "Analyzer",
     "Any",
     "Expr",
     "QuotientError",

@@ -79,10 +79,10 @@ def _parse(request: Request, options: Options, proving: bool) -> Query | Quotien
 def _solve(queries: list[Query], options: Options) -> list[Outcome]:
     if not queries:
         return []
-    from quotient.engine import solve  # not before it is needed, so that `import quotient` is quick
+    from quotient.engine import solve_and_keep  # not before it is needed, so that `import quotient` is quick
 
     try:
-        return [run if isinstance(run, QuotientError) else Answer.of(run) for run in solve(queries, options)]
+        return solve_and_keep(queries, options, Answer.of)
     except Exception as error:
         if len(queries) == 1:
             return [as_error(error)]

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from quotient.extraction.terms import Selection, require_solver
 from quotient.facts.prover import CLAIM_STEPS
@@ -25,40 +25,67 @@ from quotient.saturation.search import Lowered, Merge, Search
 if TYPE_CHECKING:
     from quotient.explanation.blame import Audit
 
+T = TypeVar("T")
+
+_WIDE_SEARCHES = 12  # at a time, since each may grow to the node limit
+
 
 def solve(queries: Sequence[Query], options: Options) -> list[Run | QuotientError]:
     """Each query's run, or its error. The answers are those that the queries get alone."""
+    return solve_and_keep(queries, options, lambda run: run)
+
+
+def solve_and_keep(queries: Sequence[Query], options: Options, keep: Callable[[Run], T]) -> list[T | QuotientError]:
+    """As `solve`, keeping only a part of each run. The rest is freed while it is still in the processor's cache."""
     if not options.default_cost:
         if all(query.proving for query in queries):  # a verdict has no cost
             options = replace(options, cost="tree", prices=None)
         require_solver(options)
-    with _collector_paused():
-        return _solve(queries, options)
+    kept: dict[int, T | QuotientError] = {}
+    searching: dict[Search, tuple[int, _Job]] = {}
 
+    def start(place: int) -> None:
+        job = _Job(queries[place], options)
+        if job.search is not None and job.error is None:
+            searching[job.search] = place, job
+        else:
+            finish(place, job)
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Terms are made by the thousand and live until their query ends, so looking for garbage meanwhile finds none."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
+    def finish(place: int, job: _Job) -> None:
+        outcome = job.outcome()
+        kept[place] = outcome if isinstance(outcome, QuotientError) else keep(outcome)
 
-
-def _solve(queries: Sequence[Query], options: Options) -> list[Run | QuotientError]:
-    jobs = [_Job(query, options) for query in queries]
-    searching = {job.search: job for job in jobs if job.search is not None and job.error is None}
-    if searching:
+    def saturate() -> None:
         from quotient.saturation.rounds import run_rounds  # loads egglog
 
         try:
-            run_rounds(list(searching), options, lambda search, renamed: searching[search].advance(renamed))
+            run_rounds(list(searching), options, lambda search, renamed: searching[search][1].advance(renamed))
         except EngineError as error:
-            return [error] if len(queries) == 1 else [solve([query], options)[0] for query in queries]
-    return [job.outcome() for job in jobs]
+            for place, _ in searching.values():
+                kept[place] = error if len(queries) == 1 else solve_and_keep([queries[place]], options, keep)[0]
+        else:
+            for place, job in searching.values():
+                finish(place, job)
+        searching.clear()
+
+    for place in range(len(queries)):
+        with _CollectorPaused():
+            start(place)
+            if searching and (place == len(queries) - 1 or (options.explores and len(searching) >= _WIDE_SEARCHES)):
+                saturate()
+    return [kept[place] for place in range(len(queries))]
+
+
+class _CollectorPaused:
+    """Terms are made by the thousand and live until their query ends, so looking for garbage meanwhile finds none."""
+
+    def __enter__(self) -> None:
+        self._was_enabled = gc.isenabled()
+        gc.disable()
+
+    def __exit__(self, *_: object) -> None:
+        if self._was_enabled:
+            gc.enable()
 
 
 class _Job:
@@ -108,8 +135,8 @@ class _Job:
         if self._query.proving and not options.explores and lowering.is_contingent():
             return Stop.SETTLED
         normal = lowering.normal_form(lowering.input)
-        if normal.sort == ops.BOOL and options.effort == "full" and normal.args:
-            normal = lowering.decide(normal, CLAIM_STEPS if self._query.proving else CLAIM_STEPS // 5)
+        if options.effort == "full":
+            normal = lowering.look_closer(normal, CLAIM_STEPS if self._query.proving else CLAIM_STEPS // 5)
         lowered = lowering.spell(lowering.finish(normal))
         self._greedy.append(Merge(lowering.input, lowered, Lowered(True)))
         taken = self._selection.offer(lowered)

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import math
 import time
 from enum import StrEnum
 
 from quotient.facts.prover import GUARD_STEPS
+from quotient.matching.library import Law
 from quotient.options import Options
 
 # The shipped rules do most of their work in lowering; a user's rules may need long chains.
 _SHIPPED_ITERATIONS, _USER_ITERATIONS = 3, 30
 _SHIPPED_NODES, _USER_NODES = 60, 5_000
-_SHIPPED_SLACK = 0
 _BASE_MATCHES = 30_000
 _MATCHES_PER_NODE = 40
 
@@ -34,7 +33,7 @@ class Limits:
         self.iterations = _USER_ITERATIONS if own else _SHIPPED_ITERATIONS
         if options.max_iterations is not None:
             self.iterations = options.max_iterations
-        self.slack = math.inf if own else _SHIPPED_SLACK  # by how much a term may be dearer and still be explored
+        self._prunes = options.builtin and options.default_cost
         self.is_fast = options.effort == "fast"
         self.proof_steps = 0 if self.is_fast else GUARD_STEPS
         self._max_nodes = options.max_nodes
@@ -44,6 +43,10 @@ class Limits:
         self._seconds_left = options.timeout or 0.0
         self._deadline = 0.0
         self.resume()
+
+    def prunes(self, law: Law) -> bool:
+        """Whether the law is followed only where it leads to nothing dearer, as the shipped ones are written to be."""
+        return self._prunes and law.is_shipped
 
     def allow_for(self, nodes: int) -> None:
         self.matches += nodes * _MATCHES_PER_NODE

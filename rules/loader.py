@@ -19,6 +19,8 @@ from quotient.rules.statements import StatementReader
 
 _MAX_PROBLEMS = 200  # past this many, the file is hardly one of rules
 
+_SHIPPED = Path(__file__).resolve().parent
+
 
 def load_rules(*paths: str | os.PathLike[str]) -> RuleSet:
     """Load `.rules` files and all that they include. A file may use the declarations of those before it."""
@@ -46,8 +48,14 @@ def parse_rules(text: str, name: str = "<rules>") -> RuleSet:
 def shipped_rules() -> RuleSet:
     """The rules that come with Quotient."""
     loader = _Loader()
-    loader.read(read_source(Path(__file__).with_name("all.rules")))
+    loader.read(read_source(_SHIPPED / "all.rules"))
     return loader.finish(tuple)
+
+
+def is_shipped(rule: Rule) -> bool:
+    """By its file, which also holds for a copy in another process."""
+    path = rule.span.source.path
+    return path is not None and Path(path).parent == _SHIPPED
 
 
 def merge(*rulesets: RuleSet) -> RuleSet:

@@ -31,7 +31,7 @@ class Knowledge:
         self.disjunctions: list[Term] = list(parent.disjunctions) if parent else []
         self._ranges: dict[Term, Value] = dict(parent._ranges) if parent else {}  # of monomials
         self._forms: dict[frozenset[tuple[Term, int]], Value] = dict(parent._forms) if parent else {}  # of sums
-        self._nonzero: dict[Term, None] = dict(parent._nonzero) if parent else {}
+        self.nonzero: dict[Term, None] = dict(parent.nonzero) if parent else {}
         self._truths: dict[Term, bool] = dict(parent._truths) if parent else {}
         self._values: dict[Term, Value] = {}
         self._by_atom: dict[Term, list[Term]] | None = None
@@ -85,8 +85,8 @@ class Knowledge:
         return ANYTHING if meaning is None else self.value(meaning)
 
     def meaning(self, term: Term) -> Term | None:
-        """An equal term that facts can see into, for a wrapper or an operator with a definition."""
-        if term.op is GROUP or term.op is ops.MARK:
+        """An equal term that facts can see into, for a group or an operator with a definition."""
+        if term.op is GROUP:
             return term.args[0]
         if (
             isinstance(term.op, DeclaredOp)
@@ -126,7 +126,7 @@ class Knowledge:
         for _ in range(_PROPAGATION_PASSES):
             self._values = {}  # within a pass, stale values are weaker but still true
             self._changed = False
-            for term in list(self._nonzero):
+            for term in list(self.nonzero):
                 self._exclude_zero(term)
             for relation in list(self.relations):
                 self._propagate(relation)
@@ -168,7 +168,7 @@ class Knowledge:
             self._restrict(claim.args[0], _ZERO)
         elif is_comparison(claim):
             term = claim.args[0]
-            self._nonzero[term] = None
+            self.nonzero[term] = None
             if len(term.summands) == 1 and not term.const:
                 for atom in factors_of(next(iter(term.summands))):
                     self._absorb(algebra.compare(ops.NE, atom))
@@ -178,7 +178,7 @@ class Knowledge:
     def _exclude_zero(self, term: Term) -> None:
         value = self.value(term)
         if value[0] == 0 or value[1] == 0:
-            del self._nonzero[term]
+            del self.nonzero[term]
             self._restrict(term, (1, inf, 1, 0) if value[0] == 0 else (-inf, -1, 1, 0))
 
     def _resolve(self, disjunction: Term) -> None:
@@ -258,6 +258,8 @@ class Knowledge:
             if high < known[1]:
                 self._restrict(algebra.combine([(args[0], -1), (args[1], int(high) + 1)], -1), NATURAL)
         elif op in (ops.FLOORMOD, ops.TRUNCMOD, ops.EUCMOD):
+            if op is ops.TRUNCMOD and (low > 0 or high < 0):  # it has the sign of its dividend
+                self._restrict(args[0], (low, inf, 1, 0) if low > 0 else (-inf, high, 1, 0))
             _, _, step, start = self.value(args[1])
             period = gcd(modulus, step, start)
             if period > 1:

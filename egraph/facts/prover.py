@@ -9,6 +9,7 @@ from operator import le, lt
 from quotient.facts import bounds
 from quotient.facts.knowledge import Knowledge, pushed_negation
 from quotient.facts.samples import Samples
+from quotient.facts.values import Value, between
 from quotient.ir import ops
 from quotient.ir.errors import ContradictionError
 from quotient.ir.ops import BOOL, INT
@@ -150,6 +151,15 @@ class Facts(Knowledge):
                 return algebra.literal(lanes[0])
         return None
 
+    def tightest_value(self, term: Term) -> Value:
+        """`value`, narrowed to the extreme samples wherever those can be proved to be bounds."""
+        low, high, modulus, remainder = self.value(term)
+        if lanes := self.samples.of(term):
+            least, most = self.algebra.literal(min(lanes)), self.algebra.literal(max(lanes))
+            low = least.const if self.at_most(least, term) else low
+            high = most.const if self.at_most(term, most) else high
+        return between(low, high, modulus, remainder)
+
     def truth(self, claim: Term, steps: int = 0) -> bool | None:
         decided = self.decided(claim)
         if decided is not None or not self.budget.allowance:
@@ -196,9 +206,7 @@ class Facts(Knowledge):
         if op is ops.GE:
             return self._nonnegative(term)
         if op is ops.EQ:
-            return self._is_exact_remainder(term) or (
-                self._nonnegative(term) and self._nonnegative(algebra.scale(term, -1))
-            )
+            return self._is_exact_remainder(term) or self._is_zero(term)
         if self._nonnegative(algebra.shift(term, -1)) or self._nonnegative(algebra.scale(term, -1, -1)):
             return True
         parts = factors(algebra, term) if term.shape & NONLINEAR else []
@@ -228,7 +236,12 @@ class Facts(Knowledge):
                 return True
         except ContradictionError:
             return True
-        return not narrower.samples.count and len(conditions) == 1 and self._refutes(conditions[0])
+        if narrower.samples.count:
+            return False
+        return (len(conditions) == 1 and self._refutes(conditions[0])) or any(map(narrower._is_zero, narrower.nonzero))
+
+    def _is_zero(self, term: Term) -> bool:
+        return self._nonnegative(term) and self._nonnegative(self.algebra.scale(term, -1))
 
     def _refutes(self, condition: Term) -> bool:
         return condition.op is ops.GE and self._nonnegative(self.algebra.scale(condition.args[0], -1, -1))

@@ -6,6 +6,7 @@ prevent a proof; nothing is concluded from them.
 
 from __future__ import annotations
 
+import copy
 import random
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -92,6 +93,12 @@ class _Points:
             lanes = self._lanes[term] = self._evaluate(term)
         return lanes
 
+    def with_replaced(self, root: Term, part: Term, replacement: Term) -> Lanes:
+        other = copy.copy(self)
+        other._lanes = {term: lanes for term, lanes in self._lanes.items() if term.height <= part.height}
+        other._lanes[part] = self(replacement)
+        return other(root)
+
     def _evaluate(self, term: Term) -> Lanes:
         op, args = term.op, term.args
         if op is ops.ADD:
@@ -173,6 +180,10 @@ class Samples:
             self._valid = _meeting(self._points, knowledge.claims, [True] * _WIDTH)
         self.count = sum(self._valid)
         self.of: Callable[[Term], Lanes] = self._points if self.count == _WIDTH else self._valid_lanes
+
+    def with_replaced(self, root: Term, part: Term, replacement: Term) -> Lanes:
+        """`of(root)` if a part of it were another term."""
+        return list(compress(self._points.with_replaced(root, part, replacement), self._valid))
 
     def _valid_lanes(self, term: Term) -> Lanes:
         return list(compress(self._points(term), self._valid))

@@ -11,6 +11,7 @@ from quotient.lowering.finisher import Finisher
 from quotient.lowering.identities import Identities
 from quotient.lowering.log import Log
 from quotient.lowering.normaliser import Normaliser
+from quotient.lowering.pruning import pruned
 from quotient.lowering.rewriter import Workspace
 from quotient.lowering.safety import Hazard, Safety, always_evaluated_divisions
 from quotient.lowering.steps import Builtin, Plain
@@ -150,18 +151,23 @@ class Lowering:
                 seen.update(term.args)
         return False
 
-    def decide(self, claim: Term, steps: int) -> Term:
-        """Spend more on proving or refuting the whole of a normal claim than a guard may."""
-        truth = None if claim.flags & IMPURE else self.facts.truth(claim, steps)
-        if truth is None:
-            return claim
-        literal = self.algebra.constant(truth)
-        self.normalise.steps[claim] = Plain(literal, Builtin.FACTS)
-        self.normalise.results[claim] = self.normalise.results[self.convert(self.input)] = literal
-        return literal
+    def look_closer(self, normal: Term, steps: int) -> Term:
+        """Spend more on the input's normal form as a whole than a guard may: decide it, or prune it."""
+        while normal.args and not normal.flags & IMPURE:
+            truth = self.facts.truth(normal, steps) if normal.sort == ops.BOOL else None
+            better = pruned(self.facts, normal) if truth is None else self.algebra.constant(truth)
+            if better is None or self.hazard(self.spell(normal), self.spell(better)) is not None:
+                break
+            result = self.normalise(better)
+            if result.cost >= normal.cost:
+                break
+            self.normalise.steps[normal] = Plain(better, Builtin.FACTS)
+            self.normalise.results[normal] = self.normalise.results[self.convert(self.input)] = result
+            normal = result
+        return normal
 
     def hazard(self, old: Expr, new: Expr, one_step: bool = True) -> Hazard | None:
-        if old is new or not old.flags | new.flags:
+        if old is new or not (old.flags | new.flags or self.scopes.binders):
             return None
         return self.workspace.safety.hazard(self.facts, old, new, one_step)
 

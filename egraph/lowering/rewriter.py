@@ -36,6 +36,7 @@ class Workspace:
     safety: Safety
     spell: Spelling = field(default_factory=Spelling)
     delicate: bool = True  # whether a step can be unsafe, and so must be checked
+    has_pruned: bool = False  # whether a match was dropped for its cost alone
     nesting: int = 0
     lookahead: int = 0
     guards: int = 0  # being proved by rewriting, one within another
@@ -151,8 +152,10 @@ class Rewriter(ABC):
         excess = cost - term.cost
         if excess < 0:
             return excess, match
-        if excess <= self.workspace.limits.slack:
+        if excess == 0 or not self.workspace.limits.prunes(law):
             self.declined.setdefault(term, []).append(match)
+        else:
+            self.workspace.has_pruned = True
         return None
 
     def _hazard(self, term: Term, after: Term) -> Hazard | None:
@@ -166,13 +169,20 @@ class Rewriter(ABC):
         self.workspace.lookahead += 1
         try:
             for _ in range(_TRIAL_PASSES):
-                step = self._descend(after)
+                step = self._descend(after) or (self._eagerly(after) if after.op.lazy else None)
                 if step is None:
                     break
                 after = step.after
         finally:
             self.workspace.lookahead -= 1
         return after.cost
+
+    def _eagerly(self, term: Term) -> Match | None:
+        self.workspace.lookahead += _MAX_LOOKAHEAD
+        try:
+            return self._apply_a_law(term)
+        finally:
+            self.workspace.lookahead -= _MAX_LOOKAHEAD
 
     def _note_blocked(self, law: Law, term: Term, r: Registers, cause: Expr | Hazard) -> None:
         if self.workspace.log is not None:

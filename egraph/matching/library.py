@@ -15,6 +15,7 @@ from quotient.matching.templates import FIRST_BINDING, Builder, Check, Judge, Re
 from quotient.normal.algebra import Algebra
 from quotient.normal.conversion import Conversion
 from quotient.normal.term import Term
+from quotient.rules.loader import is_shipped
 from quotient.rules.model import Rewrite, RuleSet, Stage
 
 
@@ -27,6 +28,7 @@ class Law:
         self.name = rewrite.rule.name
         # An eager rule's other direction is how the normal form is left again.
         self.stage = Stage.LATE if rewrite.backward and rewrite.rule.stage is Stage.EAGER else rewrite.rule.stage
+        self.is_shipped = is_shipped(rewrite.rule)
         self.variables = variables_in(rewrite.lhs)
         self.clauses = clauses_of(rewrite.rule.guard)
 

@@ -9,7 +9,7 @@ from quotient.ir.expr import Expr
 from quotient.ir.ops import INT, SAME, Op
 from quotient.matching.code import variables_in
 from quotient.matching.plan import Plan
-from quotient.matching.sums import SumMatcher
+from quotient.matching.sums import SumMatcher, has_product
 from quotient.matching.templates import Registers
 from quotient.normal.algebra import Algebra
 from quotient.normal.conversion import Conversion
@@ -130,9 +130,15 @@ class Matcher:
             plan.require(f"not {rest}")
         return rest
 
-    def _operand_order(self, pattern: Term) -> tuple[bool, bool, int]:
+    def _operand_order(self, pattern: Term) -> tuple[bool, bool, bool, int]:
         is_open = bool(self._plan.unbound(pattern))
-        return is_open, pattern.op is ops.VAR and not is_literal_variable(pattern.value), -pattern.height
+        is_bare = pattern.op is ops.VAR and not is_literal_variable(pattern.value)
+        return (
+            is_open,
+            is_bare,
+            has_product(pattern),
+            -self._plan.uses[pattern.value.value] if is_bare else -pattern.height,
+        )
 
     def _match_operand(self, op: Op, pattern: Term, rest: str, takes_all: bool, last: bool) -> str:
         """Returns the source for the operands that are left."""

@@ -23,8 +23,8 @@ def anchor_of(monomial: Term) -> Term | None:
     return next((atom for atom in factors_of(monomial) if atom.op is not ops.VAR), None)
 
 
-def _has_product(pattern: Term) -> bool:
-    return pattern.op is ops.MUL or any(map(_has_product, pattern.args))
+def has_product(pattern: Term) -> bool:
+    return pattern.op is ops.MUL or any(map(has_product, pattern.args))
 
 
 class SumMatcher:
@@ -44,7 +44,7 @@ class SumMatcher:
         plan = self._plan
         anchored = [(m, c, anchor) for m, c in pattern.summands.items() if (anchor := anchor_of(m)) is not None]
         plain = [(m, c) for m, c in pattern.summands.items() if anchor_of(m) is None]
-        anchored.sort(key=lambda part: (_has_product(part[2]), -part[2].cost))  # a product needs a known factor
+        anchored.sort(key=lambda part: (has_product(part[2]), -part[2].cost))  # a product needs a known factor
         atoms: list[str] = []
         for _, _, anchor in anchored:
             atom = plan.each(f"{self._subject}.atoms")

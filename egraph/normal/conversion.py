@@ -50,6 +50,8 @@ class Conversion:
                 term = algebra.flatten(op, [terms[part] for part, _ in parts])
             else:
                 term = algebra.apply(op, [terms[part] for part, _ in parts], expr.sort, expr.value)
+                if op is ops.MUL and all(terms[arg].op is ops.ADD for arg in expr.args):
+                    algebra.factors_seen.update({terms[arg]: None for arg in expr.args})
             terms[expr] = term if term.height <= MAX_HEIGHT else self.shorten(expr, term)
         return terms[root]
 

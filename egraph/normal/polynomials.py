@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from itertools import islice
 from math import gcd
 from typing import Any
 
@@ -168,7 +169,7 @@ class Factoring:
         return best
 
     def _divisors(self, term: Term) -> list[Term]:
-        """The atoms whose sharing saves most, and the sums that they multiply."""
+        """The atoms whose sharing saves most, the sums that they multiply, and factors that the input had."""
         ring = self._ring
         counts = Counter(atom for monomial in term.summands for atom in dict.fromkeys(factors_of(monomial)))
         shared = [atom for atom, count in counts.items() if count > 1 and not atom.flags & UNIQUE]
@@ -179,7 +180,8 @@ class Factoring:
             kernel = _kernel(ring, cofactor(ring, term, atom))
             if kernel.summands and not kernel.flags & UNIQUE:
                 divisors[kernel] = None
-        return list(divisors)
+        seen = (factor for factor in ring.factors_seen if not (factor.leaves & ~term.leaves or factor.flags & UNIQUE))
+        return list(divisors | dict.fromkeys(islice(seen, breadth)))
 
     def _pull_out(self, term: Term, divisor: Term) -> Term:
         ring = self._ring

@@ -48,6 +48,7 @@ class Ring:
     def __init__(self) -> None:
         self._literals: dict[int, Term] = {}
         self._terms: dict[tuple[Any, ...], Term] = {}
+        self.factors_seen: dict[Term, None] = {}  # sums of the input that were multiplied by another sum
         self.zero = self.literal(0)
         self.one = self.literal(1)
         self.false = self._constant(False, BOOL)

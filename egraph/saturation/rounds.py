@@ -36,7 +36,7 @@ def _gains_from_classes(law: Law) -> bool:
 
 def run_rounds(searches: Sequence[Search], options: Options, advance: Callable[[Search, bool], bool]) -> None:
     """Step until every search has stopped. `advance` moves one on, and tells whether it goes on."""
-    shipped_only = options.builtin and not options.user_rules
+    shipped_only = not options.explores
     key = (options.rules, shipped_only)
     engine = _engines.idle.pop(key, None)  # not put back after a failure
     if engine is None:

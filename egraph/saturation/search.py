@@ -74,7 +74,7 @@ class Search:
         self.found: list[tuple[Law, Found]] = []  # by the last step
         self._log = lowering.workspace.log
         self._normalises = options.builtin
-        self._keeps_all = options.user_rules or not options.builtin
+        self._keeps_all = options.explores
         self._waiting: dict[Law, list[Found]] = {}
         self._seen: set[tuple[Law, Found]] = set()
         self._blocked: dict[tuple[Law, Found], list[Expr]] = {}  # with the terms that the guard was tried on
@@ -166,9 +166,11 @@ class Search:
         self._charge_to(None)
         held_back = self._frontier or self._declined or any(self._waiting.values())
         if not graph.has_news and (self._exhausted or not held_back):
-            # The shipped rules alone are followed only where they lead to nothing dearer, which is not saturation.
+            # A match that was dropped for its cost could still add something.
             self._finish(
-                self._exhausted or self.limits.reached or (Stop.SATURATED if self._keeps_all else Stop.SETTLED)
+                self._exhausted
+                or self.limits.reached
+                or (Stop.SETTLED if self.lowering.workspace.has_pruned else Stop.SATURATED)
             )
         iteration.seconds = time.perf_counter() - started
 
@@ -240,6 +242,11 @@ class Search:
                     literals[graph.classes[number]] = value
                     self._merge(number, node if node is not value else term, value, Builtin.FOLD)
 
+    def _is_pruned(self, law: Law, before: Expr, after: Expr) -> bool:
+        is_pruned = after.cost > before.cost and self.limits.prunes(law)
+        self.lowering.workspace.has_pruned |= is_pruned
+        return is_pruned
+
     def _take_declined(self, iteration: Iteration) -> None:
         """Add what lowering matched but did not find cheaper at once."""
         lowering = self.lowering
@@ -261,7 +268,7 @@ class Search:
             self._charge_to(match.law)
             before, after = (lowering.spell(lowering.finish(side)) for side in (term, match.after))
             bindings = map(lowering.spell, match.bindings)  # read only by a trace
-            if after.cost > before.cost + self.limits.slack:
+            if self._is_pruned(match.law, before, after):
                 self._note(match.law, bindings, Outcome.COST, before, after)
                 continue
             if (hazard := lowering.hazard(before, after, one_step=False)) is not None:
@@ -342,7 +349,7 @@ class Search:
         if after is before or graph.class_of(after) == root:
             self._note(law, terms, Outcome.PREEMPTED, before, after)
             return False
-        if self._keeps_all:
+        if not self.limits.prunes(law):
             added = self._merge(root, before, after, Instance(law, bindings))
             self._note(law, terms, Outcome.FIRED if added else Outcome.PREEMPTED, before, after)
             if self._normalises:
@@ -350,7 +357,7 @@ class Search:
             return added
         finished = lowering.spell(lowering.finish(lowering.convert(after)))
         is_known = graph.class_of(finished) == root
-        if is_known or finished.cost > self.best[root].cost + self.limits.slack:
+        if is_known or self._is_pruned(law, self.best[root], finished):
             self._note(law, terms, Outcome.PREEMPTED if is_known else Outcome.COST, before, finished)
             return False
         if (hazard := lowering.hazard(after, finished, one_step=False)) is not None:

@@ -27,6 +27,5 @@ def test_no_rule_is_dead_or_repeated(report):
     assert [(warning.name, warning.message) for warning in report.warnings if warning.kind != "untested"] == []
 
 
-@pytest.mark.xfail(reason="the library's own test lines are not all written")
 def test_every_rule_is_fired_by_a_test(report):
     assert [warning.name for warning in report.warnings if warning.kind == "untested"] == []

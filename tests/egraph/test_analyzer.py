@@ -1,0 +1,76 @@
+import pytest
+
+import quotient as q
+from quotient.ir.errors import ContradictionError, SortError, UsageError
+
+i, j, n = q.variables("i j n")
+
+
+def test_bind_gives_a_half_open_range():
+    a = q.Analyzer()
+    a.bind(j, 0, n)
+    assert a.simplify((i * n + j) // n) == i
+    assert (a.prove(j < n), a.prove(j < n - 1), a.prove(n <= 0)) == (True, None, False)
+
+
+def test_bind_to_one_value():
+    a = q.Analyzer()
+    a.bind("n", 4)
+    assert (a.simplify(n), a.simplify(i), a.simplify(7)) == (q.parse("4"), i, q.parse("7"))
+    with pytest.raises(UsageError, match="takes a variable"):
+        a.bind(i + 1, 0, 4)
+
+
+def test_a_block_forgets_its_facts_and_their_answers():
+    a = q.Analyzer()
+    assert str(a.simplify("n // 4 * 4")) == "n // 4 * 4"
+    with a.assuming("n % 4 == 0"):
+        a.bind(i, 0, 1)
+        assert (a.simplify("n // 4 * 4"), a.simplify(i)) == (n, q.parse("0"))
+    assert (str(a.simplify("n // 4 * 4")), a.simplify(i)) == ("n // 4 * 4", i)
+
+
+def test_a_contradiction_is_refused_and_loses_nothing():
+    a = q.Analyzer(assume="0 <= i < 4")
+    with pytest.raises(ContradictionError), a.assuming("i > 9"):
+        pass
+    assert a.bounds(i) == (0, 3)
+
+
+def test_facts_are_followed_through_other_variables():
+    a = q.Analyzer(assume=["i < j", "unrelated > 0", "j <= n", "n <= 10"])
+    assert a.prove("i < 10") is True
+
+
+@pytest.mark.parametrize(
+    ("expr", "bounds", "congruence"),
+    [
+        ("i * 4 + 1", (1, 29), (4, 1)),
+        ("n * 6 + 2", (8, None), (6, 2)),
+        ("free", (None, None), (1, 0)),
+        ("i - i + 5", (5, 5), (0, 5)),
+        ("(n + 3) // 4 * 4 - n", (0, 3), (1, 0)),
+        ("min(n, free) - n", (None, 0), (1, 0)),
+        ("? + 1", (1, None), (1, 0)),
+    ],
+)
+def test_bounds_and_congruence(expr, bounds, congruence):
+    a = q.Analyzer(assume=["0 <= i < 8", "n >= 1"])
+    assert (a.bounds(expr), a.congruence(expr)) == (bounds, congruence)
+
+
+def test_a_name_keeps_its_sort_from_the_assumptions():
+    a = q.Analyzer(assume="p")
+    assert str(a.simplify("p")) == "True"
+    with pytest.raises(SortError):
+        a.bounds("p")
+
+
+def test_a_plain_bool_is_refused():
+    with pytest.raises(SortError, match=r"q\.eq"):
+        q.Analyzer().prove(i == i)
+
+
+def test_each_reading_of_a_text_has_its_own_any():
+    a = q.Analyzer()
+    assert a.simplify("? + 0") != a.simplify("? + 0")
