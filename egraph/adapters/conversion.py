@@ -1,0 +1,218 @@
+"""What the adapters share: the caller's variables, opaque terms, assumptions, and the choice of a result."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+from quotient.adapters.definitions import UnwritableError
+from quotient.adapters.guards import Guards, exposes_a_box, hazard
+from quotient.adapters.walking import Steps, Walk, each
+from quotient.api import prove, saturate
+from quotient.ir import ops
+from quotient.ir.build import box
+from quotient.ir.errors import LimitError, SortError, UndefinedError, UsageError
+from quotient.ir.evaluate import evaluate
+from quotient.ir.expr import IMPURE, TRUE, Expr, operand, postorder, var
+from quotient.ir.scope import free_variables
+from quotient.options import resolve
+from quotient.query import make_query
+from quotient.run import Run
+
+OPAQUE: ops.Sort = "opaque"  # of a term that is neither an integer nor a boolean
+PROHIBITIVE = 10**6  # the price of a node that cannot be written
+
+
+@dataclass(frozen=True, eq=False, repr=False, slots=True)
+class Reading:
+    """A peer's term and its meaning. While simplifying, the operands of opaque terms in `node` are simplified."""
+
+    node: Any
+    expr: Expr
+    eager: Sequence[Reading] = ()  # the operands that the peer may evaluate whenever it evaluates the term
+
+
+def eager_parts(root: Reading) -> Iterator[Reading]:
+    seen, stack = {root}, [root]
+    while stack:
+        yield (reading := stack.pop())
+        for part in reading.eager:
+            if part not in seen:
+                seen.add(part)
+                stack.append(part)
+
+
+class Conversion(ABC):
+    """Remembers which of the peer's objects each variable and box stands for."""
+
+    def __init__(self) -> None:
+        self._variables: dict[Hashable, Expr] = {}
+        self._originals: dict[Expr, Any] = {}  # of the variables
+        self._names: set[str] = set()
+        self._ambiguous: set[str] = set()
+        self._boxes: dict[Hashable, Expr] = {}
+        self._facts: dict[Expr, None] = {}
+        self._options: Mapping[str, Any] | None = None  # set while simplifying
+        self._runs: dict[Expr, Run] = {}
+        self._cost = Walk(self._total_cost, self._identity)
+
+    def to_quotient(self, expr: Any) -> Expr:
+        """The expression as Quotient's, with a box for each opaque term."""
+        with _depth_checked():
+            return self._read(self._accept(expr)).expr
+
+    @abstractmethod
+    def _accept(self, value: object) -> Any:
+        """The value as a node of the peer's, or a SortError."""
+
+    @abstractmethod
+    def _identity(self, node: Any) -> Hashable: ...
+
+    @abstractmethod
+    def _operands(self, node: Any) -> Sequence[Any]: ...
+
+    @abstractmethod
+    def _with_operands(self, node: Any, operands: Sequence[Any]) -> Any: ...
+
+    @abstractmethod
+    def _own_cost(self, node: Any) -> int: ...
+
+    @abstractmethod
+    def _read(self, root: Any) -> Reading: ...
+
+    @abstractmethod
+    def _write(self, result: Expr, source: Reading, guards: Guards) -> Any:
+        """A node to take the place of `source`, or an UnwritableError."""
+
+    @abstractmethod
+    def _prices(self, source: Reading) -> Callable[[Expr], float]:
+        """About what each of our nodes costs once it is written."""
+
+    def _condition(self, reading: Reading) -> Expr:
+        return reading.expr
+
+    def _simplify(self, expr: object, assume: object, options: Mapping[str, Any]) -> Any:
+        root = self._accept(expr)
+        if assume is None or isinstance(assume, str | bytes | Mapping) or not isinstance(assume, Iterable):
+            assume = () if assume is None else (assume,)
+        given = list(assume)
+        ours = [fact for fact in given if isinstance(fact, str | Expr | bool)]  # a plain bool gets our usual refusal
+        theirs = [self._accept(fact) for fact in given if not isinstance(fact, str | Expr | bool)]
+        if resolve(options).smt:
+            raise UsageError("smt is an option of prove: a solver decides claims, and simplifies nothing")
+        by_name = make_query(TRUE, ours, resolve(options).rules, proving=False).assumptions
+        self._facts.update(dict.fromkeys(by_name))
+        with _depth_checked():
+            self._assume(theirs)
+            self._options = options
+            self._assume(theirs)  # again, so that their opaque terms are simplified as those of the expression are
+            reading = self._read(root)
+            for variable in free_variables(*by_name):
+                if variable.value in self._ambiguous:
+                    raise UsageError(
+                        f"several variables are named `{variable.value}`: build that assumption from the one you mean"
+                    )
+            return (reading if reading.expr.sort == OPAQUE else self._best(reading)).node
+
+    def _assume(self, facts: Sequence[Any]) -> None:
+        for place, node in enumerate(facts, 1):
+            fact = self._condition(self._read(node))
+            if fact.sort != ops.BOOL:
+                raise SortError(f"an assumption must be a condition, but number {place} is not: {node}")
+            self._facts[fact] = None
+
+    def _proves(self, claim: Expr) -> bool:
+        try:
+            if all(arg.op is ops.CONST for arg in claim.args) and claim.args:
+                return bool(evaluate(claim, {}))
+            return prove(claim, assume=list(self._facts)) is True
+        except UndefinedError:  # the claim is about a branch that is never taken
+            return False
+
+    def _variable(self, node: Any, key: Hashable, name: str, sort: ops.Sort) -> Expr:
+        if key not in self._variables:
+            if name in self._names:
+                self._ambiguous.add(name)
+                numbered = (f"{name}#{number}" for number in count(len(self._names) + 1))
+                name = next(other for other in numbered if other not in self._names)
+            self._names.add(name)
+            self._variables[key] = var(name, sort)
+            self._originals[self._variables[key]] = node
+        return self._variables[key]
+
+    def _original(self, leaf: Expr) -> Any:
+        if leaf.op is ops.BOX:
+            return self._accept(leaf.value.content)
+        if leaf not in self._originals:
+            raise UnwritableError(f"cannot convert `{leaf}`: this converter has read no such {leaf.sort} variable")
+        return self._originals[leaf]
+
+    def _updated(self, node: Any, operands: Sequence[Reading]) -> Any:
+        new = [reading.node for reading in operands]
+        if list(map(self._identity, new)) == list(map(self._identity, self._operands(node))):
+            return node
+        return self._with_operands(node, new)
+
+    def _opaque(
+        self, node: Any, head: Hashable, operands: Sequence[Reading], sort: ops.Sort, impure: bool = False
+    ) -> Reading:
+        """A box, which is one and the same for equal heads over equal operands."""
+        impure = impure or any(reading.expr.flags & IMPURE for reading in operands)
+        node = self._updated(node, operands) if operands else node
+        key = (head, sort, impure, *(reading.expr for reading in operands))
+        return Reading(node, self._boxes.setdefault(key, box(node, sort, impure)))
+
+    def _settled(self, reading: Reading) -> Reading:
+        """An opaque term's operand, simplified. A box stays one: its address may be what is wanted."""
+        expr = reading.expr
+        if self._options is not None and (expr.args or (expr.op is ops.VAR and self._facts)):
+            with suppress(UndefinedError):  # it may be in a branch that is never taken
+                return self._best(reading)
+        return reading
+
+    def _best(self, source: Reading) -> Reading:
+        options = self._options or {}
+        if source.expr not in self._runs:
+            self._runs[source.expr] = saturate(source.expr, assume=list(self._facts), **options)
+        run = self._runs[source.expr]
+        if run.result is source.expr:
+            return source
+        hazards = ((part.expr.op.divides, hazard(part.expr)) for part in eager_parts(source))
+        guards = Guards(self._proves, {pair for pair in hazards if pair[1] is not None})
+        own_model = not resolve(options).default_cost
+        for result in self._candidates(run, source, own_model):
+            with suppress(UnwritableError):
+                node = self._write(result, source, guards)
+                cheap = own_model or self._cost(node) <= self._cost(source.node)
+                if cheap and not exposes_a_box(source.expr, result, self._proves):
+                    return Reading(node, result)
+        return source
+
+    def _candidates(self, run: Run, source: Reading, own_model: bool) -> Iterator[Expr]:
+        yield run.result
+        if not own_model and (second := run.extract(costs=self._prices(source))) is not source.expr:
+            yield second
+
+    def _total_cost(self, node: Any) -> Steps[int]:
+        costs: list[int] = yield from each(self._operands(node))
+        return self._own_cost(node) + sum(costs)
+
+
+def writable(expr: object) -> Expr:
+    """The argument of `from_quotient`, checked."""
+    root = operand(expr)
+    if any(node.op is ops.ANY for node in postorder(root)):
+        raise UnwritableError("cannot convert `?`: put a variable in its place")
+    return root
+
+
+@contextmanager
+def _depth_checked() -> Iterator[None]:
+    try:
+        yield
+    except RecursionError:
+        raise LimitError("the expression nests too deeply for its own library, which recurses on it") from None

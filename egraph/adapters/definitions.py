@@ -1,0 +1,48 @@
+"""The operators that a peer may lack, in terms of others."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from quotient.ir import ops
+from quotient.ir.build import ceildiv, select, truncdiv
+from quotient.ir.build import max as greatest
+from quotient.ir.errors import UsageError
+from quotient.ir.expr import IMPURE, Expr, const
+
+Proves = Callable[[Expr], bool]
+
+
+class UnwritableError(UsageError):
+    """An expression that the peer has no faithful way to say."""
+
+
+def spelt_out(node: Expr, proves: Proves = lambda claim: False) -> Expr:
+    """An equal of the node with another operator on top. It is shorter where `proves` settles a sign."""
+    match node.op, node.args:
+        case ops.NEG, (a,):
+            return 0 - a
+        case ops.ABS, (a,):
+            return greatest(_repeatable(a), -a)
+        case ops.CEILDIV, (a, b):
+            if b.flags & IMPURE or not proves(b > 0):
+                return -(-a // b)
+            return (a + (const(b.value - 1) if b.op is ops.CONST else b - 1)) // b
+        case ops.EUCMOD, (a, b):
+            return a % (b if proves(b >= 0) else -b if proves(b <= 0) else abs(b))
+        case ops.EUCDIV, (a, b):
+            if proves(b >= 0):
+                return a // b
+            return -(a // -b) if proves(b <= 0) else (_repeatable(a) - a % abs(_repeatable(b))) // b
+        case ops.TRUNCDIV, (a, b):
+            alike = a >= 0 if proves(b >= 0) else a <= 0 if proves(b <= 0) else a * b >= 0
+            return a // b if proves(alike) else select(_repeatable(alike), a // b, ceildiv(a, b))
+        case ops.TRUNCMOD, (a, b):
+            return a % b if proves((a >= 0) & (b >= 0)) else _repeatable(a) - truncdiv(a, _repeatable(b)) * b
+    raise UnwritableError(f"cannot convert `{node.op.name}`: only integer arithmetic and logic have a counterpart")
+
+
+def _repeatable(operand: Expr) -> Expr:
+    if operand.flags & IMPURE:
+        raise UnwritableError("cannot convert an operator whose definition would repeat an impure term")
+    return operand

@@ -1,0 +1,67 @@
+"""Keeping what may fail behind its condition. Besides a division, that is any box: it may be a load out of bounds."""
+
+from __future__ import annotations
+
+from collections.abc import Container
+
+from quotient.adapters.definitions import Proves
+from quotient.ir import ops
+from quotient.ir.expr import FALSE, HAS_BOX, IMPURE, PARTIAL, TRUE, Expr, postorder
+
+
+def hazard(node: Expr) -> Expr | None:
+    """The box that the node is, or the divisor that it needs to be non-zero."""
+    if node.op.divides:
+        divisor = node.args[1]
+        return None if divisor.op is ops.CONST and divisor.value else divisor
+    return node if node.op is ops.BOX else None
+
+
+class Guards:
+    """Which terms need a lazy conditional around them, where a peer has eager ones too."""
+
+    def __init__(self, proves: Proves, harmless: Container[tuple[bool, Expr]] = ()) -> None:
+        """`harmless` has the hazards that the input meets at every point, each after whether it is a divisor."""
+        self._proves = proves
+        self._harmless = harmless
+        self._needed: dict[Expr, bool] = {}
+
+    def needed(self, *terms: Expr) -> bool:
+        terms = tuple(term for term in terms if term.flags & (PARTIAL | HAS_BOX))
+        for node in postorder(*terms, skip=self._needed):
+            self._needed[node] = any(self._needed[arg] for arg in node.args) or self._may_fail(node)
+        return any(self._needed[term] for term in terms)
+
+    def _may_fail(self, node: Expr) -> bool:
+        found = hazard(node)
+        if found is None or ((node.op.divides, found) in self._harmless and not found.flags & IMPURE):
+            return False
+        return not (node.op.divides and self._proves((found < 0) | (found > 0)))
+
+
+def exposes_a_box(old: Expr, new: Expr, proves: Proves) -> bool:
+    """Whether `new` may evaluate a pure box where `old` does not. The engine sees to divisions and impure boxes."""
+    if not new.flags & HAS_BOX:
+        return False
+    before = _reached(old)
+    for box, now in _reached(new).items():
+        then = before.get(box, FALSE)
+        if then is not TRUE and then is not now and not proves(~now | then):
+            return True
+    return False
+
+
+def _reached(root: Expr) -> dict[Expr, Expr]:
+    """The condition under which each pure box is evaluated."""
+    when = {root: TRUE}
+    for node in reversed(list(postorder(root))):
+        for place, arg in enumerate(node.args):
+            if not arg.flags & HAS_BOX:
+                continue
+            here = when[node]
+            if node.op.lazy and place:
+                condition = node.args[0] if place == 1 and node.op is not ops.OR else ~node.args[0]
+                here = condition if here is TRUE else here & condition
+            known = when.get(arg, here)
+            when[arg] = here if known is here else TRUE if TRUE in (known, here) else known | here
+    return {node: condition for node, condition in when.items() if node.op is ops.BOX and not node.flags & IMPURE}

@@ -1,0 +1,195 @@
+"""Simplifying TVM's expressions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+import tvm
+import tvm_ffi
+from tvm import tirx
+
+from quotient.adapters.conversion import OPAQUE, PROHIBITIVE, Conversion, Reading, writable
+from quotient.adapters.guards import Guards
+from quotient.adapters.tvm_writer import BITS, IF_THEN_ELSE, OPERATORS, Writer, dtype_of, fits
+from quotient.adapters.walking import Steps, Walk, each
+from quotient.ir import ops
+from quotient.ir.errors import SortError, UsageError
+from quotient.ir.expr import IMPURE, Expr, apply, const, postorder
+
+__all__ = ["Converter", "simplify"]
+
+_SORTS = {**dict.fromkeys(BITS, ops.INT), "bool": ops.BOOL}
+_PRICES = {ops.ABS: 6, ops.CEILDIV: 8, ops.EUCDIV: 12, ops.EUCMOD: 8}
+_READS = tirx.CallEffectKind.ReadState.value
+_WRITES = tirx.CallEffectKind.UpdateState.value
+# Beside a call, the nodes that are nothing but a class, a type and operands.
+_PLAIN = (
+    *OPERATORS,
+    *(tirx.Cast, tirx.Ramp, tirx.Broadcast, tirx.Let, tvm.ir.TensorLoad),
+    *(tirx.LShift, tirx.RShift, tirx.BitwiseAnd, tirx.BitwiseOr, tirx.BitwiseXor, tirx.BitwiseNot),
+)
+
+
+def simplify(expr: Any, assume: Any = None, **options: Any) -> Any:
+    """An equal TVM expression of the same dtype, over the same variables, that costs no more.
+
+    An assumption is a TVM condition, or text that names variables. The options are those of `quotient.simplify`.
+    """
+    return Converter()._simplify(expr, assume, options)
+
+
+class Converter(Conversion):
+    """Converts both ways. What it writes holds the variables and opaque terms that it has read."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._children: dict[Hashable, tuple[Any, list[Any]]] = {}
+        self._effect = Walk(self._strongest_effect, self._identity)
+        self._state_changes = False  # in the expression being read
+        self._bits: dict[Expr, int] = {}  # the widest type in which it does each operation
+        self._widened = False  # whether a cast was read as its operand
+
+    def from_quotient(self, expr: Expr, dtype: str | None = None) -> Any:
+        """The expression as TVM's. An integer has `dtype`: by default the widest among those that were read."""
+        root = writable(expr)
+        if dtype is not None and str(dtype) not in BITS:
+            raise UsageError(f"dtype must be 'int32' or 'int64', not {dtype!r}")
+        widest = max(self._bits.values(), default=32)
+        writer = Writer(self._original, self._proves, Guards(self._proves), self._bits, widest, True)
+        return writer.write(root, widest if dtype is None else BITS[str(dtype)])
+
+    def _accept(self, value: object) -> Any:
+        if isinstance(value, tvm_ffi.ObjectConvertible):  # as `a == b` is
+            value = value.asobject()
+        if isinstance(value, tirx.IterVar):
+            value = value.var
+        if type(value) is int and fits(value, 64):
+            value = tirx.IntImm("int32" if fits(value, 32) else "int64", value)
+        if not (isinstance(value, tvm.ir.Expr) and dtype_of(value)):
+            raise SortError(f"expected a TVM expression of a primitive type, got {type(value).__name__}")
+        return value
+
+    def _identity(self, node: Any) -> Hashable:
+        address: int = node.__chandle__()
+        return address
+
+    def _operands(self, node: Any) -> Sequence[Any]:
+        key = self._identity(node)
+        if key not in self._children:
+            found: list[Any] = []
+
+            def note(operand: Any) -> Any:
+                found.append(operand)
+                return operand
+
+            if not isinstance(node, tvm.ir.Var | tvm.ir.Constant):
+                _map_operands(node, note)
+            self._children[key] = node, found
+        return self._children[key][1]
+
+    def _with_operands(self, node: Any, operands: Sequence[Any]) -> Any:
+        remaining = iter(operands)
+        return _map_operands(node, lambda _: next(remaining))
+
+    def _own_cost(self, node: Any) -> int:
+        return OPERATORS[type(node)].cost if type(node) in OPERATORS else 1
+
+    def _strongest_effect(self, node: Any) -> Steps[int]:
+        effects: list[int] = yield from each(self._operands(node))
+        return max([_own_effect(node), *effects])
+
+    def _read(self, root: Any) -> Reading:
+        self._state_changes = self._effect(root) >= _WRITES
+        if self._options is not None:
+            self._bits = {}  # the types in which assumptions were stated do not matter
+        return Walk(self._step, self._identity)(root)
+
+    def _step(self, node: Any) -> Steps[Reading]:
+        reading = yield from self._meaning(node)
+        if reading.expr.sort == ops.INT:
+            self._note_bits(reading.expr, node)
+        return reading
+
+    def _note_bits(self, expr: Expr, node: Any) -> None:
+        self._bits[expr] = max(self._bits.get(expr, 0), BITS[dtype_of(node)])
+
+    def _meaning(self, node: Any) -> Steps[Reading]:
+        sort = _SORTS.get(dtype_of(node), OPAQUE)
+        if sort != OPAQUE and isinstance(node, tirx.IntImm):
+            return Reading(node, const(int(node.value) if sort == ops.INT else bool(node.value)))
+        if sort != OPAQUE and isinstance(node, tvm.ir.Var):
+            return Reading(node, self._variable(node, self._identity(node), str(node.name), sort))
+        impure = self._state_changes and self._effect(node) >= _READS  # a call may write what a load reads
+        head = self._head(node)
+        if head is None:
+            return self._opaque(node, self._identity(node), (), sort, impure)
+        operands: list[Reading] = yield from each(self._operands(node))
+        lazy = isinstance(node, tvm.ir.Call) and node.op.same_as(IF_THEN_ELSE)
+        op = ops.SELECT if lazy else OPERATORS.get(type(node))
+        if op is not None and _applies(op, [part.expr for part in operands], lazy):
+            expr = apply(op, *(part.expr for part in operands))
+            if sort == ops.BOOL and operands[0].expr.sort == ops.INT:
+                self._note_bits(expr, operands[0].node)
+            return Reading(self._updated(node, operands), expr, operands[:1] if lazy else operands)
+        keeps_variables = isinstance(node, tvm.ir.Call | tirx.Let)  # which may take one's address, or bind it
+        operands = [part if keeps_variables and not part.expr.args else self._settled(part) for part in operands]
+        if isinstance(node, tirx.Cast) and (dtype_of(node.value), dtype_of(node)) == ("int32", "int64"):
+            (operand,) = operands
+            if not operand.expr.args:  # so that what is assumed of `i` holds where TVM has widened it
+                self._widened = True
+                return Reading(self._updated(node, operands), operand.expr, operands)
+        return self._opaque(node, (head, *(dtype_of(part.node) for part in operands)), operands, sort, impure)
+
+    def _head(self, node: Any) -> Hashable:
+        """All but the node's operands; None for a node that is equal only to itself, and is not entered."""
+        if isinstance(node, tvm.ir.Call):
+            callee = self._identity(node.op) if isinstance(node.op, tvm.ir.Op) else None
+            return callee, dtype_of(node), tvm_ffi.StructuralKey([node.attrs, node.ty_args])
+        if isinstance(node, tirx.IntImm | tirx.FloatImm | tvm.ir.StringImm):
+            return type(node), dtype_of(node), repr(node.value)  # as text, 0.0 is not -0.0
+        return (type(node), dtype_of(node)) if isinstance(node, _PLAIN) else None
+
+    def _arithmetic_bits(self, source: Reading) -> int:
+        return max((self._bits.get(node, 32) for node in postorder(source.expr) if node.args), default=32)
+
+    def _write(self, result: Expr, source: Reading, guards: Guards) -> Any:
+        # A narrow leaf may have come to stand for a wide one, and then its own type is not enough for a comparison.
+        widest, mixed = self._arithmetic_bits(source), self._widened or bool(self._facts)
+        writer = Writer(self._original, self._proves, guards, self._bits, widest, mixed)
+        return writer.write(result, BITS.get(dtype_of(source.node), 0))
+
+    def _prices(self, source: Reading) -> Callable[[Expr], float]:
+        bits = BITS.get(dtype_of(source.node)) or self._arithmetic_bits(source)
+
+        def price(node: Expr) -> float:
+            too_wide = node.op is ops.CONST and not fits(node.value, bits)
+            foreign = node.op is ops.VAR and node not in self._originals
+            return PROHIBITIVE if too_wide or foreign else _PRICES.get(node.op, node.op.cost)
+
+        return price
+
+
+def _applies(op: ops.Op, args: Sequence[Expr], lazy: bool) -> bool:
+    """Whether our operator means what TVM's does on these operands."""
+    if op.lazy and not lazy and any(arg.flags & IMPURE for arg in args[1:]):
+        return False  # whether the effect happens is up to the target
+    return all(
+        arg.sort != OPAQUE and param in (arg.sort, ops.SAME) for arg, param in zip(args, op.params or (), strict=True)
+    )
+
+
+def _own_effect(node: Any) -> int:
+    if not isinstance(node, tvm.ir.Call):
+        return _READS if isinstance(node, tvm.ir.TensorLoad) else 0
+    kind = node.op.get_attr("TCallEffectKind") if isinstance(node.op, tvm.ir.Op) else None
+    return _WRITES if kind is None else int(kind)
+
+
+def _map_operands(node: Any, function: Callable[[Any], Any]) -> Any:
+    """The node over the function's value for each operand. TVM's traversal is stopped after one level."""
+
+    def visit(value: Any, mutator: Any) -> Any:
+        return mutator.default_mutate(value) if value.same_as(node) else function(value)
+
+    return tvm_ffi.structural_mutate(node, (tvm.ir.Expr, visit))
