@@ -37,6 +37,8 @@ from quotient.ir.hashing import deep_hash, leaf_hash, structural_hash
 from quotient.ir.parser import parse
 from quotient.ir.sharing import with_lets
 from quotient.rules.loader import load_rules
+from quotient.tracing.api import trace, why_not
+from quotient.tracing.catalog import find_rules
 
 __version__ = "0.1.0"
 
@@ -58,6 +60,7 @@ __all__ = [
     "eucdiv",
     "eucmod",
     "extract",
+    "find_rules",
     "first_difference",
     "floordiv",
     "floormod",
@@ -82,9 +85,11 @@ __all__ = [
     "simplify_many",
     "structural_equal",
     "structural_hash",
+    "trace",
     "truncdiv",
     "truncmod",
     "tuple_",
     "variables",
+    "why_not",
     "with_lets",
 ]

@@ -99,6 +99,9 @@ class Log:
 
     def turn(self, context: Context, law: Law, term: Term, subject: Term) -> None:
         self.turns.append(Turn(context, law, term, subject, self.iteration))
+        if law not in self.seconds:  # compiling it, once in a process, is not work on this query
+            self.charge_to(None)
+            _ = law.matcher, law.symbolic_checks, law.build
         self.charge_to(law)
 
     def block(self, context: Context, law: Law, term: Term, bindings: tuple[Term, ...], cause: Expr | Hazard) -> None:

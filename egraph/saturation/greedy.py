@@ -7,9 +7,12 @@ from collections.abc import Iterator, Sequence
 from quotient.ir import ops
 from quotient.ir.expr import Expr, postorder, with_args
 from quotient.ir.ops import SAME, Op
+from quotient.lowering.log import Application
 from quotient.lowering.lowering import Lowering
+from quotient.lowering.safety import Hazard
 from quotient.lowering.steps import Builtin
 from quotient.matching.library import Law
+from quotient.report import Outcome
 from quotient.rules.model import Stage, is_literal_variable
 from quotient.saturation.instances import Refusal, attempt, folded
 from quotient.saturation.search import Instance, Merge
@@ -63,13 +66,32 @@ class Greedy:
                 if self._limits.reached is not None:
                     return node
                 self._limits.matches -= 1
-                after = attempt(self._lowering, law, bindings, node, normalises=False)
-                if isinstance(after, Refusal) or after is node:
-                    continue
-                if after.cost < node.cost or law.stage is Stage.EAGER:
+                after = self._attempt(law, bindings, node)
+                if after is not node:
                     self.merges.append(Merge(node, after, Instance(law, bindings)))
                     return after
         return node
+
+    def _attempt(self, law: Law, bindings: Bindings, node: Expr) -> Expr:
+        """What the law makes of the node if that helps, or else the node."""
+        log = self._lowering.workspace.log
+        if log is not None:
+            log.charge_to(law)
+        tried = attempt(self._lowering, law, bindings, node, normalises=False)
+        if isinstance(tried, Refusal):
+            after, cause, outcome = (
+                None,
+                tried.cause,
+                Outcome.UNSAFE if isinstance(tried.cause, Hazard) else Outcome.GUARD,
+            )
+        else:
+            helps = tried.cost < node.cost or law.stage is Stage.EAGER
+            after, cause, outcome = tried, None, Outcome.FIRED if helps else Outcome.COST
+        if log is not None:
+            terms = tuple([bindings[variable] for variable in law.variables])
+            log.applications.append(Application(law, node, terms, outcome, after, cause, 0))
+            log.charge_to(None)
+        return after if after is not None and outcome is Outcome.FIRED else node
 
 
 def _matches(pattern: Expr, node: Expr, bindings: Bindings) -> Iterator[Bindings]:

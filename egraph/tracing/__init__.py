@@ -1,0 +1,1 @@
+"""What a run did and did not do: traces, profiles, and why a rule did not fire."""

@@ -1,0 +1,109 @@
+"""The subterm that comes nearest to matching a pattern, and the part of the pattern that it fails."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from quotient.ir import ops
+from quotient.ir.equality import structural_equal
+from quotient.ir.expr import Expr
+from quotient.normal.ring import UNIQUE
+from quotient.report import Outcome
+from quotient.rules.model import is_literal_variable
+from quotient.tracing.events import why_unique
+
+_RING = (ops.ADD, ops.SUB, ops.MUL, ops.NEG)
+_MAX_PARTS = 50  # of a sum, among which a part of the pattern is looked for
+# What a part that fits is worth. Any term fits a variable, so that says little.
+_OPERATOR, _LITERAL, _VARIABLE = 4, 2, 1
+
+
+class Failure(NamedTuple):
+    part: Expr
+    reason: str
+    outcome: Outcome = Outcome.NO_MATCH
+
+
+class Fit(NamedTuple):
+    score: int
+    bindings: dict[Expr, Expr]
+    failure: Failure | None  # the first
+
+
+class Nearest:
+    """With `regroups`, a sum in the pattern is looked for among the parts of any sum, as lowering does."""
+
+    def __init__(self, restore: Callable[[Expr], Expr], regroups: bool) -> None:
+        self._restore = restore
+        self._regroups = regroups
+
+    def miss(self, pattern: Expr, candidates: Iterable[Expr]) -> tuple[Expr, Fit] | None:
+        """Of those that fit equally well, the first. None if not even an operator of the pattern fits."""
+        fits = ((node, self._fit(pattern, node, {})) for node in candidates if node.args)
+        misses = [(node, fit) for node, fit in fits if fit.failure is not None and fit.score >= _OPERATOR]
+        return max(misses, key=lambda miss: miss[1].score, default=None)
+
+    def _fit(self, pattern: Expr, node: Expr, bindings: dict[Expr, Expr]) -> Fit:
+        if pattern.op is ops.VAR:
+            return self._bind(pattern, node, bindings)
+        fits = []
+        if pattern.op is node.op and pattern.value == node.value and len(pattern.args) == len(node.args):
+            for args in (node.args, node.args[::-1]) if node.op.commutative else (node.args,):
+                fits.append(self._all(pattern.args, [[arg] for arg in args], bindings, _OPERATOR))
+        if self._regroups and pattern.op in _RING and node.sort == ops.INT:
+            anchors = [part for part in _parts(pattern) if part.args]
+            if anchors and all(fit.failure is not None for fit in fits):
+                fit = self._all(anchors, [_parts(node)] * len(anchors), bindings, 0)
+                reason = f"`{self._restore(node)!r}` cannot be regrouped as `{pattern}`"
+                fits.append(fit._replace(failure=fit.failure or Failure(pattern, reason)))
+        if fits:
+            return max(fits, key=lambda fit: (fit.failure is None, fit.score))
+        wanted = f"is not {pattern}" if not pattern.args else f"has no `{operator_of(pattern)}` at its top"
+        return Fit(0, bindings, Failure(pattern, f"`{pattern}` fails on `{self._restore(node)!r}`, which {wanted}"))
+
+    def _all(
+        self, patterns: Sequence[Expr], choices: Sequence[Sequence[Expr]], bindings: dict[Expr, Expr], score: int
+    ) -> Fit:
+        failure = None
+        taken: list[Expr] = []
+        for pattern, nodes in zip(patterns, choices, strict=True):
+            free = [node for node in nodes if node not in taken] or nodes
+            node, fit = max(((n, self._fit(pattern, n, bindings)) for n in free), key=lambda pair: pair[1].score)
+            taken.append(node)
+            score, bindings, failure = score + fit.score, fit.bindings, failure or fit.failure
+        return Fit(score, bindings, failure)
+
+    def _bind(self, variable: Expr, node: Expr, bindings: dict[Expr, Expr]) -> Fit:
+        earlier = bindings.get(variable, node)
+        if earlier is not node:
+            first, second = self._restore(earlier), self._restore(node)
+            if node.flags & UNIQUE and structural_equal(first, second):
+                reason = f"`{variable}` needs the same term twice, but {why_unique(node)}"
+                return Fit(_LITERAL, bindings, Failure(variable, reason, Outcome.UNSAFE))
+            reason = f"`{variable}` needs the same term twice, but here it is `{first!r}` and `{second!r}`"
+        elif variable.sort not in (node.sort, ops.SAME):
+            reason = f"`{variable}` matches only {variable.sort}, and `{self._restore(node)!r}` is {node.sort}"
+        elif is_literal_variable(variable) and node.op is not ops.CONST:
+            reason = f"`{variable}` matches only a literal, and `{self._restore(node)!r}` is not one"
+        else:
+            is_telling = variable in bindings or is_literal_variable(variable)
+            return Fit(_LITERAL if is_telling else _VARIABLE, {**bindings, variable: node}, None)
+        return Fit(0, bindings, Failure(variable, reason))
+
+
+def operator_of(node: Expr) -> str:
+    return node.op.symbol or node.op.name
+
+
+def _parts(root: Expr) -> list[Expr]:
+    """What a polynomial is made of."""
+    found: list[Expr] = []
+    stack = [root]
+    while stack and len(found) < _MAX_PARTS:
+        node = stack.pop()
+        if node.op in _RING and len(stack) < _MAX_PARTS:
+            stack += reversed(node.args)
+        else:
+            found.append(node)
+    return found

@@ -1,0 +1,213 @@
+"""Putting a recording in order: lowering's steps, each iteration, and each rule's work."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from quotient.explanation.edits import Chain, Edit, Use
+from quotient.explanation.forms import Forms
+from quotient.explanation.places import Path, put
+from quotient.explanation.replay import Replay
+from quotient.explanation.tidy import grouped, narrowed
+from quotient.ir.errors import LimitError
+from quotient.ir.expr import Expr
+from quotient.lowering.log import Application, Context
+from quotient.lowering.safety import Hazard
+from quotient.lowering.steps import Builtin, Match
+from quotient.matching.library import Law
+from quotient.normal.term import Term
+from quotient.report import Outcome
+from quotient.saturation.search import Declined, Instance, Lowered, Merge
+from quotient.tracing.events import Events, dearer, hopelessness
+from quotient.tracing.model import Event, Phase, Trace, Work
+from quotient.tracing.recording import Recording
+from quotient.tracing.way import lowering_moves
+
+LOWERING = "lowering"  # names a term's merge with its lowered form, where that took no step not told before
+BUILT_IN = frozenset((*(step.value for step in Builtin), LOWERING))  # the steps that are not rules
+_RANKS = {outcome: rank for rank, outcome in enumerate(Outcome)}
+
+
+def trace_of(recording: Recording) -> Trace:
+    run, tracer = recording.run, Tracer(recording)
+    lowering, iterations = tracer.lowering(), tuple(tracer.iterations())
+    profile = _profile(recording, [lowering, *iterations])
+    return Trace(run.input, run.result, run.cost, run.stop, lowering, iterations, profile, recording.seconds)
+
+
+class Tracer:
+    """With `only`, the matches that did not fire are worked out for that rule alone."""
+
+    def __init__(self, recording: Recording, only: str | None = None) -> None:
+        self._recording = recording
+        self._only = only
+        self._events = Events(recording)
+        self._applications: defaultdict[int, list[Application]] = defaultdict(list)
+        for application in recording.log.applications:
+            if application.outcome is not Outcome.PREEMPTED:  # a match whose right side was there already
+                self._applications[application.iteration].append(application)
+
+    def _wants(self, law: Law) -> bool:
+        return self._only in (None, law.name)
+
+    def lowering(self) -> Phase:
+        recording = self._recording
+        events = (*self._steps(), *self.left_in_lowering())
+        if recording.search is None:
+            return Phase(0, events, recording.run.result)
+        classes, best = recording.log.snapshots[0]
+        nodes = sum(map(len, recording.classes(0).members.values()))
+        return Phase(0, events, self._events.restore(best), {}, nodes, len(set(classes)))
+
+    def _steps(self) -> list[Event]:
+        try:
+            return list(self._whole_steps())
+        except LimitError:  # too long to write the whole expression out at each step
+            return self.local_steps()
+
+    def local_steps(self) -> list[Event]:
+        """Lowering's steps, each on its own subterm."""
+        steps = [self._events.moved(move) for move in self._recording.way if move.name is not None]
+        return steps + [self._merged(merge, 0) for merge in self._recording.greedy]
+
+    def _whole_steps(self) -> Iterator[Event]:
+        recording, restore, forms = self._recording, self._events.restore, Forms()
+        current = recording.lowering.input
+        replay = Replay(recording.lowering, forms, current)
+        if recording.options.builtin:
+            replay.lower(current)
+        for merge in recording.greedy:
+            _apply_everywhere(replay, merge)
+        edits = [edit._replace(facts=None) if edit.facts is recording.lowering.facts else edit for edit in replay.edits]
+        parts = [part for e in edits for part in (narrowed(e, forms) if e.reason is Builtin.NORMALISE else [e])]
+        for group in grouped(parts):
+            before = current
+            for edit in group:
+                current = put(current, edit.path, edit.new)
+            if current is before:
+                continue
+            if group[0].reason is Builtin.NORMALISE:  # several regroupings, which may lie one within another
+                group = narrowed(Edit((), before, current, Builtin.NORMALISE), forms)
+            yield replace(self._edited(group[0]), whole=restore(current), paths=tuple(edit.path for edit in group))
+
+    def _edited(self, edit: Edit) -> Event:
+        events, reason = self._events, edit.reason
+        conditions = () if edit.facts is None else events.branch(edit.facts)
+        if isinstance(reason, Use):
+            bindings = [reason.bindings[variable] for variable in reason.law.variables]
+            return events.event(reason.law, Outcome.FIRED, edit.old, edit.new, bindings, conditions=conditions)
+        before, after = events.restore(edit.old), events.restore(edit.new)
+        return Event(reason.value, Outcome.FIRED, 0, before, after, conditions=conditions)
+
+    def left_in_lowering(self) -> list[Event]:
+        """For each rule and subterm where the rule matched and did not fire, the match that came closest."""
+        recording, events, log = self._recording, self._events, self._recording.log
+        done = {(move.step.law, move.term) for move in recording.way if isinstance(move.step, Match)}
+
+        def counts(context: Context, law: Law, term: Term, iteration: int) -> bool:
+            is_on_the_way = not iteration and term in recording.terms and (law, term) not in done
+            return is_on_the_way and self._wants(law) and recording.conditions(context.facts) is not None
+
+        found = []
+        for context, term, match, cost, iteration in sorted(log.trials, key=lambda trial: trial.cost):
+            if counts(context, match.law, term, iteration) and context.steps.get(term) is not match:
+                done.add((match.law, term))
+                more = {"reason": dearer(term.cost, cost), "conditions": events.branch(context.facts)}
+                if cost != match.after.cost:
+                    more["reason"] = f"with its parts simplified, {more['reason']}"
+                found.append(events.matched(term, match, Outcome.COST, 0, **more))
+        for context, law, term, bindings, cause, iteration in sorted(
+            log.blocked[::-1], key=lambda blocked: not isinstance(blocked.cause, Hazard)
+        ):
+            if counts(context, law, term, iteration):
+                done.add((law, term))
+                found.append(events.blocked(context, law, term, bindings, cause))
+        # The matcher passes over what a guard is sure to block, so those matches are looked for now.
+        for context, law, term, subject, iteration in reversed(log.turns):
+            if law.clauses and counts(context, law, term, iteration):
+                blocked = [match for match in events.screened(context, law, subject) if match[1]]
+                if blocked:
+                    done.add((law, term))
+                    bindings, failing = min(blocked, key=lambda match: hopelessness(match[1]))
+                    found.append(events.blocked(context, law, term, bindings, failing[0]))
+        return sorted([*found, *self._left(0)], key=promise)
+
+    def _left(self, iteration: int) -> Iterator[Event]:
+        for application in self._applications[iteration]:
+            if application.outcome is not Outcome.FIRED and self._wants(application.law):
+                yield self._events.applied(application)
+
+    def iterations(self) -> Iterator[Phase]:
+        recording, search = self._recording, self._recording.search
+        if search is None:
+            return
+        snapshots, seen = recording.log.snapshots, set(recording.seen)
+        ends = [*search.merge_counts, len(search.merges)]
+        for number, iteration in enumerate(search.iterations, 1):
+            is_last = number == len(snapshots)
+            merges = search.merges[ends[number - 1] : ends[number]]
+            events = (*self._fired(merges, number, seen), *sorted(self._left(number), key=promise))
+            best = self._events.restore(snapshots[number - is_last].best)
+            yield Phase(number, events, best, dict(iteration.held_back), iteration.nodes, iteration.classes)
+
+    def _fired(self, merges: Sequence[Merge], number: int, seen: set[tuple[int, Term]]) -> Iterator[Event]:
+        added = {(a.law, a.before, a.after) for a in self._applications[number] if a.outcome is Outcome.FIRED}
+        for merge in merges:
+            before, after, reason = merge
+            if isinstance(reason, Lowered):
+                way = lowering_moves(self._recording.lowering, before, seen, reason.normalised)
+                yield from (self._events.moved(move, number) for move in way if move.name is not None)
+                if before is not after and all(move.name is None for move in way):
+                    yield self._merged(merge, number)
+            elif (
+                isinstance(reason, Builtin)
+                or (reason.law if isinstance(reason, Instance) else reason.match.law, before, after) in added
+            ):
+                yield self._merged(merge, number)
+
+    def _merged(self, merge: Merge, number: int) -> Event:
+        (before, after, reason), events = merge, self._events
+        if isinstance(reason, Instance):
+            bindings = [reason.bindings[variable] for variable in reason.law.variables]
+            return events.event(reason.law, Outcome.FIRED, before, after, bindings, number)
+        if isinstance(reason, Declined):
+            spelled = map(self._recording.lowering.spell, reason.match.bindings)
+            return events.event(reason.match.law, Outcome.FIRED, before, after, spelled, number)
+        name = reason.value if isinstance(reason, Builtin) else LOWERING
+        return Event(name, Outcome.FIRED, number, events.restore(before), events.restore(after))
+
+
+def promise(event: Event) -> tuple[int, bool, float, int]:
+    """Orders events by how close they came to firing."""
+    share = min([need._share for need in event.needs], default=0.0)
+    return _RANKS[event.outcome], bool(event.needs) and not event.assume, -share, len(event.needs)
+
+
+def _apply_everywhere(chain: Chain, merge: Merge) -> None:
+    before, after, reason = merge
+    assert isinstance(reason, Instance | Builtin)
+    stack: list[tuple[Path, Expr]] = [((), chain.current)]
+    while stack:
+        path, node = stack.pop()
+        chain.spend(1 + len(path) // 8)
+        if node is before:
+            chain.edit(path, after, Use(*reason) if isinstance(reason, Instance) else reason)
+        elif node.depth > before.depth:
+            stack += [((*path, place), arg) for place, arg in reversed(list(enumerate(node.args)))]
+
+
+def _profile(recording: Recording, phases: Sequence[Phase]) -> tuple[Work, ...]:
+    log = recording.log
+    matches = Counter(entry.law.name for entries in (log.blocked, log.applications) for entry in entries)
+    matches.update(trial.match.law.name for trial in log.trials)
+    useful = Counter(event.rule for phase in phases for event in phase.fired)
+    nodes: Counter[str] = Counter()
+    seconds: defaultdict[str, float] = defaultdict(float)
+    for law, spent in log.seconds.items():
+        if law is not None:
+            nodes[law.name] += log.nodes[law]
+            seconds[law.name] += spent
+    work = [Work(name, matches[name], useful[name], nodes[name], spent) for name, spent in seconds.items()]
+    return tuple(sorted(work, key=lambda entry: (-entry.nodes, -entry.seconds)))

@@ -1,0 +1,157 @@
+"""The places where a law matches and the run never tried it, and what was in the way."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from quotient.ir.expr import Expr, postorder, replace
+from quotient.limits import Stop
+from quotient.lowering.steps import Builtin
+from quotient.matching.library import Law, failed_clause
+from quotient.normal.term import COMPARISONS, Term
+from quotient.report import Outcome
+from quotient.rules.model import Stage
+from quotient.saturation.greedy import _matches
+from quotient.saturation.instances import Refusal, attempt
+from quotient.saturation.search import Instance
+from quotient.tracing.events import Events, hopelessness
+from quotient.tracing.model import Event
+from quotient.tracing.recording import Recording
+from quotient.tracing.way import Move, moves
+
+LIMITS = (Stop.ITERATION_LIMIT, Stop.NODE_LIMIT, Stop.TIME_LIMIT)
+_MAX_PLACES = 200
+_BUILT_IN = {
+    Builtin.NORMALISE.value: "the normal form",
+    Builtin.FOLD.value: "constant folding",
+    Builtin.FACTS.value: "the facts, which fix its value,",
+    Builtin.ASSUMPTION.value: "an assumed equality",
+    Builtin.PROJECT.value: "taking a tuple's field",
+    Builtin.INLINE.value: "inlining",
+}
+
+
+class Untried:
+    """`rivals` gathers the rules that got to a match first."""
+
+    def __init__(self, recording: Recording) -> None:
+        self.rivals: dict[str, None] = {}
+        self._recording = recording
+        self._lowering = recording.lowering
+        self._events = Events(recording)
+        self._moves: dict[Term, Move] = {}
+        for move in recording.way:
+            self._moves.setdefault(move.term, move)
+
+    def in_normal_forms(self, law: Law) -> Iterator[Event]:
+        """As lowering would have matched, had the law's turn come."""
+        recording, lowering, events = self._recording, self._lowering, self._events
+        library, algebra = lowering.workspace.library, lowering.algebra
+        is_late = law.stage is Stage.LATE
+        index, context = (library.finishing, lowering.finish) if is_late else (library.normalising, lowering.normalise)
+        tried = {turn.term for turn in recording.log.turns if turn.law is law}
+        for term in recording.terms:
+            for subject in (term, algebra.negate(term)) if term.op in COMPARISONS else (term,):
+                if term in tried or law not in index.candidates(subject):
+                    continue
+                found = [
+                    (bindings, failing or self._unproved(law, subject, bindings))
+                    for bindings, failing in events.screened(context, law, subject)
+                ]
+                if found:
+                    bindings, failing = min(found, key=lambda match: hopelessness(match[1]) if match[1] else (False, 0))
+                    if failing:
+                        yield events.blocked(context, law, term, bindings, failing[0])
+                    else:
+                        yield self._passed_over(law, lowering.spell(term), term, list(map(lowering.spell, bindings)))
+
+    def _unproved(self, law: Law, subject: Term, bindings: Sequence[Term]) -> list[Expr]:
+        lowering = self._lowering
+        clause = failed_clause(law.checks, lowering.normalise, [lowering.algebra, subject, None, *bindings])
+        return [] if clause is None else [clause]
+
+    def as_written(self, law: Law) -> Iterator[Event]:
+        """In the input and the result, where the normal form may hide the pattern."""
+        recording = self._recording
+        nodes = postorder(self._lowering.input, *[merge.before for merge in recording.greedy], recording.best)
+        found = ((node, bindings) for node in nodes for bindings in islice(_matches(law.rewrite.lhs, node, {}), 2))
+        for node, bindings in islice(found, _MAX_PLACES):
+            yield self._judged(law, node, bindings, in_graph=False)
+
+    def in_last_graph(self, law: Law) -> Iterator[Event]:
+        """What a further iteration would have found."""
+        recording = self._recording
+        if recording.search is None or recording.run.stop not in LIMITS:
+            return
+        classes = recording.classes(len(recording.search.iterations))
+        classes.graph.index()
+        for owner, node, bindings in islice(classes.matches(law.rewrite.lhs), _MAX_PLACES * 50):
+            holes = {hole: own for hole, term in bindings.items() if (own := classes.find(term)) is not None}
+            if classes.graph.find(law.rewrite.rhs, holes) != owner:
+                yield self._judged(law, node, bindings, in_graph=True)
+                return
+
+    def _judged(self, law: Law, node: Expr, bindings: dict[Expr, Expr], in_graph: bool) -> Event:
+        terms = [bindings[variable] for variable in law.variables]
+        after = attempt(self._lowering, law, bindings, node, self._recording.options.builtin)
+        if isinstance(after, Refusal):
+            return self._events.refused(law, node, terms, after.cause, 0)
+        if in_graph:
+            return self._events.event(law, Outcome.LIMIT, node, after, terms, reason=self._not_reached(law))
+        return self._passed_over(law, node, self._lowering.convert(node), terms)
+
+    def _passed_over(self, law: Law, node: Expr, term: Term, bindings: list[Expr]) -> Event:
+        """A match whose guard holds."""
+        recording, lowering, events = self._recording, self._lowering, self._events
+        winner, became = self._winner(law, node, term, bindings)
+        if winner is None:
+            return events.event(law, Outcome.LIMIT, node, None, bindings, reason=self._not_reached(law))
+        if winner not in _BUILT_IN:
+            self.rivals[winner] = None
+        reason = f"{_BUILT_IN.get(winner, f'`{winner}`')} got there first"
+        if became is not node:
+            reason += f", and made it `{lowering.restore(became)!r}`"
+        elif recording.options.builtin:
+            reason = "both sides have one normal form, so there is nothing to do"
+        return events.event(law, Outcome.PREEMPTED, node, None, bindings, reason=reason)
+
+    def _winner(self, law: Law, node: Expr, term: Term, bindings: list[Expr]) -> tuple[str | None, Expr]:
+        """The step that changed the term before the law's turn, and what it made of it."""
+        recording, lowering = self._recording, self._lowering
+        if not recording.options.builtin:
+            parts = set(postorder(node))
+            for before, after, reason in recording.greedy:
+                if before in parts:
+                    name = reason.law.name if isinstance(reason, Instance) else Builtin.FOLD.value
+                    return name, replace(node, {before: after})
+            return None, node
+        spelled = lowering.spell(term)
+        still_matches = spelled is node or any(True for _ in _matches(law.rewrite.lhs, spelled, {}))
+        move = self._moves.get(term)
+        if move is not None and (still_matches or self._is_indexed(law, term)):
+            names = (step.name for step in moves(move.context, term, move.step.after, set()))
+            return next(filter(None, names), Builtin.NORMALISE.value), lowering.spell(move.step.after)
+        registers = [lowering.algebra, term, None, *map(lowering.convert, bindings)]
+        if not still_matches or law.build(registers) is term:
+            return Builtin.NORMALISE.value, spelled
+        if term not in recording.terms and node not in set(postorder(recording.best)):  # read as a part of a larger sum
+            return Builtin.NORMALISE.value, recording.lowered
+        return None, node
+
+    def _is_indexed(self, law: Law, term: Term) -> bool:
+        library = self._lowering.workspace.library
+        return law in library.normalising.candidates(term) or law in library.finishing.candidates(term)
+
+    def _not_reached(self, law: Law) -> str:
+        recording, stop = self._recording, self._recording.run.stop
+        if stop in LIMITS:
+            iterations = recording.run.report.iterations
+            waiting = iterations[-1].held_back[law.name] if iterations else 0
+            held = f", with {waiting} of its matches held back" if waiting else " before this match was tried"
+            return f"the run stopped at its {stop.value.replace('-', ' ')}{held}"
+        if stop is Stop.LOWERED:
+            if law.stage is Stage.LATE and recording.options.builtin:
+                return "fast effort runs no late rule"
+            return "only saturation tries this match, and fast effort stops before it"
+        return "only saturation tries this match, and the run had settled without it"

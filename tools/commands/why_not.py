@@ -1,0 +1,30 @@
+"""`quotient why-not`."""
+
+from __future__ import annotations
+
+import json
+from argparse import ArgumentParser, Namespace
+
+from quotient.tools.arguments import add_common_flags, keywords
+from quotient.tools.output import Status, write_line
+from quotient.tracing.api import why_not
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("name", metavar="RULE", help="the name of a rule")
+    parser.add_argument("expr", metavar="EXPR", help="the expression on which it should fire")
+    parser.add_argument("-v", "--verbose", action="store_true", help="show every place, and long expressions whole")
+    add_common_flags(parser)
+
+
+def run(args: Namespace) -> Status:
+    answer = why_not(args.name, args.expr, **keywords(args))
+    if args.json:
+        write_line(json.dumps(answer.to_json()))
+        return Status.DONE
+    from quotient.tools.render.console import make_console  # rich is slow to import
+    from quotient.tools.render.lines import Lines
+    from quotient.tools.render.why_not import show_why_not
+
+    show_why_not(Lines(make_console(), args.verbose), answer)
+    return Status.DONE

@@ -1,0 +1,126 @@
+"""Looking into one moment of a session: classes, facts and patterns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+
+from quotient.facts.prover import Facts
+from quotient.facts.values import ANYTHING, EMPTY, meet
+from quotient.ir import ops
+from quotient.ir.errors import ContradictionError, UsageError
+from quotient.ir.expr import Expr
+from quotient.ir.grammar import Context, Reader
+from quotient.ir.inference import Inference
+from quotient.ir.lexer import Tokens
+from quotient.ir.limits import MAX_PATTERN_NODES
+from quotient.ir.parser import parse_together
+from quotient.ir.scope import free_variables
+from quotient.ir.source import Source, Span
+from quotient.lowering.identities import Identities
+from quotient.matching.library import Index, Law
+from quotient.normal.conversion import Conversion
+from quotient.normal.term import COMPARISONS
+from quotient.rules.model import Rule
+from quotient.saturation.graph import Graph
+from quotient.tools.debugger.session import Session
+from quotient.tracing.classes import Classes
+from quotient.tracing.known import told_value
+
+_MAX_GROUPINGS = 4  # of one term
+
+
+class Moment:
+    """Until there is an e-graph, each subterm of the expression is a class of its own."""
+
+    def __init__(self, session: Session) -> None:
+        self._recording = recording = session.recording
+        self._lowering = recording.lowering
+        self._convert = Conversion(recording.lowering.algebra)  # which, unlike the lowering's, rewrites nothing
+        if session.has_graph:
+            assert recording.search is not None
+            self.classes, self.restore = recording.classes(session.iteration), recording.lowering.restore
+            self.root = self.classes.graph.classes[recording.search.root]
+        else:
+            identities, graph = Identities([session.current]), Graph()
+            self.root = graph.add(identities.exprs[0])
+            self.classes, self.restore = Classes(graph, graph.classes), identities.restore
+
+    def find(self, text: str) -> int:
+        """A class by `#number` or by one of its terms."""
+        if text.startswith("#"):
+            number = int(text[1:]) if text[1:].isdecimal() and len(text) < 12 else -1
+            if not 0 <= number < len(self.classes.graph):
+                raise UsageError(f"there is no class {text} at this point; `classes` lists them")
+            return self.classes.graph.classes[number]
+        query = self._recording.query
+        given = [(text, None), (query.expr, None), *[(fact, None) for fact in query.assumptions]]
+        expr = parse_together(given, self._recording.options.rules)[0]
+        owner = self.classes.find(expr)
+        if owner is None:  # a `?` or a bound variable is known only by how it is written
+            graph = self.classes.graph
+            alike = (n for n, term in enumerate(graph.terms) if term.cost == expr.cost and term.flags == expr.flags)
+            owner = next((graph.classes[n] for n in alike if str(self.restore(graph.terms[n])) == str(expr)), None)
+        if owner is None:
+            raise UsageError(f"no class holds `{expr!r}` at this point; `classes` lists them")
+        return owner
+
+    def facts(self, owner: int) -> list[str]:
+        """What the assumptions give for a class, whichever branch its terms stand in."""
+        facts, best = self._lowering.facts, self.classes.best[owner]
+        shown, found = self.restore(best), []
+        with suppress(ContradictionError):
+            if best.sort == ops.INT and best.op is not ops.CONST:
+                found += self._value(facts, owner, shown)
+            elif best.sort == ops.BOOL and (truth := facts.truth(self._convert(best))) is not None:
+                found.append(f"always {truth}")
+        own = set(free_variables(shown))
+        assumed = [fact for fact in self._recording.query.assumptions if not own.isdisjoint(free_variables(fact))]
+        return found + [f"assumed: {fact!r}" for fact in assumed]
+
+    def _value(self, facts: Facts, owner: int, shown: Expr) -> Iterator[str]:
+        value = ANYTHING
+        for term in self.classes.terms(owner):
+            value = meet(value, facts.value(self._convert(term)))
+            if value is EMPTY:
+                yield "its terms have no value in common, so a rule is unsound"
+                return
+        yield from told_value(shown, value)
+
+    def pattern(self, text: str) -> Rule:
+        """A rule that has the text for its left side, and changes nothing."""
+        source = Source("<pattern>", text)
+        reader = Reader(Tokens(source), {op.name: op for op in self._recording.options.rules.operators})
+        root = reader.expression(Context.PATTERN)
+        reader.expect_end()
+        if len(reader.nodes) > MAX_PATTERN_NODES:
+            raise UsageError(f"the pattern has more than the limit of {MAX_PATTERN_NODES} nodes")
+        inference = Inference(pattern=True)
+        inference.add(reader)
+        pattern = inference.build(reader)[root]
+        return Rule("try", pattern, pattern, None, Span(source, 0, len(text)))
+
+    def matches(self, rule: Rule) -> Iterator[tuple[int, Expr, dict[Expr, Expr], bool]]:
+        """Each with its class, its term, its bindings, and whether it took regrouping as lowering does it."""
+        matched = set()
+        for owner, term, bindings in self.classes.matches(rule.lhs):
+            matched.add(self._convert(term))
+            yield owner, term, bindings, False
+        if not self._recording.options.builtin:
+            return
+        lowering, law = self._lowering, Law(rule.rewrites[0], 0)
+        index = Index([law])
+        for owner, best in self.classes.best.items():
+            term = self._convert(best)
+            for subject in (term, lowering.algebra.negate(term)) if term.op in COMPARISONS else (term,):
+                if term not in matched and index.candidates(subject):
+                    found = law.matcher.search(lowering.algebra, subject, lowering.facts.samples.of)
+                    for r in islice(found, _MAX_GROUPINGS):
+                        matched.add(term)
+                        yield (
+                            owner,
+                            best,
+                            dict(zip(law.variables, map(lowering.spell, law.bindings(r)), strict=True)),
+                            True,
+                        )
