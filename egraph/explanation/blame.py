@@ -74,7 +74,8 @@ class Audit:
         first = next((term for term in members if self._never_equal(term, graph.terms[last], facts)), None)
         if first is not None:
             second = next(term for term in members if self._never_equal(first, term, facts))
-            self._blame(*sorted((first, second), key=graph.numbers.__getitem__), search.merges, facts)
+            older, newer = sorted((first, second), key=graph.numbers.__getitem__)
+            self._blame(older, newer, search.merges, facts)
 
     def as_written(self, *roots: Expr) -> None:
         """Try the user's rules on the subterms, which normalising may have taken away before any rule saw them."""

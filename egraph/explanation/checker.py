@@ -13,6 +13,7 @@ from quotient.explanation.places import (
     Path,
     at,
     effects,
+    hidden_by,
     identities,
     instance,
     is_known,
@@ -192,8 +193,7 @@ class _Checker:
     def _context(self, bound: tuple[Expr, ...]) -> Lowering:
         """The assumptions, and that the input's always-evaluated divisors are not 0, but for names bound anew."""
         if bound not in self._contexts:
-            outer = {variable: make(ops.VAR, (), f"{variable.value}\0outer", variable.sort) for variable in bound}
-            start, *facts = (substitute(e, outer) for e in (self._start, *self._explanation.assumptions))
+            start, *facts = (substitute(e, hidden_by(bound)) for e in (self._start, *self._explanation.assumptions))
             lowering = Lowering(Query(start, tuple(facts)), library_for(self._options.rules), Limits(self._options))
             self._contexts[bound] = lowering
         return self._contexts[bound]

@@ -7,7 +7,7 @@ from dataclasses import replace
 from quotient.explanation.blame import Audit
 from quotient.explanation.edits import Chain, Edit, Use
 from quotient.explanation.explainer import Explainer
-from quotient.explanation.model import Explanation, NotShownEqualError
+from quotient.explanation.model import AFTER, Explanation, NotShownEqualError, Step
 from quotient.explanation.places import identities, with_identities, with_standard_binders
 from quotient.explanation.points import Points
 from quotient.facts.prover import CLAIM_STEPS
@@ -46,8 +46,11 @@ def explain_equality(explainer: Explainer, best: Expr, merges: list[Merge], othe
     if options.validate:
         Audit(query, options, lowering).validate(edits)
     explanation = explainer.explanation(start, edits)
-    steps = explanation.steps
-    if steps:  # in the caller's own names for what it binds
+    steps, reached = explanation.steps, explanation.result
+    if with_identities(other, identities(reached)) is not reached:  # it has other names for what it binds
+        origins = {AFTER: tuple(range(len(identities(other))))} if identities(other) else {}
+        steps = (*steps, Step(Builtin.NORMALISE.value, reached, other, ((),), origins=origins))
+    elif steps:
         steps = (*steps[:-1], replace(steps[-1], after=other))
     return replace(explanation, result=other, steps=steps)
 

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 from quotient.ir import ops
 from quotient.ir.errors import LimitError
-from quotient.ir.expr import Expr, postorder
+from quotient.ir.expr import IMPURE, Expr, postorder
 from quotient.ir.limits import MAX_BITS
 
 Polynomial: TypeAlias = dict[tuple[int, ...], int]  # by the sorted forms of a monomial's factors
@@ -64,6 +64,8 @@ class Forms:
         if op is ops.NEG:
             return self._sum(self._combine((args[0], -1)))
         if op is ops.MUL:
+            if node.flags & IMPURE and self._literal(0) in args:  # which keeps its effect
+                return self._number(op, *sorted(args))
             return self._product(*args)
         if op in _ORDERINGS:
             sign, offset = _ORDERINGS[op]

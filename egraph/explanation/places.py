@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from quotient.ir import ops
@@ -36,11 +36,7 @@ def put(root: Expr, path: Path, new: Expr) -> Expr:
     for place in path[:-1]:
         above.append((above[-1].args or parts_of(above[-1]))[place])
     for node, place in zip(reversed(above), reversed(path), strict=False):
-        new = (
-            make(node.op, (*node.args[:place], new, *node.args[place + 1 :]), node.value, node.sort)
-            if node.args
-            else -new
-        )
+        new = with_args(node, (*node.args[:place], new, *node.args[place + 1 :])) if node.args else -new
     return new
 
 
@@ -64,9 +60,15 @@ def surroundings(root: Expr, path: Path) -> tuple[list[Expr], list[Expr]]:
             conditions.append(args[1 - place] if op is ops.AND else negation(args[1 - place]))
         elif (binders := bound_by(root)) and place == len(args) - 1:
             bound += binders
-            conditions = [c for c in conditions if set(binders).isdisjoint(free_variables(c))]
+            conditions = [substitute(c, hidden_by(bound, len(bound) - len(binders))) for c in conditions]
         root = args[place]
     return conditions, bound
+
+
+def hidden_by(bound: Sequence[Expr], start: int = 0) -> dict[Expr, Expr]:
+    """A name of its own for each variable that the binders from `start` on hide."""
+    numbered = reversed(list(enumerate(bound))[start:])
+    return {variable: var(f"{variable.value}\0hidden {number}", variable.sort) for number, variable in numbered}
 
 
 def _is_unique(node: Expr) -> bool:
@@ -128,6 +130,8 @@ def with_standard_binders(root: Expr, prefix: str) -> Expr:
 
 def instance(pattern: Expr, bindings: Mapping[Expr, Expr]) -> Expr:
     """A side or a clause of a rule at some bindings, with arithmetic on literals done and no `+ 0` or `* 1` made."""
+    if pattern.flags & HAS_BINDER:
+        pattern = _unshadowed(pattern, bindings)
     done: dict[Expr, Expr] = {}
     for node in postorder(pattern):
         op, args = node.op, tuple(done[arg] for arg in node.args)
@@ -136,6 +140,20 @@ def instance(pattern: Expr, bindings: Mapping[Expr, Expr]) -> Expr:
             continue
         filled = make(op, args, node.value, args[-1].sort if op in (ops.SELECT, ops.MARK, ops.LET) else node.sort)
         done[node] = _tidied(filled) if op.total is not None and op.result == ops.INT else filled
+    return done[pattern]
+
+
+def _unshadowed(pattern: Expr, bindings: Mapping[Expr, Expr]) -> Expr:
+    """In `square(x) => let x = x in x * x`, the let's variable is not the rule's."""
+    outer = {*free_variables(pattern), *[name for name, value in bindings.items() if value.op is not ops.VAR]}
+    done: dict[Expr, Expr] = {}
+    for node in postorder(pattern):
+        args = [done[arg] for arg in node.args]
+        for place, binder in enumerate(bound_by(node)):
+            if binder in outer:
+                args[place] = var(f"{binder.value}\0inner", binder.sort)
+                args[-1] = substitute(args[-1], {binder: args[place]})
+        done[node] = with_args(node, args)
     return done[pattern]
 
 

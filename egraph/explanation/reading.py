@@ -48,7 +48,8 @@ def read(data: Mapping[str, Any], assume: tuple[Expr | str, ...] | None, options
 def _step(row: object, start: Expr, options: Options) -> Step:
     name = _field(row, "rule", str)
     assert isinstance(row, Mapping)
-    texts, origins = (_field(row, key, dict) if key in row else {} for key in ("bindings", "origins"))
+    texts: dict[str, Any] = _field(row, "bindings", dict) if "bindings" in row else {}
+    origins: dict[str, Any] = _field(row, "origins", dict) if "origins" in row else {}
     if origins:
         origins = {**_field(origins, "bindings", dict), AFTER: _field(origins, "after", list)}
     patterns = [side for rule in options.rules if rule.name == name for side in (rule.lhs, rule.rhs)]
