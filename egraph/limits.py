@@ -13,7 +13,9 @@ from quotient.options import Options
 _SHIPPED_ITERATIONS, _USER_ITERATIONS = 3, 30
 _SHIPPED_NODES, _USER_NODES = 60, 5_000
 _BASE_MATCHES = 30_000
-_MATCHES_PER_NODE = 40
+_MATCHES_PER_NODE = 10
+_BASE_SIZE = 400_000
+_SIZE_PER_NODE = 30
 
 
 class Stop(StrEnum):
@@ -39,6 +41,8 @@ class Limits:
         self._max_nodes = options.max_nodes
         self._added_nodes = _USER_NODES if own else _SHIPPED_NODES
         self.matches = _BASE_MATCHES  # that lowering may still try
+        self.size = _BASE_SIZE  # of all the terms that it may make
+        self.passed_over = False  # whether a term was too wide to match rules in
         self.timed = options.timeout is not None
         self._seconds_left = options.timeout or 0.0
         self._deadline = 0.0
@@ -50,6 +54,7 @@ class Limits:
 
     def allow_for(self, nodes: int) -> None:
         self.matches += nodes * _MATCHES_PER_NODE
+        self.size += nodes * _SIZE_PER_NODE
 
     def nodes(self, initial: int) -> int:
         """The size at which a graph that starts with so many nodes stops growing."""
@@ -72,4 +77,6 @@ class Limits:
     @property
     def reached(self) -> Stop | None:
         """The limit that has cut lowering short, if any."""
-        return Stop.TIME_LIMIT if self.out_of_time else Stop.NODE_LIMIT if self.matches <= 0 else None
+        return (
+            Stop.TIME_LIMIT if self.out_of_time else Stop.NODE_LIMIT if self.matches <= 0 or self.passed_over else None
+        )

@@ -24,7 +24,8 @@ class Finisher(Rewriter):
             return None
         if is_comparison(term):
             return self._compared(term)
-        if term.shape & NONLINEAR and (factored := self._factoring.cheapest(term)) is not term:
+        may_factor = term.shape & NONLINEAR and not self.workspace.is_spent()
+        if may_factor and (factored := self._factoring.cheapest(term)) is not term:
             return Plain(factored, Builtin.NORMALISE)
         children = children_of(term)
         new = tuple(map(self, children))

@@ -153,7 +153,7 @@ class Lowering:
 
     def look_closer(self, normal: Term, steps: int) -> Term:
         """Spend more on the input's normal form as a whole than a guard may: decide it, or prune it."""
-        while normal.args and not normal.flags & IMPURE:
+        while normal.args and not normal.flags & IMPURE and not self.workspace.is_spent():
             truth = self.facts.truth(normal, steps) if normal.sort == ops.BOOL else None
             better = pruned(self.facts, normal) if truth is None else self.algebra.constant(truth)
             if better is None or self.hazard(self.spell(normal), self.spell(better)) is not None:

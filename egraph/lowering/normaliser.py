@@ -84,7 +84,8 @@ class Normaliser(Rewriter):
     def _under(self, conditions: list[Term], term: Term) -> Change:
         """Rewrite a term where some conditions hold."""
         relevant = [c for c in conditions if c.leaves & term.leaves or (self.facts.relations and c.leaves)]
-        if relevant and term.op is not ops.CONST and self._depth < _MAX_CONDITIONS:
+        if relevant and term.op is not ops.CONST and self._depth < _MAX_CONDITIONS and not self.workspace.is_spent():
+            self.workspace.limits.matches -= len(relevant) + len(self.facts.claims) // 8
             facts = self.facts.assuming(*relevant)
             if facts is not None:
                 if facts not in self._narrower:
@@ -140,6 +141,8 @@ class Normaliser(Rewriter):
         return self._apply_a_law(term) or (self._use_an_equation(term) if self.facts.equations else None)
 
     def _fixed_value(self, term: Term) -> Term | None:
+        if self.workspace.is_spent():
+            return None
         if self._reads_assumptions and term.sort == ops.BOOL and not self.workspace.guards:
             truth = self.facts.decided(term)
             return None if truth is None else self._algebra.constant(truth)

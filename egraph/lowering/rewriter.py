@@ -20,6 +20,7 @@ from quotient.normal.term import COMPARISONS, Term
 from quotient.rules.model import Stage
 
 _MAX_NESTING = 2 * MAX_HEIGHT
+_MAX_GROWN_HEIGHT = MAX_HEIGHT + 12  # terms are walked by recursion
 _MAX_LOOKAHEAD = 3  # trials of a rule within the trial of another
 _TRIAL_PASSES = 3
 _MAX_RIVALS = 2  # further matches of a helpful rule that are tried in case they help more
@@ -41,6 +42,13 @@ class Workspace:
     lookahead: int = 0
     guards: int = 0  # being proved by rewriting, one within another
     log: Log | None = None  # kept only for a trace
+
+    def is_spent(self) -> bool:
+        """Whether a limit is reached. From then on terms are only put in normal form, in linear time."""
+        limits = self.limits
+        if self.algebra.size > limits.size:
+            limits.matches = 0
+        return limits.matches <= 0 or (limits.timed and limits.out_of_time)
 
 
 class Rewriter(ABC):
@@ -69,7 +77,7 @@ class Rewriter(ABC):
             while result is None:
                 results[term] = term  # a term met again on the way is left as it is, which ends any cycle
                 step = self._descend(term) or self._at_root(term)
-                if step is None:
+                if step is None or step.after.height > max(term.height, _MAX_GROWN_HEIGHT):
                     result = term
                 else:
                     chain.append(term)
@@ -102,7 +110,10 @@ class Rewriter(ABC):
     def _first_helpful(self, term: Term, subject: Term) -> Match | None:
         laws = self._index.candidates(subject)
         limits = self.workspace.limits
-        if not laws or len(term.args) > _MAX_WIDTH or limits.matches <= 0 or (limits.timed and limits.out_of_time):
+        if not laws or self.workspace.is_spent():
+            return None
+        if len(term.args) > _MAX_WIDTH:
+            limits.passed_over = True
             return None
         workspace, algebra, lanes = self.workspace, self._algebra, self.facts.samples.of
         may_try, log = workspace.lookahead < _MAX_LOOKAHEAD, workspace.log
@@ -137,7 +148,7 @@ class Rewriter(ABC):
         negated = r[1] is not term
         if negated and after.sort == term.sort:
             after = self._algebra.negate(after)
-        if after is term or after.sort != term.sort or after.height > MAX_HEIGHT + _MAX_LOOKAHEAD:
+        if after is term or after.sort != term.sort or after.height > _MAX_GROWN_HEIGHT:
             return None
         hazard = self._hazard(term, after)
         if hazard is not None:

@@ -49,6 +49,7 @@ class Ring:
         self._literals: dict[int, Term] = {}
         self._terms: dict[tuple[Any, ...], Term] = {}
         self.factors_seen: dict[Term, None] = {}  # sums of the input that were multiplied by another sum
+        self.size = 0  # summands and arguments of all the terms made so far: a measure of work
         self.zero = self.literal(0)
         self.one = self.literal(1)
         self.false = self._constant(False, BOOL)
@@ -86,6 +87,7 @@ class Ring:
         if term is not None:
             return term
         term = self._terms[identity] = _new(Term)
+        self.size += len(args)
         actual: Op = value if op is HELD else op
         cost = actual.cost * (len(args) - 1) if op.associative else actual.cost
         flags = height = leaves = 0
@@ -127,6 +129,7 @@ class Ring:
         term = self._terms.get(identity)
         if term is not None:
             return term
+        self.size += count
         monomials = tuple(summands)
         if count > 1 and (ordered := tuple(sorted(monomials, key=by_key))) != monomials:
             monomials, summands = ordered, {monomial: summands[monomial] for monomial in ordered}
