@@ -5,10 +5,9 @@ from __future__ import annotations
 import os
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
-from itertools import islice
 from typing import TYPE_CHECKING
 
-from quotient.chunk import Chunk, Outcome, Parcel, Request, answer_chunk, answer_parcel, as_error
+from quotient.chunk import Chunk, Interrupted, Outcome, Parcel, Request, answer_chunk, answer_parcel, as_error
 from quotient.ir.errors import QuotientError, UsageError
 from quotient.ir.expr import TRUE, Expr
 from quotient.options import Options
@@ -18,6 +17,7 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
 
 CHUNK_SIZE = 100
+_LARGE = 5_000  # characters or cost of a query that others should not wait for
 
 
 def stream(
@@ -61,8 +61,21 @@ def _request(query: object, shared: tuple[Expr | str, ...]) -> Request | Quotien
 
 
 def _chunks(requests: Iterator[Request | QuotientError]) -> Iterator[Chunk]:
-    while chunk := list(islice(requests, CHUNK_SIZE)):
+    chunk: list[Request | QuotientError] = []
+    for request in requests:
+        if chunk and isinstance(request, Request) and _size(request.expr) > _LARGE:
+            yield chunk
+            chunk = []
+        chunk.append(request)
+        if len(chunk) >= CHUNK_SIZE:
+            yield chunk
+            chunk = []
+    if chunk:
         yield chunk
+
+
+def _size(expr: Expr | str) -> int:
+    return len(expr) if isinstance(expr, str) else expr.cost
 
 
 class _Dispatcher:
@@ -76,16 +89,21 @@ class _Dispatcher:
         self.workers = jobs if jobs > 1 else os.cpu_count() or 1  # an executor does not tell its size
         self.pool = ProcessPool(jobs)  # starts no process until it is used
         self.executor = self.pool if executor is None else executor
+        self.pending: deque[tuple[Chunk, Future[list[Outcome] | None]]] = deque()
 
     def run(self, chunks: Iterable[Chunk]) -> Generator[Outcome, None, None]:
-        pending: deque[tuple[Chunk, Future[list[Outcome] | None]]] = deque()
+        pending = self.pending
         try:
             for count, chunk in enumerate(chunks):
                 pending.append((chunk, self._submit(chunk, with_rules=count < self.workers)))
                 while pending and (len(pending) > 2 * self.workers or pending[0][1].done()):
-                    yield from self._collect(*pending.popleft())
+                    yield from self._collect()
             while pending:
-                yield from self._collect(*pending.popleft())
+                yield from self._collect()
+        except KeyboardInterrupt:
+            self.pool.interrupt()
+            yield from self._salvage()
+            raise
         finally:
             for _, future in pending:
                 future.cancel()
@@ -101,14 +119,28 @@ class _Dispatcher:
             self.executor = self.pool
             return self.pool.submit(answer_parcel, parcel)
 
-    def _collect(self, chunk: Chunk, future: Future[list[Outcome] | None]) -> Iterable[Outcome]:
+    def _collect(self) -> list[Outcome]:
+        """Wait for the first pending chunk. It stays pending meanwhile, for `_salvage`."""
+        chunk, future = self.pending[0]
         try:
-            outcomes = future.result()
-            while outcomes is None:
-                outcomes = self._submit(chunk, with_rules=True).result()
+            while (outcomes := future.result()) is None:
+                future = self._submit(chunk, with_rules=True)
+                self.pending[0] = chunk, future
         except Exception:
-            return map(self._rescue, chunk)
+            outcomes = list(map(self._rescue, chunk))
+        self.pending.popleft()
         return outcomes
+
+    def _salvage(self) -> Iterator[Outcome]:
+        """After Ctrl-C, the finished outcomes up to the first that is missing."""
+        for _, future in self.pending:
+            if not future.done() or future.cancelled():
+                return
+            if isinstance(error := future.exception(), Interrupted):
+                yield from error.finished
+            if error is not None or (outcomes := future.result()) is None:
+                return
+            yield from outcomes
 
     def _rescue(self, request: Request | QuotientError) -> Outcome:
         """Run a failed chunk's query alone and in our own pool, where it can take nothing else down."""

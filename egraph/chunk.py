@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
@@ -53,18 +53,28 @@ Chunk: TypeAlias = Sequence[Request | QuotientError]
 Outcome: TypeAlias = Answer | QuotientError
 
 
-def answer_chunk(chunk: Chunk, options: Options, proving: bool) -> list[Outcome]:
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C in a worker, with the outcomes that were finished, from the start of its chunk."""
+
+    def __init__(self, finished: list[Outcome]) -> None:
+        super().__init__(finished)
+        self.finished = finished
+
+
+def answer_chunk(chunk: Chunk, options: Options, proving: bool) -> Iterator[Outcome]:
     """Parse the requests, and solve those that parse in one run of the engine."""
     parsed = [_parse(item, options, proving) if isinstance(item, Request) else item for item in chunk]
-    solved = iter(_solve([item for item in parsed if isinstance(item, Query)], options))
-    return [next(solved) if isinstance(item, Query) else item for item in parsed]
+    solved = _solve([item for item in parsed if isinstance(item, Query)], options)
+    for item in parsed:
+        yield next(solved) if isinstance(item, Query) else item
+    next(solved, None)  # a Ctrl-C may be waiting behind the last answer
 
 
 def as_error(error: Exception) -> QuotientError:
     """One of our errors for any failure, to stand in the place of the query that met it."""
     if isinstance(error, QuotientError):
         return error
-    wrapped = EngineError(f"internal error: {error!r}")
+    wrapped = EngineError("out of memory" if isinstance(error, MemoryError) else f"internal error: {error!r}")
     wrapped.__cause__ = error
     return wrapped
 
@@ -76,17 +86,22 @@ def _parse(request: Request, options: Options, proving: bool) -> Query | Quotien
         return as_error(error)
 
 
-def _solve(queries: list[Query], options: Options) -> list[Outcome]:
+def _solve(queries: list[Query], options: Options) -> Iterator[Outcome]:
     if not queries:
-        return []
-    from quotient.engine import solve_and_keep  # not before it is needed, so that `import quotient` is quick
+        return
+    from quotient.engine import solve_in_turn  # not before it is needed, so that `import quotient` is quick
 
+    given = 0
     try:
-        return solve_and_keep(queries, options, Answer.of)
+        for outcome in solve_in_turn(queries, options, Answer.of):
+            given += 1
+            yield outcome
     except Exception as error:
-        if len(queries) == 1:
-            return [as_error(error)]
-    return [outcome for query in queries for outcome in _solve([query], options)]
+        if len(queries) == 1 and not given:
+            yield as_error(error)
+            return
+    for query in queries[given:]:
+        yield from _solve([query], options)
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,4 +140,10 @@ def answer_parcel(parcel: Parcel) -> list[Outcome] | None:
     if len(_received) >= _RULE_SETS_KEPT:
         _received.clear()
     rules = _received.setdefault(parcel.rules_name, rules)
-    return answer_chunk(parcel.chunk, replace(parcel.options, rules=rules), parcel.proving)
+    finished: list[Outcome] = []
+    try:
+        for outcome in answer_chunk(parcel.chunk, replace(parcel.options, rules=rules), parcel.proving):
+            finished.append(outcome)
+    except KeyboardInterrupt:
+        raise Interrupted(finished) from None
+    return finished

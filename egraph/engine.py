@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _WIDE_SEARCHES = 12  # at a time, since each may grow to the node limit
+_PATIENCE = 1.0  # seconds for which a search waits for others to share egglog with
 
 
 def solve(queries: Sequence[Query], options: Options) -> list[Run | QuotientError]:
@@ -37,6 +39,11 @@ def solve(queries: Sequence[Query], options: Options) -> list[Run | QuotientErro
 
 def solve_and_keep(queries: Sequence[Query], options: Options, keep: Callable[[Run], T]) -> list[T | QuotientError]:
     """As `solve`, keeping only a part of each run. The rest is freed while it is still in the processor's cache."""
+    return list(solve_in_turn(queries, options, keep))
+
+
+def solve_in_turn(queries: Sequence[Query], options: Options, keep: Callable[[Run], T]) -> Iterator[T | QuotientError]:
+    """As `solve_and_keep`, with each answer as soon as those before it are known. Ctrl-C loses none of these."""
     if not options.default_cost:
         if all(query.proving for query in queries):  # a verdict has no cost
             options = replace(options, cost="tree", prices=None)
@@ -55,25 +62,40 @@ def solve_and_keep(queries: Sequence[Query], options: Options, keep: Callable[[R
         outcome = job.outcome()
         kept[place] = outcome if isinstance(outcome, QuotientError) else keep(outcome)
 
+    def advance(search: Search, renamed: bool) -> bool:
+        if not (goes_on := searching[search][1].advance(renamed)):
+            finish(*searching[search])
+            del searching[search]
+        return goes_on
+
     def saturate() -> None:
         from quotient.saturation.rounds import run_rounds  # loads egglog
 
         try:
-            run_rounds(list(searching), options, lambda search, renamed: searching[search][1].advance(renamed))
+            run_rounds(list(searching), options, advance)
         except EngineError as error:
             for place, _ in searching.values():
                 kept[place] = error if len(queries) == 1 else solve_and_keep([queries[place]], options, keep)[0]
-        else:
-            for place, job in searching.values():
-                finish(place, job)
-        searching.clear()
+            searching.clear()
 
-    for place in range(len(queries)):
-        with _CollectorPaused():
-            start(place)
-            if searching and (place == len(queries) - 1 or (options.explores and len(searching) >= _WIDE_SEARCHES)):
-                saturate()
-    return [kept[place] for place in range(len(queries))]
+    given, due = 0, 0.0
+    try:
+        for place in range(len(queries)):
+            with _CollectorPaused():
+                if not searching:
+                    due = time.monotonic() + _PATIENCE
+                start(place)
+                full = place == len(queries) - 1 or (options.explores and len(searching) >= _WIDE_SEARCHES)
+                if searching and (full or time.monotonic() > due):
+                    saturate()
+            while given in kept:
+                yield kept.pop(given)
+                given += 1
+    except KeyboardInterrupt:
+        while given in kept:
+            yield kept.pop(given)
+            given += 1
+        raise
 
 
 class _CollectorPaused:
@@ -81,7 +103,8 @@ class _CollectorPaused:
 
     def __enter__(self) -> None:
         self._was_enabled = gc.isenabled()
-        gc.disable()
+        if self._was_enabled:  # otherwise another thread may have paused it, and be about to enable it
+            gc.disable()
 
     def __exit__(self, *_: object) -> None:
         if self._was_enabled:

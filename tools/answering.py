@@ -5,21 +5,22 @@ from __future__ import annotations
 import json
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
-from itertools import tee
-from typing import BinaryIO, NamedTuple, TypeAlias
+from io import BufferedIOBase
+from itertools import chain, tee
+from typing import NamedTuple, TypeAlias
 
 from quotient.api import solve_one
 from quotient.batch import stream
 from quotient.chunk import Answer, Outcome
 from quotient.ir.errors import QuotientError
 from quotient.ir.sharing import with_lets
-from quotient.options import resolve
+from quotient.options import Options, resolve
 from quotient.tools.arguments import add_common_flags, keywords
-from quotient.tools.batch_file import count_lines, open_batch, read_lines
+from quotient.tools.batch_file import Line, count_lines, open_batch, read_arrivals
 from quotient.tools.output import Printer, Status, write_line
 
 _FAILED = "<error>"  # holds a failed line's place in plain output, and is no expression
@@ -69,25 +70,36 @@ def _render_result(args: Namespace, render: Render, answer: Answer) -> Reply:
 
 
 def _answer_batch(args: Namespace, render: Render, proving: bool) -> Status:
-    settings = keywords(args)
-    options, status, unproved = resolve(settings), Status.DONE, 0
-    with open_batch(args.batch) as file:
-        lines, ahead = tee(read_lines(file))
-        queries = (line.query for line in ahead)
-        outcomes = stream(queries, options, proving=proving, assume=settings.get("assume"), jobs=args.jobs)
-        with closing(outcomes), _printer(file) as printer:
-            for outcome, line in zip(outcomes, lines, strict=True):
-                reply = _render(outcome, render, line.number)
-                if "error" in reply.fields and not args.json:
-                    printer.error(str(reply.fields["error"]))
-                unproved += reply.fields.get("optimal") is False
-                printer.line(json.dumps({"id": line.id, **reply.fields}) if args.json else reply.text)
-                if reply.note and not args.json:
-                    print(f"line {line.number}: {reply.note}", file=sys.stderr)
-                status = max(status, reply.status)
+    options, status, unproved = resolve(keywords(args)), Status.DONE, 0
+    with (
+        open_batch(args.batch) as file,
+        _printer(file) as printer,
+        closing(_outcomes(file, args, options, proving)) as outcomes,
+    ):
+        for outcome, line in outcomes:
+            reply = _render(outcome, render, line.number)
+            if "error" in reply.fields and not args.json:
+                printer.error(str(reply.fields["error"]))
+            unproved += reply.fields.get("optimal") is False
+            printer.line(json.dumps({"id": line.id, **reply.fields}) if args.json else reply.text)
+            if reply.note and not args.json:
+                print(f"line {line.number}: {reply.note}", file=sys.stderr)
+            status = max(status, reply.status)
     if unproved and not args.json:
         print(f"note: for {unproved} of the lines, {_UNPROVED}", file=sys.stderr)
     return status
+
+
+def _outcomes(
+    file: BufferedIOBase, args: Namespace, options: Options, proving: bool
+) -> Generator[tuple[Outcome, Line], None, None]:
+    # One process answers what has arrived before it waits for more, so that a program can converse with it.
+    arrivals = read_arrivals(file)
+    for group in arrivals if args.jobs == 1 else [chain.from_iterable(arrivals)]:
+        lines, ahead = tee(group)
+        queries, assume = (line.query for line in ahead), getattr(args, "assume", None)
+        with closing(stream(queries, options, proving=proving, assume=assume, jobs=args.jobs)) as outcomes:
+            yield from zip(outcomes, lines, strict=True)
 
 
 def _render(outcome: Outcome, render: Render, number: int) -> Reply:
@@ -99,7 +111,7 @@ def _render(outcome: Outcome, render: Render, number: int) -> Reply:
     return Reply(_FAILED, {"error": f"line {number}: {outcome}"}, Status.NEGATIVE)
 
 
-def _printer(file: BinaryIO) -> Printer:
+def _printer(file: BufferedIOBase) -> Printer:
     if not sys.stderr.isatty() or file.isatty():  # a bar would overwrite what is being typed
         return Printer()
     from quotient.tools.progress import ProgressPrinter  # rich is slow to import

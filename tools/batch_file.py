@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+import codecs
 import json
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, BinaryIO, NamedTuple
+from io import BufferedIOBase
+from itertools import count
+from typing import Any, NamedTuple, cast
 
 from quotient.chunk import Request
 from quotient.ir.errors import LimitError, QuotientError, UsageError
 from quotient.ir.limits import MAX_FILE_BYTES
+
+_READ_BYTES = 1 << 20
+_SAVE_AS_UTF8 = "save the file as UTF-8"
 
 
 class Line(NamedTuple):
@@ -19,57 +25,79 @@ class Line(NamedTuple):
     query: Request | QuotientError
 
 
-def open_batch(name: str) -> AbstractContextManager[BinaryIO]:
+def open_batch(name: str) -> AbstractContextManager[BufferedIOBase]:
     if name == "-":
-        return nullcontext(sys.stdin.buffer)
+        if sys.stdin is None:
+            raise UsageError("cannot read the batch: standard input is closed")
+        return nullcontext(cast(BufferedIOBase, sys.stdin.buffer))
     try:
         return open(name, "rb")
     except OSError as error:
         raise UsageError(f"cannot read the batch {name}: {error.strerror}") from None
 
 
-def read_lines(file: BinaryIO) -> Iterator[Line]:
-    """Every line that is not blank. Each is decoded by itself, so that bad bytes spoil no other."""
-    for number, raw in enumerate(_raw_lines(file), start=1):
-        name: object = number
-        try:
-            text = _decode(raw)
-            if text.startswith("{"):
-                fields = _read_object(text)
-                name = fields.get("id", number)
-                yield Line(number, name, _request(fields))
-            elif text:
-                yield Line(number, name, Request(text, ()))
-        except QuotientError as error:
-            yield Line(number, name, error)
+def read_arrivals(file: BufferedIOBase) -> Iterator[Iterator[Line]]:
+    """The lines that are not blank, in groups between which a pipe or a terminal may keep the reader waiting."""
+    numbers = count(1)
+    for group in _raw_groups(file):
+        yield filter(None, map(_line, group, numbers))
 
 
-def count_lines(file: BinaryIO) -> int | None:
+def count_lines(file: BufferedIOBase) -> int | None:
     """The lines that are not blank, if the file can be read twice."""
     if not file.seekable():
         return None
     start = file.tell()
-    count = sum(1 for raw in _raw_lines(file) if raw.strip())
+    total = sum(1 for group in _raw_groups(file) for raw in group if raw.strip())
     file.seek(start)
-    return count
+    return total
 
 
-def _raw_lines(file: BinaryIO) -> Iterator[bytes]:
-    """Lines, each cut just past the limit."""
-    while raw := file.readline(MAX_FILE_BYTES + 1):
-        yield raw
-        while len(raw) > MAX_FILE_BYTES and not raw.endswith(b"\n"):
-            raw = file.readline(MAX_FILE_BYTES + 1)
+def _raw_groups(file: BufferedIOBase) -> Iterator[list[bytes]]:
+    """The lines that each read completes. One that is too long is cut short, though not to within the limit."""
+    data, begun = file.read1(_READ_BYTES), bytearray()
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in data[:2]:
+        raise UsageError(f"line 1: the batch is not UTF-8 text, but perhaps UTF-16; {_SAVE_AS_UTF8}")
+    while data:
+        end, *others = data.split(b"\n")
+        if len(begun) <= MAX_FILE_BYTES:
+            begun += end
+        if others:
+            yield [line for raw in (bytes(begun), *others[:-1]) for line in _split_at_returns(raw)]
+            begun = bytearray(others[-1])
+        data = file.read1(_READ_BYTES)
+    yield _split_at_returns(bytes(begun))
+
+
+def _split_at_returns(raw: bytes) -> list[bytes]:
+    return raw.splitlines() if 0 < len(raw) <= MAX_FILE_BYTES else [raw]
+
+
+def _line(raw: bytes, number: int) -> Line | None:
+    """Each line is decoded by itself, so that bad bytes spoil no other."""
+    name: object = number
+    try:
+        text = _decode(raw)
+        if not text.startswith("{"):
+            return Line(number, name, Request(text, ())) if text else None
+        fields = _read_object(text)
+        name = fields.get("id", number)
+        return Line(number, name, _request(fields))
+    except QuotientError as error:
+        return Line(number, name, error)
 
 
 def _decode(raw: bytes) -> str:
     if len(raw) > MAX_FILE_BYTES:
         raise LimitError(f"the line is longer than the limit of {MAX_FILE_BYTES:,} bytes")
     try:
-        return raw.decode("utf-8-sig").strip()
+        text = raw.decode("utf-8-sig").strip()
     except UnicodeDecodeError as error:
         place = f"byte {error.start + 1} (0x{error.object[error.start]:02x})"
-        raise UsageError(f"{place} is not UTF-8; save the file as UTF-8") from None
+        raise UsageError(f"{place} is not UTF-8; {_SAVE_AS_UTF8}") from None
+    if "\0" in text:
+        raise UsageError(f"a zero byte is no part of UTF-8 text; {_SAVE_AS_UTF8}")
+    return text
 
 
 def _read_object(text: str) -> dict[str, Any]:
@@ -77,12 +105,20 @@ def _read_object(text: str) -> dict[str, Any]:
         fields: dict[str, Any] = json.loads(text)
         json.dumps(fields.get("id"), allow_nan=False)  # Python reads NaN, but could not echo it as JSON
     except json.JSONDecodeError as error:
-        raise UsageError(f"bad JSON at column {error.colno}: {error.msg}") from None
+        raise UsageError(f"bad JSON at column {error.colno}: {error.msg}{_json_hint(text, error.pos)}") from None
     except ValueError:
         raise UsageError("bad JSON: a number is too large or not finite") from None
     except RecursionError:
         raise UsageError("bad JSON: nested too deeply") from None
     return fields
+
+
+def _json_hint(text: str, place: int) -> str:
+    if place == len(text):
+        return "; each object must be on one line"
+    if text[place] in "'“”":
+        return '; write strings between plain double quotes (")'
+    return "; a line holds one object, with no comma after it" if text[place:] == "," else ""
 
 
 def _request(fields: dict[str, Any]) -> Request:

@@ -122,12 +122,12 @@ def test_a_mistake_in_the_whole_batch_is_always_raised(arguments):
 def test_a_crash_in_the_engine_fails_one_query(monkeypatch):
     from quotient import engine
 
-    def solve(queries, options, keep, solve=engine.solve_and_keep):
+    def solve(queries, options, keep, solve=engine.solve_in_turn):
         if any(query.expr is i for query in queries):
             raise RecursionError
         return solve(queries, options, keep)
 
-    monkeypatch.setattr(engine, "solve_and_keep", solve)
+    monkeypatch.setattr(engine, "solve_in_turn", solve)
     before, failed, after = q.simplify_many([x - x, i, j], return_errors=True)
     assert (str(before), type(failed), after) == ("0", EngineError, j)
 
