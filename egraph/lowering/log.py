@@ -22,6 +22,8 @@ class Context(Protocol):
     steps: dict[Term, Step]
     results: dict[Term, Term]
 
+    def __call__(self, term: Term) -> Term: ...
+
     def proves(self, claim: Term) -> bool: ...
 
 
@@ -85,7 +87,7 @@ class Log:
         self.nodes: Counter[Law] = Counter()  # added to the e-graph
         self.seconds: defaultdict[Law | None, float] = defaultdict(float)  # without the laws tried meanwhile
         self.law: Law | None = None  # whose clock is running
-        self._since = time.perf_counter()
+        self._since = time.process_time()
 
     @property
     def iteration(self) -> int:
@@ -93,7 +95,7 @@ class Log:
         return len(self.snapshots)
 
     def charge_to(self, law: Law | None) -> None:
-        now = time.perf_counter()
+        now = time.process_time()
         self.seconds[self.law] += now - self._since
         self.law, self._since = law, now
 

@@ -35,7 +35,9 @@ def rule_named(name: object, keywords: Mapping[str, Any]) -> Rule:
     """A loaded or shipped rule, even if the keywords leave it out."""
     if not isinstance(name, str):
         raise UsageError(f"expected the name of a rule, got {type(name).__name__}")
-    known = {rule.name: rule for rule in (*shipped_rules(), *resolve({**keywords, "disable": None}).rules)}
+    known: dict[str, Rule] = {
+        rule.name: rule for rule in (*shipped_rules(), *resolve({**keywords, "disable": None}).rules)
+    }
     if name not in known:
         hint = did_you_mean(name, known) or "`quotient rules` lists them, and --rules loads a file of your own"
         raise UsageError(f"no rule is named `{brief(name)}`; {hint}")

@@ -129,9 +129,12 @@ class Events:
         term = dict(law.claims)[clause](registers)
         is_local = claim.flags & UNIQUE or (lowering.scopes.free_in(claim) & lowering.scopes.binders)
         try:
+            simpler = lowering.spell(context(term))
+            if simpler.args and simpler.cost < claim.cost:
+                claim = simpler
             known, lanes = tuple(self._known(claim, facts)), facts.samples.of(term)
             is_open = not is_local and facts.assuming(term) is not None
-        except ContradictionError:  # a branch that is never taken
+        except (ContradictionError, LimitError):  # a branch that is never taken; a literal too long to hold
             return Need(clause, self.restore(claim), (), open=False)
         return Need(clause, self.restore(claim), known, is_open, sum(map(bool, lanes)) / max(1, len(lanes)))
 
@@ -139,6 +142,8 @@ class Events:
         """The values of a claim's sides and variables, and the assumptions that say more than those."""
         variables = list(free_variables(claim))
         sides = claim.args if claim.op.precedence is ops.Precedence.COMPARISON else ()
+        if claim.op in (ops.EQ, ops.NE):  # of divisibility, the remainder's bounds say nothing
+            sides = tuple(side.args[0] if side.op is ops.FLOORMOD else side for side in sides)
         for part in dict.fromkeys([*[side for side in sides if side.cost <= _MAX_SIDE], *variables]):
             if part.sort == ops.INT and part.op is not ops.CONST:
                 yield from told_value(self.restore(part), facts.value(self._convert(part)))

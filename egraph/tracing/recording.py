@@ -31,9 +31,9 @@ class Recording:
         if self.options.smt:
             raise UsageError("smt is an option of prove and prove_many: a solver decides claims, and leaves no trace")
         self.query = make_query(expr, self.keywords["assume"], self.options.rules, proving=False)
-        started = time.perf_counter()
+        started = time.process_time()
         (run,) = solve([self.query], replace(self.options, traced=True, blames=blames))
-        self.seconds = time.perf_counter() - started
+        self.seconds = time.process_time() - started
         if isinstance(run, QuotientError):
             raise run
         self.run = run

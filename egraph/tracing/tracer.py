@@ -33,7 +33,7 @@ _RANKS = {outcome: rank for rank, outcome in enumerate(Outcome)}
 def trace_of(recording: Recording) -> Trace:
     run, tracer = recording.run, Tracer(recording)
     lowering, iterations = tracer.lowering(), tuple(tracer.iterations())
-    profile = _profile(recording, [lowering, *iterations])
+    profile = _profile(recording, [*tracer.local_steps(), *[event for phase in iterations for event in phase.fired]])
     return Trace(run.input, run.result, run.cost, run.stop, lowering, iterations, profile, recording.seconds)
 
 
@@ -118,9 +118,8 @@ class Tracer:
                 if cost != match.after.cost:
                     more["reason"] = f"with its parts simplified, {more['reason']}"
                 found.append(events.matched(term, match, Outcome.COST, 0, **more))
-        for context, law, term, bindings, cause, iteration in sorted(
-            log.blocked[::-1], key=lambda blocked: not isinstance(blocked.cause, Hazard)
-        ):
+        hazards = [blocked for blocked in log.blocked if isinstance(blocked.cause, Hazard)]
+        for context, law, term, bindings, cause, iteration in (*hazards, *log.blocked):
             if counts(context, law, term, iteration):
                 done.add((law, term))
                 found.append(events.blocked(context, law, term, bindings, cause))
@@ -198,11 +197,11 @@ def _apply_everywhere(chain: Chain, merge: Merge) -> None:
             stack += [((*path, place), arg) for place, arg in reversed(list(enumerate(node.args)))]
 
 
-def _profile(recording: Recording, phases: Sequence[Phase]) -> tuple[Work, ...]:
+def _profile(recording: Recording, fired: Sequence[Event]) -> tuple[Work, ...]:
     log = recording.log
     matches = Counter(entry.law.name for entries in (log.blocked, log.applications) for entry in entries)
     matches.update(trial.match.law.name for trial in log.trials)
-    useful = Counter(event.rule for phase in phases for event in phase.fired)
+    useful = Counter(event.rule for event in fired)
     nodes: Counter[str] = Counter()
     seconds: defaultdict[str, float] = defaultdict(float)
     for law, spent in log.seconds.items():

@@ -40,6 +40,7 @@ class Untried:
         self._recording = recording
         self._lowering = recording.lowering
         self._events = Events(recording)
+        self._normal = recording.lowering.normalise.results
         self._moves: dict[Term, Move] = {}
         for move in recording.way:
             self._moves.setdefault(move.term, move)
@@ -106,6 +107,10 @@ class Untried:
         recording, lowering, events = self._recording, self._lowering, self._events
         winner, became = self._winner(law, node, term, bindings)
         if winner is None:
+            is_late_form = term not in self._normal and term in recording.terms and self._is_indexed(law, term)
+            if is_late_form and law.stage is not Stage.LATE and recording.run.stop not in LIMITS:
+                reason = "the term took this form only among the late rules, when lowering was done with this one"
+                return events.event(law, Outcome.PREEMPTED, node, None, bindings, reason=reason)
             return events.event(law, Outcome.LIMIT, node, None, bindings, reason=self._not_reached(law))
         if winner not in _BUILT_IN:
             self.rivals[winner] = None

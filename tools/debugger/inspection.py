@@ -15,7 +15,7 @@ from quotient.ir.grammar import Context, Reader
 from quotient.ir.inference import Inference
 from quotient.ir.lexer import Tokens
 from quotient.ir.limits import MAX_PATTERN_NODES
-from quotient.ir.parser import parse_together
+from quotient.ir.parser import Item, parse_together
 from quotient.ir.scope import free_variables
 from quotient.ir.source import Source, Span
 from quotient.lowering.identities import Identities
@@ -55,7 +55,7 @@ class Moment:
                 raise UsageError(f"there is no class {text} at this point; `classes` lists them")
             return self.classes.graph.classes[number]
         query = self._recording.query
-        given = [(text, None), (query.expr, None), *[(fact, None) for fact in query.assumptions]]
+        given: list[Item] = [(text, None), (query.expr, None), *[(fact, None) for fact in query.assumptions]]
         expr = parse_together(given, self._recording.options.rules)[0]
         owner = self.classes.find(expr)
         if owner is None:  # a `?` or a bound variable is known only by how it is written
@@ -69,7 +69,8 @@ class Moment:
     def facts(self, owner: int) -> list[str]:
         """What the assumptions give for a class, whichever branch its terms stand in."""
         facts, best = self._lowering.facts, self.classes.best[owner]
-        shown, found = self.restore(best), []
+        shown = self.restore(best)
+        found: list[str] = []
         with suppress(ContradictionError):
             if best.sort == ops.INT and best.op is not ops.CONST:
                 found += self._value(facts, owner, shown)
@@ -104,9 +105,9 @@ class Moment:
     def matches(self, rule: Rule) -> Iterator[tuple[int, Expr, dict[Expr, Expr], bool]]:
         """Each with its class, its term, its bindings, and whether it took regrouping as lowering does it."""
         matched = set()
-        for owner, term, bindings in self.classes.matches(rule.lhs):
-            matched.add(self._convert(term))
-            yield owner, term, bindings, False
+        for owner, written, bindings in self.classes.matches(rule.lhs):
+            matched.add(self._convert(written))
+            yield owner, written, bindings, False
         if not self._recording.options.builtin:
             return
         lowering, law = self._lowering, Law(rule.rewrites[0], 0)

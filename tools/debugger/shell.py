@@ -8,6 +8,8 @@ import sys
 from collections.abc import Iterable
 from itertools import islice
 
+from rich.text import Text
+
 from quotient.ir.errors import QuotientError, UsageError
 from quotient.ir.lexer import brief
 from quotient.ir.mistakes import did_you_mean
@@ -216,8 +218,8 @@ class Shell(cmd.Cmd):
         matches = list(islice(moment.matches(moment.pattern(_needed(argument, "try PATTERN"))), _MOST + 1))
         for owner, term, bindings, regrouped in matches[:_MOST]:
             named = {variable.value: moment.restore(value) for variable, value in bindings.items()}
-            note = f"  with {lines.bindings(named)}" * bool(named) + ", once regrouped" * regrouped
-            lines.put((f"#{owner:<4}", "bold"), " ", lines.term(moment.restore(term), 6), (note, "dim"))
+            note = f"with {lines.bindings(named)}" * bool(named) + ", once regrouped" * regrouped
+            lines.noted(Text.assemble((f"#{owner:<4}", "bold"), " ", lines.term(moment.restore(term), 6)), note)
         self._say("and more" if matches[_MOST:] else counted(len(matches), "match", "matches"))
 
     def do_events(self, name: str) -> None:

@@ -59,7 +59,7 @@ def show_step(lines: Lines, number: int, start: Expr | None, event: Event) -> No
         for row in marked(start, event.paths, room):
             lines.put(row, indent=2)
     places = f" (in {len(event.paths)} places)" if len(event.paths) > 1 and not fits else ""
-    lines.put(f"{number}. ", title(event), places, "  ", (setting(lines, event), "dim"), indent=4 if fits else 2)
+    lines.noted(Text.assemble(f"{number}. ", title(event), places), setting(lines, event), indent=4 if fits else 2)
     if not fits:
         show_change(lines, event, 4)
 
@@ -68,7 +68,7 @@ def show_event(lines: Lines, event: Event, indent: int = 2) -> None:
     heading = title(event)
     if event.outcome is not Outcome.FIRED:
         heading.append("  ").append(*WORDS[event.outcome])
-    lines.put(heading, "  ", (setting(lines, event), "dim"), indent=indent)
+    lines.noted(heading, setting(lines, event), indent)
     show_change(lines, event, indent + 2)
     if event.reason:
         lines.put(reason(lines, event), indent=indent + 2)

@@ -31,11 +31,19 @@ class Lines:
             row.rstrip()
             self.console.print(Text(" " * (indent + 2 * bool(number))) + row, soft_wrap=True)
 
+    def noted(self, head: Text, note: str, indent: int = 0) -> None:
+        """A dim note beside a heading or, if there is no room, below it."""
+        if indent + head.cell_len + 2 + len(note) <= self.console.width or not note:
+            self.put(head, "  ", (note, "dim"), indent=indent)
+        else:
+            self.put(head, indent=indent)
+            self.put((note, "dim"), indent=indent + 2)
+
     def term(self, expr: Expr, margin: int = 0) -> str:
         return printable(shortened(expr, self.width - margin))
 
     def bindings(self, bindings: Mapping[str, Expr]) -> str:
-        each = self.width // 3
+        each = self.width * 2 // 3
         return ", ".join(f"{name} = {printable(shortened(value, each))}" for name, value in bindings.items())
 
     def counts(self, counts: Mapping[str, int]) -> str:

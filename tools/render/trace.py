@@ -17,7 +17,7 @@ from quotient.tracing.model import Event, Phase, Trace
 from quotient.tracing.tracer import BUILT_IN
 
 # What fits a screen.
-_STEPS, _STEPS_BEFORE_ITERATIONS = 7, 3
+_STEPS, _STEPS_BEFORE_ITERATIONS = 6, 3
 _ITERATIONS = 3
 _FIRED = 2
 _CHOSEN = 8  # of a rule that was asked for
@@ -48,7 +48,10 @@ class TraceView:
         self._show_steps()
         self.show_left(trace.lowering)
         if trace.iterations:
-            self.show_best(trace.lowering)
+            lines.put(
+                (f"the e-graph starts with {_size(trace.lowering)}, at cost {trace.lowering.best.cost}", "dim"),
+                indent=2,
+            )
         skipped: list[Phase] = []
         shown = self._iterations_to_show()
         for phase in trace.iterations:
@@ -95,8 +98,9 @@ class TraceView:
         if rest := chosen[len(shown) :]:
             names = lines.counts(Counter(step.rule for step in rest))
             lines.put((f"{counted(len(rest), 'more step')}: {names}", "dim"), indent=2)
-        if start is not None and not self._only:
-            lines.put(lines.term(start, 2), indent=2)
+        if start is not None and (shown or not self._only):
+            last = shown[-1].whole if self._only else start
+            lines.put(lines.term(start if last is None else last, 2), indent=2)
         if start is not None and start.cost > trace.input.cost:
             lines.put((f"that costs {start.cost}, so the input stays the best", "dim"), indent=2)
 
@@ -160,7 +164,7 @@ class TraceView:
             self.show_best(phase)
 
     def show_best(self, phase: Phase) -> None:
-        note = f"  cost {phase.best.cost}" + ("" if phase.iteration else f"; {_size(phase)}")
+        note = f"  cost {phase.best.cost}"
         self._lines.put(("best", "green"), "  ", self._lines.term(phase.best, 20), (note, "dim"), indent=2)
 
 
@@ -172,7 +176,9 @@ def _telling(left: Sequence[Event], trace: Trace) -> list[Event]:
     """Those that the user can do something about, at a subterm that is still in the result."""
     remaining = set(postorder(trace.result))
     blocked = [event for event in left if event.outcome is Outcome.UNSAFE or event.assume]
-    by_place = {event.before: event for event in reversed(blocked) if event.before in remaining}
+    by_place: dict[Expr | None, Event] = {
+        event.before: event for event in reversed(blocked) if event.before in remaining
+    }
     return [event for event in blocked if by_place.get(event.before) is event]
 
 

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import shlex
 
+from rich.text import Text
+
 from quotient.report import Outcome
 from quotient.tools.render.events import WORDS, reason, setting, show_change
+from quotient.tools.render.expressions import CHANGED
 from quotient.tools.render.lines import Lines, counted, printable
 from quotient.tools.render.rules import RULE, show_source
 from quotient.tracing.model import Event, Remedy, WhyNot
@@ -58,8 +61,18 @@ def _show_finding(lines: Lines, finding: Event, overall: Outcome) -> None:
         lead = "at"
     if finding.outcome is not overall:
         lead = f"elsewhere, {WORDS[finding.outcome][0]}"
-    lines.put(lead, ", right to left" * finding.backward, "  ", (setting(lines, finding), "dim"), indent=2)
-    show_change(lines, finding, 4)
+    lead += ", right to left" * finding.backward
+    lead = "at " if lead == "at" else f"{lead}: "
+    change = Text.assemble((lines.term(finding.before, 4), CHANGED))
+    if finding.after is not None:
+        change.append(f" => {lines.term(finding.after, 4)}")
+    if 2 + len(lead) + change.cell_len <= lines.console.width:
+        lines.put(lead, change, indent=2)
+    else:
+        lines.put(lead, indent=2)
+        show_change(lines, finding, 4)
+    if text := setting(lines, finding):
+        lines.put((text, "dim"), indent=4)
     if finding.reason:
         lines.put(reason(lines, finding), indent=4)
     if finding.needs and not finding.assume:
