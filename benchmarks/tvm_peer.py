@@ -10,54 +10,14 @@ import tvm
 from tvm import tirx
 
 from contestants import Problem, attempt
+from quotient.adapters.definitions import spelt_out
+from quotient.adapters.tvm_writer import NODES
+from quotient.adapters.walking import Steps, Walk, each
 from quotient.ir import ops
-from quotient.ir.expr import Expr, postorder
+from quotient.ir.expr import Expr, apply, postorder
 
 _DTYPES = {ops.INT: "int64", ops.BOOL: "bool"}
-
-
-def _integer(value: int) -> Any:
-    return tirx.IntImm("int64", value)
-
-
-def _neg(a: Any) -> Any:
-    return tirx.Sub(_integer(0), a)
-
-
-def _abs(a: Any) -> Any:
-    return tirx.Select(tirx.GE(a, _integer(0)), a, _neg(a))
-
-
-# Node constructors, because TVM's operators would fold before the clock starts.
-_NODES: dict[ops.Op, Any] = {
-    ops.ADD: tirx.Add,
-    ops.SUB: tirx.Sub,
-    ops.MUL: tirx.Mul,
-    ops.FLOORDIV: tirx.FloorDiv,
-    ops.FLOORMOD: tirx.FloorMod,
-    ops.TRUNCDIV: tirx.Div,
-    ops.TRUNCMOD: tirx.Mod,
-    ops.MIN: tirx.Min,
-    ops.MAX: tirx.Max,
-    ops.LT: tirx.LT,
-    ops.LE: tirx.LE,
-    ops.GT: tirx.GT,
-    ops.GE: tirx.GE,
-    ops.EQ: tirx.EQ,
-    ops.NE: tirx.NE,
-    ops.NOT: tirx.Not,
-    ops.AND: tirx.And,
-    ops.OR: tirx.Or,
-    ops.SELECT: tirx.Select,
-}
-_SPELT_OUT: dict[ops.Op, Callable[..., Any]] = {
-    ops.NEG: _neg,
-    ops.ABS: _abs,
-    ops.CEILDIV: lambda a, b: _neg(tirx.FloorDiv(_neg(a), b)),
-    ops.EUCMOD: lambda a, b: tirx.FloorMod(a, _abs(b)),
-    ops.EUCDIV: lambda a, b: tirx.FloorDiv(tirx.Sub(a, tirx.FloorMod(a, _abs(b))), b),
-}
-_COSTS = {node: op.cost for op, node in _NODES.items()}
+_COSTS = {node: op.cost for op, node in NODES.items()}
 
 
 class Converted(NamedTuple):
@@ -80,15 +40,22 @@ def _as_range(fact: Expr) -> tuple[Expr, Expr, Expr] | None:
 
 
 def _translate(roots: Sequence[Expr]) -> dict[Expr, Any]:
-    done: dict[Expr, Any] = {}
-    for node in postorder(*roots):
-        if node.op is ops.VAR:
-            done[node] = tirx.Var(node.value, _DTYPES[node.sort])
-        elif node.op is ops.CONST:
-            done[node] = tirx.IntImm(_DTYPES[node.sort], int(node.value))
-        else:
-            done[node] = (_NODES.get(node.op) or _SPELT_OUT[node.op])(*(done[arg] for arg in node.args))
-    return done
+    walk = Walk(_node, id)
+    return {root: walk(root) for root in roots}
+
+
+def _node(node: Expr) -> Steps[Any]:
+    """Unlike the adapter, this keeps to the forms that TVM's own front end makes, and that its rules expect."""
+    if node.op is ops.VAR:
+        return tirx.Var(node.value, _DTYPES[node.sort])
+    if node.op is ops.CONST:
+        return tirx.IntImm(_DTYPES[node.sort], int(node.value))
+    if node.op is ops.ABS:
+        (a,) = node.args
+        return (yield apply(ops.SELECT, a >= 0, a, -a))
+    if node.op not in NODES:
+        return (yield spelt_out(node))
+    return NODES[node.op](*(yield from each(node.args)))
 
 
 def _decide(analyzer: Any, claim: Any) -> bool | None:

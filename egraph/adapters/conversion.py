@@ -10,14 +10,14 @@ from itertools import count
 from typing import Any
 
 from quotient.adapters.definitions import UnwritableError
-from quotient.adapters.guards import Guards, exposes_a_box, hazard
+from quotient.adapters.guards import Guards, exposes_a_box, hazard, pinned
 from quotient.adapters.walking import Steps, Walk, each
 from quotient.api import prove, saturate
 from quotient.ir import ops
 from quotient.ir.build import box
 from quotient.ir.errors import LimitError, SortError, UndefinedError, UsageError
 from quotient.ir.evaluate import evaluate
-from quotient.ir.expr import IMPURE, TRUE, Expr, operand, postorder, var
+from quotient.ir.expr import IMPURE, TRUE, Expr, operand, postorder, replace, var
 from quotient.ir.scope import free_variables
 from quotient.options import resolve
 from quotient.query import make_query
@@ -25,6 +25,7 @@ from quotient.run import Run
 
 OPAQUE: ops.Sort = "opaque"  # of a term that is neither an integer nor a boolean
 PROHIBITIVE = 10**6  # the price of a node that cannot be written
+_LARGE = 256
 
 
 @dataclass(frozen=True, eq=False, repr=False, slots=True)
@@ -181,21 +182,39 @@ class Conversion(ABC):
         run = self._runs[source.expr]
         if run.result is source.expr:
             return source
-        hazards = ((part.expr.op.divides, hazard(part.expr)) for part in eager_parts(source))
-        guards = Guards(self._proves, {pair for pair in hazards if pair[1] is not None})
+        parts = (part.expr for part in eager_parts(source))
+        guards = Guards(self._proves, {(p.op.divides, found) for p in parts if (found := hazard(p)) is not None})
         own_model = not resolve(options).default_cost
-        for result in self._candidates(run, source, own_model):
+
+        def written(result: Expr) -> Reading | None:
             with suppress(UnwritableError):
                 node = self._write(result, source, guards)
                 cheap = own_model or self._cost(node) <= self._cost(source.node)
                 if cheap and not exposes_a_box(source.expr, result, self._proves):
                     return Reading(node, result)
-        return source
+            return None
 
-    def _candidates(self, run: Run, source: Reading, own_model: bool) -> Iterator[Expr]:
-        yield run.result
-        if not own_model and (second := run.extract(costs=self._prices(source))) is not source.expr:
-            yield second
+        if best := written(run.result):
+            return best
+        others = filter(None, map(written, self._alternatives(run, source)))
+        return source if own_model else min([source, *others], key=lambda reading: self._cost(reading.node))
+
+    def _alternatives(self, run: Run, source: Reading) -> Iterator[Expr]:
+        """More careful results, for when the run's own cannot be used."""
+        expr, facts = source.expr, list(self._facts)
+        if exposes_a_box(expr, run.result, self._proves):
+            yield self._disguised(expr, pinned(expr), facts)
+        yield run.extract(costs=self._prices(source))
+        # Large literals may fold into one that is too large, and a fact may bring in a name that only text has.
+        large = [node for node in postorder(expr) if node.op is ops.CONST and abs(node.value) >= _LARGE]
+        unknowns = {literal: var(f"\1{place}") for place, literal in enumerate(large)}
+        facts = [fact for fact in facts if all(name in self._originals for name in free_variables(fact))]
+        yield self._disguised(expr, unknowns | pinned(expr), facts)
+
+    def _disguised(self, expr: Expr, disguises: Mapping[Expr, Expr], facts: Sequence[Expr]) -> Expr:
+        """The result, with some leaves replaced meanwhile by others of which less is known."""
+        result = saturate(replace(expr, disguises), assume=facts, **self._options or {}).result
+        return replace(result, {disguise: leaf for leaf, disguise in disguises.items()})
 
     def _total_cost(self, node: Any) -> Steps[int]:
         costs: list[int] = yield from each(self._operands(node))

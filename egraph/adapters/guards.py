@@ -6,7 +6,7 @@ from collections.abc import Container
 
 from quotient.adapters.definitions import Proves
 from quotient.ir import ops
-from quotient.ir.expr import FALSE, HAS_BOX, IMPURE, PARTIAL, TRUE, Expr, postorder
+from quotient.ir.expr import FALSE, HAS_BOX, IMPURE, PARTIAL, TRUE, Boxed, Expr, make, postorder
 
 
 def hazard(node: Expr) -> Expr | None:
@@ -49,6 +49,12 @@ def exposes_a_box(old: Expr, new: Expr, proves: Proves) -> bool:
         if then is not TRUE and then is not now and not proves(~now | then):
             return True
     return False
+
+
+def pinned(root: Expr) -> dict[Expr, Expr]:
+    """For each pure box that is behind a condition, an impure one, which the engine leaves in its place."""
+    guarded = [leaf for leaf, condition in _reached(root).items() if condition is not TRUE]
+    return {leaf: make(ops.BOX, (), Boxed([leaf], impure=True), leaf.sort) for leaf in guarded}
 
 
 def _reached(root: Expr) -> dict[Expr, Expr]:

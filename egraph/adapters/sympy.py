@@ -15,7 +15,7 @@ from sympy.logic.boolalg import BooleanAtom, BooleanFunction
 from quotient.adapters.conversion import OPAQUE, PROHIBITIVE, Conversion, Reading, writable
 from quotient.adapters.guards import Guards
 from quotient.adapters.ratios import Ratio, added, multiplied, product, total
-from quotient.adapters.sympy_writer import RELATIONS, Writer, piece, piecewise
+from quotient.adapters.sympy_writer import RELATIONS, Writer, as_given, piece
 from quotient.adapters.torch_functions import TorchClasses, division, torch_name
 from quotient.adapters.walking import Steps, Walk, each
 from quotient.ir import ops
@@ -92,8 +92,8 @@ class Converter(Conversion):
     def _with_operands(self, node: Any, operands: Sequence[Any]) -> Any:
         if isinstance(node, ExprCondPair):
             return piece(*operands)
-        if isinstance(node, sympy.Piecewise):
-            return piecewise(operands)
+        if isinstance(node, sympy.Piecewise | sympy.ITE):
+            return as_given(node.func, operands)
         if isinstance(node, sympy.Add | sympy.Mul | sympy.Pow | sympy.Indexed | sympy.And | sympy.Or | AppliedUndef):
             return node.func(*operands)
         return node.func(*operands, evaluate=False)

@@ -30,8 +30,9 @@ def piece(value: Any, condition: Any) -> Any:
     return sympy.Tuple.__new__(ExprCondPair, value, condition)
 
 
-def piecewise(pieces: Sequence[Any]) -> Any:
-    return sympy.Basic.__new__(sympy.Piecewise, *pieces)
+def as_given(kind: Any, operands: Sequence[Any]) -> Any:
+    """For the classes that rewrite their operands even with `evaluate=False`."""
+    return sympy.Basic.__new__(kind, *operands)
 
 
 class Writer:
@@ -107,17 +108,19 @@ class Writer:
         while node.op is ops.SELECT:
             condition, value, node = node.args
             pieces.append(piece((yield value), (yield condition)))
-        return piecewise([*pieces, piece((yield node), (yield TRUE))])
+        return as_given(sympy.Piecewise, [*pieces, piece((yield node), (yield TRUE))])
 
     def _logic(self, node: Expr) -> Steps[Any]:
         op = node.op
-        if op.lazy and self._guards.needed(*node.args[1:]):
+        operands = _chain(node, op) if op.associative else node.args
+        if op.lazy and self._guards.needed(*operands[1:]):
             raise UnwritableError(f"cannot convert an `{op.name}` that protects a division: SymPy's logic is not lazy")
-        parts = yield from each(_chain(node, op) if op.associative else node.args)
+        parts = yield from each(operands)
         if op.associative:
             return (sympy.And if op is ops.AND else sympy.Or)(*parts)
-        kind = {ops.NOT: sympy.Not, ops.EQ: sympy.Equivalent, ops.NE: sympy.Xor, ops.SELECT: sympy.ITE}[op]
-        return kind(*parts, evaluate=False) if op in (ops.NOT, ops.SELECT) else kind(*parts)
+        if op is ops.NOT or op is ops.SELECT:
+            return as_given(sympy.Not if op is ops.NOT else sympy.ITE, parts)
+        return (sympy.Equivalent if op is ops.EQ else sympy.Xor)(*parts)
 
 
 def _chain(node: Expr, *operators: ops.Op) -> list[Expr]:

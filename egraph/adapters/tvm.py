@@ -141,7 +141,7 @@ class Converter(Conversion):
                 return Reading(self._updated(node, operands), operand.expr, operands)
         return self._opaque(node, (head, *(dtype_of(part.node) for part in operands)), operands, sort, impure)
 
-    def _head(self, node: Any) -> Hashable:
+    def _head(self, node: Any) -> tuple[Any, ...] | None:
         """All but the node's operands; None for a node that is equal only to itself, and is not entered."""
         if isinstance(node, tvm.ir.Call):
             callee = self._identity(node.op) if isinstance(node.op, tvm.ir.Op) else None
