@@ -139,9 +139,8 @@ class _Case:
         node, (_, bindings, failure) = miss
         assert failure is not None
         named = {variable.value: restore(term) for variable, term in bindings.items() if variable is not failure.part}
-        return Event(
-            law.name, failure.outcome, 0, restore(node), None, named, backward, failure.reason, pattern=failure.part
-        )
+        reason = failure.reason(restore)
+        return Event(law.name, failure.outcome, 0, restore(node), None, named, backward, reason, pattern=failure.part)
 
 
 def _remedy(rule: Rule, recording: Recording, finding: Event, rivals: dict[str, None]) -> Remedy | None:

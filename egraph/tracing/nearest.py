@@ -21,8 +21,12 @@ _OPERATOR, _LITERAL, _VARIABLE = 4, 2, 1
 
 class Failure(NamedTuple):
     part: Expr
-    reason: str
+    wording: str  # with a `{}` for the part and each of `terms`; printing them for every candidate would be quadratic
+    terms: tuple[Expr, ...]
     outcome: Outcome = Outcome.NO_MATCH
+
+    def reason(self, restore: Callable[[Expr], Expr]) -> str:
+        return self.wording.format(self.part, *[repr(restore(term)) for term in self.terms])
 
 
 class Fit(NamedTuple):
@@ -55,12 +59,12 @@ class Nearest:
             anchors = [part for part in _parts(pattern) if part.args]
             if anchors and all(fit.failure is not None for fit in fits):
                 fit = self._all(anchors, [_parts(node)] * len(anchors), bindings, 0)
-                reason = f"`{self._restore(node)!r}` cannot be regrouped as `{pattern}`"
-                fits.append(fit._replace(failure=fit.failure or Failure(pattern, reason)))
+                failure = Failure(pattern, "`{1}` cannot be regrouped as `{0}`", (node,))
+                fits.append(fit._replace(failure=fit.failure or failure))
         if fits:
             return max(fits, key=lambda fit: (fit.failure is None, fit.score))
-        wanted = f"is not {pattern}" if not pattern.args else f"has no `{operator_of(pattern)}` at its top"
-        return Fit(0, bindings, Failure(pattern, f"`{pattern}` fails on `{self._restore(node)!r}`, which {wanted}"))
+        lack = f"has no `{operator_of(pattern)}` at its top" if pattern.args else "is another value"
+        return Fit(0, bindings, Failure(pattern, "`{}` fails on `{}`, which " + lack, (node,)))
 
     def _all(
         self, patterns: Sequence[Expr], choices: Sequence[Sequence[Expr]], bindings: dict[Expr, Expr], score: int
@@ -77,19 +81,22 @@ class Nearest:
     def _bind(self, variable: Expr, node: Expr, bindings: dict[Expr, Expr]) -> Fit:
         earlier = bindings.get(variable, node)
         if earlier is not node:
-            first, second = self._restore(earlier), self._restore(node)
-            if node.flags & UNIQUE and structural_equal(first, second):
-                reason = f"`{variable}` needs the same term twice, but {why_unique(node)}"
-                return Fit(_LITERAL, bindings, Failure(variable, reason, Outcome.UNSAFE))
-            reason = f"`{variable}` needs the same term twice, but here it is `{first!r}` and `{second!r}`"
+            if (
+                node.flags & UNIQUE
+                and node.cost == earlier.cost
+                and structural_equal(*map(self._restore, (earlier, node)))
+            ):
+                wording = "`{}` needs the same term twice, but " + why_unique(node)
+                return Fit(_LITERAL, bindings, Failure(variable, wording, (), Outcome.UNSAFE))
+            wording = "`{0}` needs the same term twice, but here it is `{2}` and `{1}`"
         elif variable.sort not in (node.sort, ops.SAME):
-            reason = f"`{variable}` matches only {variable.sort}, and `{self._restore(node)!r}` is {node.sort}"
+            wording = f"`{{}}` matches only {variable.sort}, and `{{}}` is {node.sort}"
         elif is_literal_variable(variable) and node.op is not ops.CONST:
-            reason = f"`{variable}` matches only a literal, and `{self._restore(node)!r}` is not one"
+            wording = "`{}` matches only a literal, and `{}` is not one"
         else:
             is_telling = variable in bindings or is_literal_variable(variable)
             return Fit(_LITERAL if is_telling else _VARIABLE, {**bindings, variable: node}, None)
-        return Fit(0, bindings, Failure(variable, reason))
+        return Fit(0, bindings, Failure(variable, wording, (node, earlier)))
 
 
 def operator_of(node: Expr) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from quotient.explanation.edits import Chain, Edit, Use
@@ -27,6 +28,7 @@ from quotient.tracing.way import lowering_moves
 
 LOWERING = "lowering"  # names a term's merge with its lowered form, where that took no step not told before
 BUILT_IN = frozenset((*(step.value for step in Builtin), LOWERING))  # the steps that are not rules
+_MAX_WHOLE = 2_000  # the cost of an input
 _RANKS = {outcome: rank for rank, outcome in enumerate(Outcome)}
 
 
@@ -62,10 +64,12 @@ class Tracer:
         return Phase(0, events, self._events.restore(best), {}, nodes, len(set(classes)))
 
     def _steps(self) -> list[Event]:
-        try:
-            return list(self._whole_steps())
-        except LimitError:  # too long to write the whole expression out at each step
-            return self.local_steps()
+        """On the whole expression, unless that is too long to write out at each step."""
+        if self._recording.lowering.input.cost <= _MAX_WHOLE:
+            with suppress(LimitError):
+                return list(self._whole_steps())
+        steps, lowered = self.local_steps(), self._events.restore(self._recording.lowered)
+        return steps[:-1] + [replace(last, whole=lowered) for last in steps[-1:]]
 
     def local_steps(self) -> list[Event]:
         """Lowering's steps, each on its own subterm."""

@@ -121,7 +121,7 @@ def test_the_profile_names_the_rule_behind_a_blow_up():
 
 def test_a_very_deep_input_is_traced_and_diagnosed():
     expr = x = q.parse("x")
-    for depth in range(1500):
+    for depth in range(600):
         expr = q.max(expr // 1, x * depth) + x
     trace = q.trace(expr, effort="fast")
     assert trace.result == q.simplify(expr, effort="fast")

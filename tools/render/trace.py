@@ -101,7 +101,7 @@ class TraceView:
         if start is not None and (shown or not self._only):
             last = shown[-1].whole if self._only else start
             lines.put(lines.term(start if last is None else last, 2), indent=2)
-        if start is not None and start.cost > trace.input.cost:
+        if start is not None and start.cost > trace.input.cost and not self._only:
             lines.put((f"that costs {start.cost}, so the input stays the best", "dim"), indent=2)
 
     def show_left(self, phase: Phase) -> None:
