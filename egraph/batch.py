@@ -11,7 +11,7 @@ from quotient.chunk import Chunk, Interrupted, Outcome, Parcel, Request, answer_
 from quotient.ir.errors import QuotientError, UsageError
 from quotient.ir.expr import TRUE, Expr
 from quotient.options import Options
-from quotient.query import as_facts, as_term, make_query
+from quotient.query import as_facts, as_term, check_size, make_query
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
@@ -51,11 +51,12 @@ def _request(query: object, shared: tuple[Expr | str, ...]) -> Request | Quotien
     if isinstance(query, QuotientError):
         return query
     try:
-        if not isinstance(query, tuple | list):
-            return Request(as_term(query), shared)
-        if len(query) != 2:
-            raise UsageError(f"a query is an expression or a pair (expr, assume), but this has {len(query)} items")
-        return Request(as_term(query[0]), shared + as_facts(query[1]))
+        pair = query if isinstance(query, tuple | list) else (query, None)
+        if len(pair) != 2:
+            raise UsageError(f"a query is an expression or a pair (expr, assume), but this has {len(pair)} items")
+        if isinstance(pair[0], Expr):
+            check_size(pair[0])  # before the work of sending it to a worker
+        return Request(as_term(pair[0]), shared + as_facts(pair[1]))
     except QuotientError as error:
         return error
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal, TypeAlias
 
+from quotient.ir import deadline
 from quotient.ir.errors import UsageError
 from quotient.ir.mistakes import did_you_mean
 from quotient.ir.ops import BOOL
@@ -107,7 +108,7 @@ def findings(
     warnings: list[RuleWarning] = []
     fired: set[str] = set()
     with _mapper(jobs) as mapped:
-        for result, never in mapped(_check_rule, rules):
+        for result, never in mapped(partial(_check_rule, seconds=options.timeout), rules):
             yield result
             if never:
                 warnings.append(RuleWarning("impossible-guard", result.name, result.span, "its guard can never hold"))
@@ -168,11 +169,11 @@ def _false_declarations(subject: RuleSet) -> Iterator[RuleResult]:
                 yield RuleResult(f"commutative {op.name}", span, Verdict.REFUTED, reason, example, None)
 
 
-def _check_rule(rule: Rule) -> tuple[RuleResult, bool]:
+def _check_rule(rule: Rule, seconds: float | None) -> tuple[RuleResult, bool]:
     """Also whether its guard can never hold."""
-    found = verify(rule)
-    result = RuleResult(rule.name, rule.span, found.verdict, found.reason, found.counterexample, found.guard)
-    return result, guard_never_holds(rule)
+    with deadline.within(seconds):
+        found, never = verify(rule), guard_never_holds(rule)
+    return RuleResult(rule.name, rule.span, found.verdict, found.reason, found.counterexample, found.guard), never
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
+from quotient.ir import deadline
 from quotient.ir.errors import EngineError, QuotientError
 from quotient.ir.expr import Expr
 from quotient.options import Options
@@ -43,7 +44,8 @@ class Answer:
         if run._options.smt and run.verdict is None:
             from quotient.smt import decide  # loads z3
 
-            verdict, counterexample = decide(run._query)
+            with deadline.within(run._lowering.workspace.limits.seconds_left):
+                verdict, counterexample = decide(run._query)
             return cls(run.result, run.cost, verdict, str(run.stop), run.optimal, counterexample)
         return cls(run.result, run.cost, run.verdict, str(run.stop), run.optimal)
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from quotient.extraction.terms import Selection, require_solver
 from quotient.facts.prover import CLAIM_STEPS
-from quotient.ir import ops
+from quotient.ir import deadline, ops
 from quotient.ir.errors import ContradictionError, EngineError, LimitError, QuotientError, UndefinedError
 from quotient.limits import Limits, Stop
 from quotient.lowering.lowering import Lowering
@@ -30,6 +30,7 @@ T = TypeVar("T")
 
 _WIDE_SEARCHES = 12  # at a time, since each may grow to the node limit
 _PATIENCE = 1.0  # seconds for which a search waits for others to share egglog with
+_OVERTIME = 0.4  # seconds past the timeout in which a stage may wind up, and so keep what it has gained
 
 
 def solve(queries: Sequence[Query], options: Options) -> list[Run | QuotientError]:
@@ -125,10 +126,7 @@ class _Job:
         self._audited = options.validate or (options.user_rules and options.blames)
         self._audit: Audit | None = None
         with self._working():
-            library = library_for(options.rules)
-            self._lowering = Lowering(query, library, self._limits, not options.explores, options.traced)
-            self._selection = Selection(self._lowering, options)
-            stop = self._lower() if options.builtin else self._rewrite_as_written()
+            stop = self._begin() if options.timeout is None else self._begin_in_time(options.timeout + _OVERTIME)
             if self._audited:
                 from quotient.explanation.blame import Audit  # so that other runs do not load it
 
@@ -151,6 +149,24 @@ class _Job:
             self.error = LimitError("the rules or definitions nest too deeply for Python's stack")
         finally:
             self._limits.pause()
+
+    def _begin(self) -> Stop | None:
+        self._read(self._query)
+        return self._lower() if self._options.builtin else self._rewrite_as_written()
+
+    def _begin_in_time(self, seconds: float) -> Stop | None:
+        try:
+            with deadline.within(seconds):
+                return self._begin()
+        except deadline.OutOfTimeError:
+            if not hasattr(self, "_selection"):
+                self._read(replace(self._query, assumptions=()))  # the input is its own answer, and needs none
+            return Stop.TIME_LIMIT
+
+    def _read(self, query: Query) -> None:
+        options = self._options
+        self._lowering = Lowering(query, library_for(options.rules), self._limits, not options.explores, options.traced)
+        self._selection = Selection(self._lowering, options)
 
     def _lower(self) -> Stop | None:
         """The reason to stop here, if there is one."""
@@ -216,4 +232,5 @@ class _Job:
     def _extract(self, search: Search) -> None:
         assert search.stop is not None
         self._report.stop, self._report.iterations = search.stop, search.iterations
-        self._selection.search(search)
+        left = self._limits.seconds_left
+        self._selection.search(search, None if left is None else left + _OVERTIME)

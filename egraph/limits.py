@@ -71,6 +71,11 @@ class Limits:
         self._seconds_left -= seconds
 
     @property
+    def seconds_left(self) -> float | None:
+        """None without a timeout. Ask while the clock is paused, or has just been resumed."""
+        return max(0.0, self._seconds_left) if self.timed else None
+
+    @property
     def out_of_time(self) -> bool:
         return self.timed and time.monotonic() > self._deadline
 

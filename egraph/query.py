@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import islice
 from typing import TypeAlias
 
-from quotient.ir.expr import Expr, operand
+from quotient.ir import limits
+from quotient.ir.errors import LimitError
+from quotient.ir.expr import Expr, operand, postorder
 from quotient.ir.ops import BOOL
 from quotient.ir.parser import parse_together
 from quotient.rules.model import RuleSet
@@ -22,6 +25,19 @@ class Query:
     expr: Expr
     assumptions: tuple[Expr, ...] = ()
     proving: bool = False
+
+    def __post_init__(self) -> None:
+        check_size(self.expr)
+        for assumption in self.assumptions:
+            check_size(assumption)
+
+
+def check_size(expr: Expr) -> None:
+    """Hold an expression that was built in Python to the limits that the parser puts on text."""
+    if expr.depth > limits.MAX_DEPTH:
+        raise LimitError(f"the expression is nested deeper than the limit of {limits.MAX_DEPTH:,}")
+    if expr.cost > limits.MAX_NODES and next(islice(postorder(expr), limits.MAX_NODES, None), None) is not None:
+        raise LimitError(f"the expression has more than the limit of {limits.MAX_NODES:,} nodes")
 
 
 def as_term(value: object) -> Expr | str:

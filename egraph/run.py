@@ -110,7 +110,7 @@ class Run:
         selection = Selection(self._lowering, options)
         selection.offer(self._best)
         if search is not None:
-            selection.search(search)
+            selection.search(search, options.timeout)
         return Extraction(self._lowering.restore(selection.best), selection.cost, selection.optimal)
 
     def explain(self, other: ExprLike | None = None) -> Explanation:

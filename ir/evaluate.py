@@ -134,7 +134,7 @@ class _Machine:
             if op.divides and not operands[1] and not self.total:
                 raise UndefinedError(f"division by zero in {node!r}")
             value = op.total(*operands)
-            if op is ops.MUL and value.bit_length() > limits.MAX_BITS:
+            if op is ops.MUL and abs(value) > limits.MAX_LITERAL:
                 raise LimitError(f"a product has more than the limit of {limits.MAX_DIGITS:,} digits")
             return value
         if op is ops.TUPLE:

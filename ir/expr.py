@@ -9,8 +9,8 @@ import weakref
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from typing import Any, NoReturn, SupportsIndex, TypeAlias
 
-from quotient.ir import ops
-from quotient.ir.errors import SortError
+from quotient.ir import deadline, limits, ops
+from quotient.ir.errors import LimitError, SortError
 from quotient.ir.ops import BOOL, INT, SAME, Op, Sort
 
 # Bits of `Expr.flags`: what occurs anywhere in the expression.
@@ -112,7 +112,9 @@ class Expr:
         return to_text(self)
 
     def __repr__(self) -> str:
-        return str(self) if self.cost < 10_000 else f"<expression of cost {self.cost}>"
+        if self.cost < 10_000:
+            return str(self)
+        return f"<expression of cost {self.cost if self.cost <= 10**30 else 'over 10**30'}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A flat list, so that pickle does not recurse on the depth.
@@ -137,6 +139,7 @@ def make(op: Op, args: tuple[Expr, ...], value: Any, sort: Sort) -> Expr:
         return node
     if op is ops.NEG and args[0].op is ops.CONST:
         return const(-args[0].value)
+    deadline.check()
     cost, depth, flags = op.cost, 0, _OWN_FLAGS.get(op, 0)
     for arg in args:
         cost += arg.cost
@@ -194,7 +197,9 @@ def operand(value: object) -> Expr:
             f"write q.eq(a, b) or q.ne(a, b) for the comparison, and the string '{value}' for the constant"
         )
     if isinstance(value, SupportsIndex):
-        return const(operator.index(value))
+        if abs(number := operator.index(value)) > limits.MAX_LITERAL:
+            raise LimitError(f"a literal has more than the limit of {limits.MAX_DIGITS:,} digits")
+        return const(number)
     raise SortError(f"expected an expression or an integer, got {type(value).__name__}")
 
 

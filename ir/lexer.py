@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from functools import cached_property
+from itertools import islice
 
 from quotient.ir import limits, names
 from quotient.ir.errors import LimitError, ParseError
@@ -39,9 +40,10 @@ class Tokens:
         self._comments = comments
         if self._range[1] - start > limits.MAX_FILE_BYTES:
             raise LimitError(f"the text is longer than the limit of {limits.MAX_FILE_BYTES:,} characters")
-        self.texts: list[str] = _TOKEN.findall(source.text, *self._range)
-        if len(self.texts) > _MAX_TOKENS:
+        is_long = self._range[1] - start > _MAX_TOKENS
+        if is_long and any(islice(_TOKEN.finditer(source.text, *self._range), _MAX_TOKENS, None)):
             raise LimitError(f"the text has more than the limit of {_MAX_TOKENS:,} tokens")
+        self.texts: list[str] = _TOKEN.findall(source.text, *self._range)
         if comments and source.text.find("#", *self._range) >= 0:
             self.texts = [text for text in self.texts if text[0] != "#"]
         self.texts.append(END)
@@ -91,7 +93,7 @@ class Tokens:
             value = int(text, 0)
         except ValueError:
             raise self.error(at, *_bad_number(text)) from None
-        if value.bit_length() > 3 * limits.MAX_DIGITS and value >= 10**limits.MAX_DIGITS:
+        if value > limits.MAX_LITERAL:
             raise _too_many_digits()
         return value
 

@@ -133,7 +133,7 @@ def _leaf(node: Expr) -> str:
         plain = names.is_plain(value) or (value.startswith("$") and value[1:].isidentifier())
         return str(value) if plain else names.quote(value, "`")
     if op is ops.CONST:
-        if value.bit_length() > limits.MAX_BITS:
+        if abs(value) > limits.MAX_LITERAL:
             raise LimitError(f"a literal has more than the limit of {limits.MAX_DIGITS:,} digits")
         return names.integer_text(value)
     if op is ops.BOX:

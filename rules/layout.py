@@ -26,9 +26,11 @@ def read_source(path: Path) -> Source:
         status = path.stat()
         if stat.S_ISCHR(status.st_mode) or stat.S_ISBLK(status.st_mode):
             raise OSError(0, "it is a device, not a file")
-        if status.st_size > limits.MAX_FILE_BYTES:
+        with path.open("rb") as file:  # a pipe does not tell its size
+            content = file.read(limits.MAX_FILE_BYTES + 1)
+        if len(content) > limits.MAX_FILE_BYTES:
             raise LimitError(f"{path} is larger than the limit of {limits.MAX_FILE_BYTES:,} bytes")
-        source = Source(str(path), path.read_text(encoding="utf-8-sig"), str(path.resolve()))
+        source = Source(str(path), _with_newlines(content.decode("utf-8-sig")), str(path.resolve()))
     except UnicodeDecodeError as error:
         place = len(error.object[: error.start].decode())
         span = Span(Source(str(path), error.object.decode(errors="replace")), place, place + 1)
@@ -46,7 +48,11 @@ def text_source(text: str, name: str) -> Source:
     """The source that a file with this text would give."""
     if len(text) > limits.MAX_FILE_BYTES:
         raise LimitError(f"{name} is longer than the limit of {limits.MAX_FILE_BYTES:,} characters")
-    return Source(name, text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"))
+    return Source(name, _with_newlines(text.removeprefix("\ufeff")))
+
+
+def _with_newlines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def statements(source: Source) -> Iterator[Statement]:

@@ -6,12 +6,13 @@ Effort is counted in Z3's own steps, so an answer does not depend on the machine
 from __future__ import annotations
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from decimal import Decimal
 from typing import NamedTuple, TypeAlias
 
 import z3
 
-from quotient.ir import ops
+from quotient.ir import deadline, ops
 from quotient.ir.expr import FALSE, Expr, postorder, replace
 from quotient.ir.ops import BOOL
 from quotient.rules.encoding import Problem, Script, encode
@@ -88,10 +89,11 @@ def _try_each(claim: Expr, thorough: bool) -> Finding:
         # A context of its own, since what Z3 has seen before changes the order of its search.
         context = z3.Context()
         solver = z3.SimpleSolver(ctx=context)
-        solver.set(rlimit=attempt.steps, timeout=_BACKSTOP_MS, ctrl_c=False)
+        milliseconds = int(max(0, min(_BACKSTOP_MS, deadline.seconds_left() * 1000))) + 1
+        solver.set(rlimit=attempt.steps, timeout=milliseconds, ctrl_c=False)
         solver.set("arith.nl.nra", False)  # this part does work that it does not count
         solver.from_string(text)
-        answer = solver.check()
+        answer = _check(solver)
         if answer == z3.unsat:
             return Finding(impossible=True)
         if answer == z3.sat and attempt.exact:
@@ -101,6 +103,20 @@ def _try_each(claim: Expr, thorough: bool) -> Finding:
                 point[node] = value > 0 if node.sort == BOOL else value
             return Finding(point=point)
     return Finding()
+
+
+def _check(solver: z3.Solver) -> z3.CheckSatResult:
+    with ThreadPoolExecutor(1) as thread:  # so that this one is free to see Ctrl-C
+        checking = thread.submit(solver.check)
+        try:
+            answer = checking.result()
+        finally:
+            while not checking.done():  # Z3 forgets an interrupt that comes before it has begun
+                solver.interrupt()
+                wait([checking], 0.01)
+    if answer == z3.unknown:
+        deadline.check()
+    return answer
 
 
 def _portfolio(problem: Problem, thorough: bool) -> Iterator[_Attempt]:

@@ -115,7 +115,20 @@ class StatementReader(Reader):
         if size > limits.MAX_PATTERN_NODES:
             message = f"the pattern has more than the limit of {limits.MAX_PATTERN_NODES} nodes"
             raise ParseError(Diagnostic(message, self.span(nodes[-1]), "split the rule into smaller ones"))
+        if len(nodes) > limits.MAX_PATTERN_DEPTH and self._depth(nodes) > limits.MAX_PATTERN_DEPTH:
+            message = f"the pattern is nested deeper than the limit of {limits.MAX_PATTERN_DEPTH}"
+            raise ParseError(Diagnostic(message, self.span(nodes[-1]), "split the rule into smaller ones"))
+        for node in nodes if context is Context.GUARD else ():
+            if (op := self.nodes[node][0]) is ops.LET or op is ops.LAMBDA:
+                message = f"a guard cannot hold a `{'let' if op is ops.LET else 'lambda'}`"
+                raise ParseError(Diagnostic(message, self.span(node), "write it out, with the rule's own variables"))
         return nodes
+
+    def _depth(self, nodes: range) -> int:
+        depths: dict[int, int] = {}
+        for node in nodes:
+            depths[node] = 1 + max((depths[arg] for arg in self.nodes[node][1]), default=0)
+        return depths[nodes[-1]]
 
     def _free(self, nodes: range) -> dict[str, int]:
         """Each free variable's first occurrence."""

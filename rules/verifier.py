@@ -147,7 +147,11 @@ class _Verifier:
             reason = "the left side divides by zero where the right does not, and `<=>` runs both ways"
         else:
             return None
-        return Verification(Verdict.REFUTED, reason, Counterexample(point, left, right), self._missing_guard(point))
+        try:
+            guard = self._missing_guard(point)
+        except LimitError:  # the refutation stands without a hint
+            guard = None
+        return Verification(Verdict.REFUTED, reason, Counterexample(point, left, right), guard)
 
     def _missing_guard(self, counterexample: Mapping[str, Any]) -> str | None:
         """The weakest simple condition, or pair of them, under which the rule is proved and can still apply."""

@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import compress, product
 from typing import Any
 
-from quotient.ir import limits, ops
+from quotient.ir import deadline, limits, ops
 from quotient.ir.errors import LimitError
 from quotient.ir.expr import Expr, postorder
 from quotient.ir.ops import BOOL
@@ -63,10 +63,11 @@ def satisfying(claim: Expr, inputs: Sequence[Expr], rows: Sequence[_Row]) -> Seq
     for part, truth in conjuncts(claim):
         columns: dict[Expr, list[Any]] = {}
         for node in postorder(part):
+            deadline.check()
             args = [columns[arg] for arg in node.args]
             if node.op.total is not None:
                 columns[node] = list(map(node.op.total, *args))
-                if node.op is ops.MUL and max(map(abs, columns[node]), default=0).bit_length() > limits.MAX_BITS:
+                if node.op is ops.MUL and max(map(abs, columns[node]), default=0) > limits.MAX_LITERAL:
                     raise LimitError(f"a product has more than the limit of {limits.MAX_DIGITS:,} digits")
             elif node.op is ops.TUPLE:
                 columns[node] = list(zip(*args, strict=True)) if args else [()] * len(rows)

@@ -80,7 +80,7 @@ def add_common_flags(parser: argparse.ArgumentParser) -> None:
     )
     add("--max-iterations", type=int, metavar="N", help="stop saturation after N iterations")
     add("--max-nodes", type=int, metavar="N", help="stop saturation when a query's e-graph has N nodes")
-    add("--timeout", type=float, metavar="SECONDS", help="stop saturation after this long on a query")
+    add("--timeout", type=float, metavar="SECONDS", help="give the best answer found after this long on a query")
 
 
 def keywords(args: argparse.Namespace) -> dict[str, Any]:

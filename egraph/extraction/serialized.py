@@ -5,14 +5,14 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 from quotient.extraction.costs import checked_cost
 from quotient.extraction.problem import Clock, Node, Problem, uniform
 from quotient.extraction.solve import solve
 from quotient.extraction.tree import cheapest_trees
-from quotient.ir.errors import UsageError
+from quotient.ir import limits
+from quotient.ir.errors import LimitError, UsageError
 from quotient.options import CostModel, check
 
 Source: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
@@ -49,7 +49,11 @@ def extract(
 
 def _load(path: str | os.PathLike[str]) -> object:
     try:
-        return json.loads(Path(path).read_bytes(), object_pairs_hook=_without_repeats)
+        with open(path, "rb") as file:
+            content = file.read(limits.MAX_EGRAPH_BYTES + 1)
+        if len(content) > limits.MAX_EGRAPH_BYTES:
+            raise LimitError(f"{os.fspath(path)} is larger than the limit of {limits.MAX_EGRAPH_BYTES:,} bytes")
+        return json.loads(content, object_pairs_hook=_without_repeats)
     except UsageError:
         raise
     except OSError as error:

@@ -47,7 +47,7 @@ class Selection:
         self.best, self.cost = candidate, cost
         return True
 
-    def search(self, search: Search) -> None:
+    def search(self, search: Search, seconds: float | None) -> None:
         """Offer the best of a finished search."""
         root = search.graph.classes[search.root]
         if self._default:
@@ -58,7 +58,7 @@ class Selection:
                     self.offer(sure)
             self.optimal = self.cost <= search.cheapest.cost
             return
-        clock = Clock(self._options.timeout)
+        clock = Clock(seconds)
         found = self._extract(search, clock, None)
         assert found is not None  # the input is a finite term
         term, cost, optimal = found

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 
 from quotient.facts.prover import Facts
+from quotient.ir import deadline
 from quotient.ir.expr import Expr
 from quotient.limits import Limits
 from quotient.lowering.log import Log
@@ -71,6 +72,7 @@ class Rewriter(ABC):
         workspace = self.workspace
         if workspace.nesting > _MAX_NESTING:
             return term
+        deadline.check()
         workspace.nesting += 1
         chain = []
         try:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from quotient.ir import ops
+from quotient.ir import deadline, ops
 from quotient.ir.expr import IMPURE, Expr
 from quotient.normal.algebra import Algebra
 from quotient.normal.term import Term
@@ -35,6 +35,7 @@ class Conversion:
             if not expr.args:
                 terms[expr] = algebra.leaf(expr)
                 continue
+            deadline.check()
             op = expr.op
             linear = _is_linear(expr)
             if parts is None:

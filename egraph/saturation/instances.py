@@ -11,7 +11,7 @@ from quotient.ir.declared import DeclaredOp
 from quotient.ir.errors import EvaluationError, LimitError
 from quotient.ir.evaluate import evaluate
 from quotient.ir.expr import HAS_BINDER, IMPURE, PARTIAL, Expr, const, make, postorder
-from quotient.ir.limits import MAX_BITS
+from quotient.ir.limits import MAX_LITERAL
 from quotient.ir.ops import BOOL, INT, SAME, Sort
 from quotient.ir.scope import bound_by
 from quotient.lowering.identities import Scopes, tagged
@@ -62,7 +62,7 @@ def folded(node: Expr) -> Expr | None:
             return None
     else:
         return None
-    return const(value) if value.bit_length() <= MAX_BITS else None
+    return const(value) if abs(value) <= MAX_LITERAL else None
 
 
 def _binders(pattern: Expr) -> list[Expr]:

@@ -37,6 +37,7 @@ def run(args: Namespace) -> Status:
         query = make_query(args.expr, settings.get("assume"), options.rules, proving=False)
     else:
         query, other = read_pair(args.expr, args.other, as_facts(settings.get("assume")), options)
+        options = replace(options, timeout=options.timeout and options.timeout / 2)  # there may be two searches
     try:
         explanation, fault = _explained(query, other, options)
     except NotShownEqualError as error:
