@@ -81,11 +81,8 @@ class Nearest:
     def _bind(self, variable: Expr, node: Expr, bindings: dict[Expr, Expr]) -> Fit:
         earlier = bindings.get(variable, node)
         if earlier is not node:
-            if (
-                node.flags & UNIQUE
-                and node.cost == earlier.cost
-                and structural_equal(*map(self._restore, (earlier, node)))
-            ):
+            may_look_alike = node.flags & UNIQUE and node.cost == earlier.cost
+            if may_look_alike and structural_equal(self._restore(earlier), self._restore(node)):
                 wording = "`{}` needs the same term twice, but " + why_unique(node)
                 return Fit(_LITERAL, bindings, Failure(variable, wording, (), Outcome.UNSAFE))
             wording = "`{0}` needs the same term twice, but here it is `{2}` and `{1}`"
