@@ -242,4 +242,7 @@ def _opaque_sort(node: Any, operands: Sequence[Reading]) -> ops.Sort:
     arithmetic = isinstance(node, _OWN) or torch_name(node) is not None
     if isinstance(node, ExprCondPair) or (arithmetic and any(part.expr.sort != ops.INT for part in operands)):
         return OPAQUE
-    return ops.INT if node.is_integer or torch_name(node) else OPAQUE
+    try:
+        return ops.INT if torch_name(node) or node.is_integer else OPAQUE
+    except (TypeError, ZeroDivisionError):  # to answer, SymPy may evaluate a piece that is never chosen
+        return OPAQUE

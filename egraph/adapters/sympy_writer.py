@@ -52,7 +52,8 @@ class Writer:
         if op is ops.ADD or op is ops.SUB:
             return sympy.Add(*(yield from each(_chain(node, ops.ADD, ops.SUB))))
         if op is ops.MUL:
-            return sympy.Mul(*(yield from each(_chain(node, op))))
+            factors = yield from each(_chain(node, op))
+            return sympy.Mul(*factors, evaluate=sum(map(_has_piecewise_factor, factors)) < 2)
         if op is ops.NEG:
             return -(yield args[0])
         if op is ops.ABS:
@@ -83,7 +84,9 @@ class Writer:
             kind, args = torch.seen["CeilDiv"], (a, b)
         elif node.op in (ops.FLOORDIV, ops.CEILDIV) and not floor_div:
             dividend, divisor = yield from each(node.args)
-            return (sympy.floor if node.op is ops.FLOORDIV else sympy.ceiling)(dividend / divisor, evaluate=False)
+            evaluate = not _has_piecewise_factor(divisor)
+            ratio = sympy.Mul(dividend, sympy.Pow(divisor, -1, evaluate=evaluate), evaluate=evaluate)
+            return (sympy.floor if node.op is ops.FLOORDIV else sympy.ceiling)(ratio, evaluate=False)
         else:
             return (yield spelt_out(node, self._proves))
         return kind(*(yield from each(args)), evaluate=False)
@@ -121,6 +124,11 @@ class Writer:
         if op is ops.NOT or op is ops.SELECT:
             return as_given(sympy.Not if op is ops.NOT else sympy.ITE, parts)
         return (sympy.Equivalent if op is ops.EQ else sympy.Xor)(*parts)
+
+
+def _has_piecewise_factor(term: Any) -> bool:
+    """A power of a Piecewise is evaluated piece by piece, conditions and dead pieces included."""
+    return any(isinstance(factor, sympy.Piecewise) for factor in sympy.Mul.make_args(term))
 
 
 def _chain(node: Expr, *operators: ops.Op) -> list[Expr]:

@@ -5,7 +5,7 @@ import pytest
 
 import quotient as q
 from quotient.ir import ops
-from random_queries import cases, index_case, points, random_case, value_at
+from random_queries import Case, cases, index_case, points, random_case, value_at
 
 sympy = pytest.importorskip("sympy")
 
@@ -88,7 +88,15 @@ def test_symbols_of_one_name_stay_distinct():
 
 
 @pytest.mark.parametrize(
-    "text", ["(x % 3 * 2) % 5", "(x % 3 * y) % 3", "-(x % 5) % 7", "select(x % 3 * 2 % 5 < 2, x, y)"]
+    "text",
+    [
+        "(x % 3 * 2) % 5",
+        "(x % 3 * y) % 3",
+        "-(x % 5) % 7",
+        "select(x % 3 * 2 % 5 < 2, x, y)",
+        "truncdiv(y, select(x != x, truncdiv(8, x - x), y))",
+        "select(select(x == x, x < 0, x > 3), 1, 2)",
+    ],
 )
 def test_sympys_own_evaluation_does_not_touch_a_result(text):
     converter, expr = Converter(), q.parse(text)
@@ -109,6 +117,11 @@ def test_logic_that_protects_a_division_is_not_written(text):
     converter.to_quotient(x + y)
     with pytest.raises(q.QuotientError, match="not lazy"):
         converter.from_quotient(q.parse(text))
+
+
+def test_a_dead_piece_that_sympy_cannot_evaluate():
+    text = "truncdiv(8, select(x != x, truncdiv(-8, x - x), y))"
+    assert check_against_sympy(Case(q.parse(text), (), {"x": 3, "y": -3}))
 
 
 def test_depth_and_sharing():
