@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import quotient as q
 from quotient.options import Effort
@@ -18,12 +18,18 @@ class Contestant(Protocol):
     def convert(self, problem: Problem) -> Any:
         """The problem in the contestant's own expressions, unsimplified."""
 
-    def simplify(self, problems: Sequence[Any]) -> Sequence[Any]: ...
 
-    def prove(self, problems: Sequence[Any]) -> Sequence[bool | Exception | None]: ...
+@runtime_checkable
+class Simplifier(Contestant, Protocol):
+    def simplify(self, problems: Sequence[Any]) -> Sequence[Any]: ...
 
     def cost(self, result: Any) -> int:
         """Quotient's default cost of one of `simplify`'s results."""
+
+
+@runtime_checkable
+class Prover(Contestant, Protocol):
+    def prove(self, problems: Sequence[Any]) -> Sequence[bool | Exception | None]: ...
 
 
 def attempt(function: Callable[..., Any], *args: Any, **keywords: Any) -> Any:

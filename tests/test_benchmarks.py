@@ -1,11 +1,28 @@
 """The benchmark runs, and its figures of quality are right. Its times are not checked."""
 
 import json
+import subprocess
+import sys
+from itertools import islice, product
+from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
 import compare
+import publishing
+import quotient as q
+import race
+import scaling
+import scoreboard
+import workloads
+from quotient.ir.evaluate import evaluate
+from scoreboard import Row, Target
+from z3_peer import Z3
 
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the benchmark reads /proc")
+
+ROOT = Path(__file__).parent.parent
 CORPORA = {
     "simplify": [
         {"expr": "(i * 4 + j) // 4", "assume": ["0 <= j < 4"], "reference": "i"},
@@ -14,27 +31,218 @@ CORPORA = {
     "prove": [
         {"expr": "i < n", "assume": ["0 <= i < n"], "truth": "true"},
         {"expr": "x % 4 > 3", "assume": [], "truth": "false"},
+        {"expr": "x < y", "assume": [], "truth": "contingent"},
     ],
 }
+DIVISIONS = ("floordiv", "floormod", "truncdiv", "truncmod", "eucdiv", "eucmod", "ceildiv")
 
 
-def figures(capsys, name, *arguments):
-    assert compare.main([*arguments, "--only", name, "--json"]) == 0
-    return [json.loads(line)["figures"][name] for line in capsys.readouterr().out.splitlines()]
-
-
-@pytest.mark.parametrize("name", compare.CONTESTANTS)
-def test_corpora(name, tmp_path, capsys):
-    if name == "tvm":
-        pytest.importorskip("tvm")
+@pytest.fixture
+def corpora(tmp_path):
     for stem, rows in CORPORA.items():
         (tmp_path / stem).write_text("".join(json.dumps(row) + "\n" for row in rows))
-    simplified, proved = figures(capsys, name, *(str(tmp_path / stem) for stem in CORPORA))
+    return [str(tmp_path / stem) for stem in CORPORA]
+
+
+def run(capsys, *arguments):
+    assert compare.main([*arguments, "--scale", "0.002", "--z3-cap", "30", "--json"]) == 0
+    return json.loads(capsys.readouterr().out)
+
+
+def problem(expr, *facts):
+    return q.parse(expr), tuple(map(q.parse, facts))
+
+
+@pytest.mark.parametrize("name", ["fast", "batched", "single", "tvm"])
+def test_corpora(name, corpora, capsys):
+    if name == "tvm":
+        pytest.importorskip("tvm")
+    simplified, proved = run(capsys, *corpora, "--part", "peers", "--only", name)["figures"]
     assert (simplified["cost_ratio"], simplified["failed"]) == (0.5, 0)
-    assert (proved["proved"], proved["refuted"]) == (1, 1)
+    assert (proved["proved"], proved["refuted"], proved["decided"], proved["wrong"]) == (1, 1, 1, 0)
 
 
 def test_its_own_workload(capsys):
-    simplified, proved = figures(capsys, "fast", "--count", "10")
+    simplified, proved = run(capsys, "--part", "peers", "--only", "fast", "--count", "10")["figures"]
     assert simplified["cost_ratio"] < 1
-    assert proved["failed"] == 0
+    assert (proved["queries"], proved["failed"]) == (10, 0)
+
+
+def test_z3_only_proves(corpora, capsys):
+    (proved,) = run(capsys, *corpora, "--part", "peers", "--only", "z3")["figures"]
+    assert (proved["proved"], proved["refuted"], proved["wrong"]) == (1, 1, 0)
+
+
+@pytest.mark.parametrize("name", DIVISIONS)
+def test_z3_divides_as_we_do(name):
+    peer = Z3(30)
+    for a, b in product((7, -7, 6), (3, -3)):
+        value = evaluate(q.parse(f"{name}({a}, {b})"), {})
+        claim = problem(f"{name}(a, b) == {value} and {name}({a}, {b}) == {value}", f"a == {a}", f"b == {b}")
+        assert peer.prove([peer.convert(claim)]) == [True]
+
+
+def test_z3_takes_only_an_evaluated_divisor_to_be_non_zero():
+    peer = Z3(30)
+    claims = ["0 // n == 0", "n != 0 and 0 // n == 0", "not (n == 0 or 0 // n == 1)", "select(n == 0, 1, 0 // n) == 0"]
+    assert peer.prove([peer.convert(problem(claim)) for claim in claims]) == [True, None, None, None]
+
+
+@pytest.fixture
+def sympy_peer():
+    pytest.importorskip("sympy")
+    from sympy_peer import Sympy
+
+    return Sympy(60)
+
+
+@pytest.mark.parametrize("name", DIVISIONS)
+def test_sympy_divides_as_we_do(name, sympy_peer):
+    problems = [problem(f"{name}({a}, {b})") for a, b in product((7, -7, 6), (3, -3))]
+    results = sympy_peer.simplify([sympy_peer.convert(each) for each in problems])
+    assert results == [evaluate(expr, {}) for expr, _ in problems]
+
+
+@pytest.mark.parametrize(
+    "text", ["(x + 2) // 4", "x - y * 3 - 1", "-x", "x * x", "x % n", "min(x, y, z)", "select(x < y, z, 2)", "x // n"]
+)
+def test_sympy_is_charged_nothing_for_its_notation(text, sympy_peer):
+    (result,) = sympy_peer.simplify([sympy_peer.convert(problem(text))])
+    assert sympy_peer.cost(result) == q.parse(text).cost
+
+
+def test_sympy_is_told_signs(sympy_peer):
+    told = [problem("max(x, 0) - x", "0 <= x < n"), problem("min(x, 0)", "x > 0"), problem("min(x, 0)", "x >= -1")]
+    assert list(map(str, sympy_peer.simplify([sympy_peer.convert(each) for each in told]))) == ["0", "0", "Min(0, x)"]
+
+
+def test_sympy_is_stopped_at_its_cap(sympy_peer, monkeypatch):
+    def forever(_):
+        while True:
+            pass
+
+    monkeypatch.setattr("sympy.simplify", forever)
+    (result,) = type(sympy_peer)(0.01).simplify([sympy_peer.convert(problem("x"))])
+    assert isinstance(result, TimeoutError)
+
+
+class Recorder:
+    """Says that every claim is true, and notes each call."""
+
+    def __init__(self, name, calls):
+        self.name, self.calls = name, calls
+
+    def convert(self, problem):
+        return problem
+
+    def prove(self, problems):
+        self.calls.append((self.name, problems))
+        return [True] * len(problems)
+
+
+def test_contestants_take_turns_and_no_query_is_seen_twice(monkeypatch):
+    monkeypatch.setattr(race, "BLOCK", 2)
+    calls = []
+    entrants = {name: race.Entrant(Recorder(name, calls), name == "batched", warm_ups=0) for name in ("batched", "z3")}
+    workload = workloads.Workload("same", True, [problem("x < y")] * 4, [], ["true", "false", "contingent", "true"])
+    tallies = race.race(entrants, workload, 0)
+    turns = [(name, len(problems)) for name, problems in calls if problems]
+    assert turns == [("batched", 2), *[("z3", 1)] * 4, ("batched", 2)]
+    assert len({seen for _, problems in calls for seen in problems}) == 8
+    verdicts = list(scoreboard.race_rows(tallies))[1]
+    assert (verdicts.ours, verdicts.met) == ("100.0% proved, 0.0% refuted, 2 wrong", "NO")
+
+
+def test_a_row_compares_the_same_queries_and_charges_a_failure_its_input():
+    workload = workloads.Workload("w", False, [problem("x + 0")] * 3, [1, 1, 1], [])
+    ours = race.Tally(workload, {0: 1, 1: 1, 2: 3}, {0: 0.001, 1: 0.003, 2: 9.0})
+    sample = race.Tally(workload, {0: 1, 1: TimeoutError()}, {0: 0.1, 1: 0.3})
+    median, cost = (row.cells()[1:] for row in scoreboard.race_rows({"single": ours, "sympy": sample}))
+    assert median[:6] == ("w (2)", "2.00 ms", "SymPy 200 ms", "0.0100", "≤ 0.1", "≤ 0.01")
+    assert cost[1:4] == ("1.000", "SymPy 2.000, 1 failed", "0.500")
+
+
+@pytest.mark.parametrize(
+    ("ratio", "target", "met"),
+    [
+        (4.1, Target(4, 1), "NO"),
+        (4, Target(4, 1), "yes"),
+        (0.9, Target(4, 1), "yes, and the aim"),
+        (1.5, Target(1.6, at_least=True), "NO"),
+        (1.7, Target(1.6, at_least=True), "yes"),
+        (None, Target(4), "no peer"),
+    ],
+)
+def test_targets(ratio, target, met):
+    assert Row("", "", "", "", ratio, target).met == met
+
+
+def test_long_runs_never_repeat_a_query():
+    assert len({expr for expr, _ in islice(workloads.endless_queries(0), 2500)}) == 2500
+
+
+def test_the_other_parts(capsys, monkeypatch):
+    monkeypatch.setattr(scaling, "GROWTH", {"assumptions": scaling.GROWTH["assumptions"]})
+    table = run(capsys, "--only", "fast", *(f"--part={part}" for part in compare.PARTS[1:]))["table"]
+    sizes = ["100 assumptions"] * 3 + ["40 queries"] + ["3 to 30"] * 2 + ["200 queries"] * 2
+    assert [row["workload"] for row in table] == sizes
+    assert all(float(row["ratio"]) > 0 for row in table[3:])
+
+
+@pytest.mark.parametrize("way", scaling.GROWTH)
+def test_each_input_grows_with_its_size(way):
+    small, large = (scaling.GROWTH[way][0](size, "v") for size in (4, 40))
+    assert len(repr((large.args, large.keywords))) > 5 * len(repr((small.args, small.keywords)))
+    assert small() is not None
+
+
+def test_tvms_standing_analyzer(capsys):
+    pytest.importorskip("tvm")
+    table = run(capsys, "--part", "analyzer", "--only", "tvm")["table"]
+    assert [row["against"].split()[0] for row in table] == ["TVM"] * 3
+
+
+def test_a_process_that_is_stopped_is_a_loss():
+    (row,) = scoreboard.endurance_rows(10**9, 0, cap=0.01)
+    assert (row.ours, row.met) == ("stopped after 0.01 s", "NO")
+
+
+def test_writing_replaces_only_the_results(corpora, tmp_path, capsys):
+    pytest.importorskip("matplotlib")
+    (tmp_path / publishing.PAGE).write_text(f"above\n{publishing.START}\nstale\n{publishing.END}\nbelow\n")
+    run(capsys, *corpora, "--part", "peers", "--only", "fast", "--write", str(tmp_path))
+    page = (tmp_path / publishing.PAGE).read_text(encoding="utf-8")
+    assert publishing.around_results(tmp_path) == ("above\n", "\nbelow\n")
+    assert "| fast effort, one at a time: cost ratio | simplify (2) | 0.500 |" in page
+    assert f"quotient-egraph {q.__version__}" in page
+    assert "stale" not in page and str(tmp_path) not in page
+    assert ElementTree.parse(tmp_path / publishing.PLOT).getroot().tag.endswith("svg")
+
+
+def test_the_page_has_a_place_for_results():
+    assert publishing.around_results(ROOT / "docs")[0].endswith("## Results\n\n")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["missing.jsonl"], "cannot read missing.jsonl"),
+        (["list.jsonl"], "cannot read list.jsonl"),
+        (["--scale", "0"], "must be more than 0"),
+        (["--plot", "plot.txt"], "takes a .svg or .png"),
+        (["--write", "."], "it needs a line"),
+    ],
+)
+def test_bad_input_is_refused_before_measuring(arguments, message, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    Path("list.jsonl").write_text("[1]\n")
+    Path(publishing.PAGE).write_text("no markers")
+    with pytest.raises(SystemExit, match="2"):
+        compare.main(arguments)
+    assert message in capsys.readouterr().err
+
+
+def test_the_dask_example():
+    pytest.importorskip("distributed")
+    done = subprocess.run([sys.executable, ROOT / "examples/dask_cluster.py"], capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "1000 results: i + j\n"), done.stderr
