@@ -1,0 +1,55 @@
+"""Samples keep most false claims from the prover, and so would hide its faults. Here it gets them all."""
+
+import random
+
+import pytest
+
+import quotient as q
+from quotient.facts import samples
+from quotient.ir import ops
+from quotient.ir.expr import apply
+from random_queries import Case, cases, points, random_case, value_at
+from soundness import faults
+
+
+@pytest.fixture
+def no_samples(monkeypatch):
+    monkeypatch.setattr(samples, "_meeting", lambda points, claims, valid: [False] * len(valid))
+
+
+def near_miss(rng: random.Random) -> Case:
+    """A bound that holds at all the points tried but the most extreme."""
+    while True:
+        case = random_case(rng)
+        seen = {value_at(case.expr, point) for point in points(case)} - {None}
+        if case.expr.sort == ops.INT and len(seen) > 1:
+            claims = (case.expr < max(seen), case.expr > min(seen), apply(ops.NE, case.expr, rng.choice(sorted(seen))))
+            return Case(rng.choice(claims), case.assumptions, case.witness)
+
+
+@pytest.mark.parametrize(("make", "proving"), [(near_miss, True), (random_case, False)])
+def test_nothing_false_is_proved(no_samples, make, proving):
+    assert list(faults(cases(make, 80, seed=2), "full", proving=proving)) == []
+
+
+@pytest.mark.parametrize(
+    ("claim", "assume"),
+    [
+        ("i * n + j < m * n", ["0 <= i < m", "0 <= j < n"]),
+        ("i // n < m", ["0 <= i < m * n", "n > 0"]),
+        ("i < k", ["i < n", "n <= m", "m <= k"]),
+        ("(a - 1) * (b - 1) >= 0", ["a >= 1", "b >= 1"]),
+        ("x % 4 >= x % 2", []),
+        ("(x + 3) // 4 * 4 >= x", []),
+        ("min(x, 300) >= min(x, 100)", []),
+        ("x % 2 == 1", ["x == 4 * y + 3"]),
+        ("x != z", ["x == y", "y != z"]),
+        ("x >= 1", ["x >= 0", "x != 0"]),
+        ("x >= 8", ["x // 4 >= 2"]),
+        ("x * x > 3", ["x < -1 or x > 1"]),
+        ("abs(x - y) + y >= x", []),
+    ],
+)
+def test_true_claims_are_proved(claim, assume):
+    assert q.prove(claim, assume=assume) is True
+    assert q.prove(f"not ({claim})", assume=assume) is False
