@@ -32,7 +32,7 @@ class BatchKeywords(Keywords, total=False):
 
 def simplify(expr: ExprLike, **keywords: Unpack[Keywords]) -> Expr:
     """The cheapest expression found that equals `expr` wherever it is defined and the assumptions hold."""
-    return solve_one(expr, keywords, proving=False).result
+    return _solve_one(expr, keywords, False, lambda run: run.result)
 
 
 def prove(claim: ExprLike, **keywords: Unpack[Keywords]) -> bool | None:
@@ -40,7 +40,7 @@ def prove(claim: ExprLike, **keywords: Unpack[Keywords]) -> bool | None:
 
     With `smt=True`, Z3 gets a claim that the engine leaves unknown.
     """
-    return Answer.of(solve_one(claim, keywords, proving=True)).verdict
+    return _solve_one(claim, keywords, True, Answer.of).verdict
 
 
 def saturate(expr: ExprLike, **keywords: Unpack[Keywords]) -> Run:
@@ -91,14 +91,18 @@ def check(
 
 def solve_one(expr: object, keywords: Mapping[str, Any], *, proving: bool) -> Run:
     """The run of one query, or its error raised."""
+    return _solve_one(expr, keywords, proving, lambda run: run)
+
+
+def _solve_one(expr: object, keywords: Mapping[str, Any], proving: bool, keep: Callable[[Run], T]) -> T:
     options = _options(keywords, proving)
     query = make_query(expr, keywords.get("assume"), options.rules, proving=proving)
-    from quotient.engine import solve  # not before it is needed, so that `import quotient` is quick
+    from quotient.engine import solve_and_keep  # not before it is needed, so that `import quotient` is quick
 
-    (run,) = solve([query], options)
-    if isinstance(run, QuotientError):
-        raise run
-    return run
+    (kept,) = solve_and_keep([query], options, keep)
+    if isinstance(kept, QuotientError):
+        raise kept
+    return kept
 
 
 def _options(keywords: Mapping[str, Any], proving: bool) -> Options:

@@ -55,8 +55,10 @@ class Knowledge:
 
     def _derive(self, term: Term) -> Value:
         op, args = term.op, term.args
+        if op is ops.VAR:
+            return ANYTHING
         if op is ops.ADD:
-            value = values.linear([(self.value(monomial), c) for monomial, c in term.summands.items()], term.const)
+            value = values.linear(zip(map(self.value, args), term.summands.values(), strict=False), term.const)
             if self._forms and term.shape & SEVERAL and (form := self._forms.get(frozenset(term.summands.items()))):
                 return values.meet(value, values.linear([(form, 1)], term.const))
             return value

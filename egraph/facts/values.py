@@ -86,7 +86,7 @@ def linear(parts: Iterable[tuple[Value, int]], const: int = 0) -> Value:
         if modulus != 1:
             modulus = gcd(modulus, m * scale)
             remainder += r * scale
-    return between(low, high, modulus, remainder)
+    return (low, high, 1, 0) if modulus == 1 and low < high else between(low, high, modulus, remainder)
 
 
 def negative(a: Value) -> Value:
@@ -137,6 +137,8 @@ def _floor(x: float, y: float) -> float:
 
 
 def _quotient_by_positive(a: Value, b: Value) -> Value:
+    if a == ANYTHING:
+        return a
     low = _floor(a[0], b[1] if a[0] >= 0 else b[0])
     high = _floor(a[1], b[0] if a[1] >= 0 else b[1])
     if b[2] == 0 and a[2] % b[3] == 0:

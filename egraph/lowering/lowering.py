@@ -19,7 +19,7 @@ from quotient.matching.library import Library
 from quotient.normal.algebra import Algebra
 from quotient.normal.conversion import MAX_HEIGHT, Conversion
 from quotient.normal.ring import UNIQUE
-from quotient.normal.term import Term, is_comparison
+from quotient.normal.term import OFFSET, Term, is_comparison
 from quotient.query import Query
 
 _MAX_EXPLORED_COST = 60  # saturating larger results with the shipped rules gained too little for its time
@@ -50,7 +50,8 @@ class Lowering:
         self._simple = [claim for claim in claims if _is_simple(claim)]
         self._unread = [claim for claim in claims if not _is_simple(claim)]
         facts = Facts(self.algebra, budget=Budget(limits.proof_steps))
-        facts.assume(self._simple + self._unread)
+        if claims:
+            facts.assume(self._simple + self._unread)
         self._enter(Normaliser(self.workspace, facts))
         if self._unread and limits.proof_steps:
             if not lazily or self.input.depth > MAX_HEIGHT or not self.facts.samples.count:
@@ -145,7 +146,9 @@ class Lowering:
             seen, stack = {root}, [root] if rewriter.declined else []
             while stack:
                 term = stack.pop()
-                if term in rewriter.declined:
+                # A late rule's tie that only moves a constant has hardly ever led anywhere.
+                ties = rewriter.declined.get(term, ())
+                if any(rewriter is self.normalise or _operators(tie.after) != _operators(term) for tie in ties):
                     return True
                 stack += [arg for arg in term.args if arg not in seen]
                 seen.update(term.args)
@@ -170,6 +173,10 @@ class Lowering:
         if old is new or not (old.flags | new.flags or self.scopes.binders):
             return None
         return self.workspace.safety.hazard(self.facts, old, new, one_step)
+
+
+def _operators(term: Term) -> int:
+    return term.shape & ~OFFSET
 
 
 def _conjuncts(claim: Term) -> tuple[Term, ...]:

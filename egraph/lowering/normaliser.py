@@ -29,7 +29,8 @@ class Normaliser(Rewriter):
         depth: int = 0,
         reads_assumptions: bool = False,
     ) -> None:
-        super().__init__(workspace, facts, workspace.library.normalising)
+        library = workspace.library
+        super().__init__(workspace, facts, library.quick if workspace.limits.is_fast else library.normalising)
         self._reads_assumptions = reads_assumptions  # which are not worth trying to prove
         self._wider = wider
         self._depth = depth
@@ -132,7 +133,7 @@ class Normaliser(Rewriter):
         return len({value for value, *met in zip(lanes(claim), *map(lanes, conditions), strict=True) if all(met)}) < 2
 
     def _at_root(self, term: Term) -> Step | None:
-        if term.op is ops.CONST:
+        if term.op is ops.CONST or (term.op is ops.VAR and not self.facts.claims):
             return None
         if not term.flags & IMPURE and (literal := self._fixed_value(term)) is not None:
             return Plain(literal, Builtin.FACTS)

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 
 from quotient.facts.prover import Facts
-from quotient.ir import deadline
+from quotient.ir import deadline, ops
 from quotient.ir.expr import Expr
 from quotient.limits import Limits
 from quotient.lowering.log import Log
@@ -69,6 +69,8 @@ class Rewriter(ABC):
         result = results.get(term)
         if result is not None:
             return result
+        if term.op is ops.CONST:
+            return term
         workspace = self.workspace
         if workspace.nesting > _MAX_NESTING:
             return term

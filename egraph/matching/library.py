@@ -138,6 +138,18 @@ class Library:
         return Index([law for law in self.laws if law.stage is not Stage.LATE])
 
     @cached_property
+    def quick(self) -> Index:
+        """For fast effort. Of the shipped plain rules, only those that cancel within a sum repay their trials."""
+        return Index(
+            [
+                law
+                for law in self.laws
+                if law.stage is Stage.EAGER
+                or (law.stage is Stage.PLAIN and (not law.is_shipped or law.rewrite.lhs.op in (ops.ADD, ops.SUB)))
+            ]
+        )
+
+    @cached_property
     def finishing(self) -> Index:
         return Index([law for law in self.laws if law.stage is Stage.LATE])
 

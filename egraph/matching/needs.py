@@ -29,9 +29,9 @@ def needed_shapes(pattern: Term, clauses: list[Expr]) -> list[int] | None:
         ]
     each = [_of_argument(arg, clauses) for arg in pattern.args]
     if pattern.op is ops.SELECT:  # one branch may be the common factor itself
-        return [needs & ~(NONLINEAR | SCALED | NEGATIVE) for needs in each]
+        return [needs & ~(NONLINEAR | SCALED | NEGATIVE | SEVERAL) for needs in each]
     if pattern.op.commutative:
-        return [reduce(or_, each) & ~(NEGATIVE if len(each) == 1 else SEVERAL)]
+        return [reduce(or_, each)]
     return each
 
 
@@ -57,7 +57,8 @@ def _variables(monomial: Term) -> tuple[list[Expr], list[Expr]]:
 def _of_argument(pattern: Term, clauses: list[Expr]) -> int:
     if pattern.op is ops.CONST or (pattern.op is ops.VAR and is_literal_variable(pattern.value)):
         return LITERAL
-    needs = _of_anchors(pattern)
+    bare = [m for m, c in pattern.summands.items() if m.op is ops.VAR and c == 1 and not is_literal_variable(m.value)]
+    needs = _of_anchors(pattern) | (SEVERAL if len(bare) > 1 else 0)
     for monomial in pattern.summands:
         literals, others = _variables(monomial)
         if anchor_of(monomial) is not None or len(literals) > 1:

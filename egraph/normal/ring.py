@@ -42,6 +42,21 @@ def _too_large() -> LimitError:
     return LimitError(f"a constant computed from the input has more than {MAX_DIGITS:,} digits")
 
 
+def _constant(value: int, sort: Sort) -> Term:
+    term = _new(Term)
+    term.op, term.args, term.value, term.sort = ops.CONST, (), value, sort
+    term.summands, term.const, term.atoms = {}, value, ()
+    term.cost, term.flags, term.height, term.leaves = 1, 0, 0, 0
+    term.shape = LITERAL | OFFSET if value else LITERAL
+    term.key = (_LAST_NAME, sys.maxsize, sort, value)
+    return term
+
+
+# A literal holds nothing of its query, so all rings share the usual ones.
+_COMMON = {value: _constant(value, INT) for value in range(-130, 260)}
+_FALSE, _TRUE = _constant(False, BOOL), _constant(True, BOOL)
+
+
 class Ring:
     """The terms of one query. Equal polynomials are one object, up to the limits on multiplying out."""
 
@@ -50,30 +65,17 @@ class Ring:
         self._terms: dict[tuple[Any, ...], Term] = {}
         self.factors_seen: dict[Term, None] = {}  # sums of the input that were multiplied by another sum
         self.size = 0  # summands and arguments of all the terms made so far: a measure of work
-        self.zero = self.literal(0)
-        self.one = self.literal(1)
-        self.false = self._constant(False, BOOL)
-        self.true = self._constant(True, BOOL)
+        self.zero, self.one, self.false, self.true = _COMMON[0], _COMMON[1], _FALSE, _TRUE
 
     def __len__(self) -> int:
         return len(self._terms)
 
-    @staticmethod
-    def _constant(value: int, sort: Sort) -> Term:
-        term = _new(Term)
-        term.op, term.args, term.value, term.sort = ops.CONST, (), value, sort
-        term.summands, term.const, term.atoms = {}, value, ()
-        term.cost, term.flags, term.height, term.leaves = 1, 0, 0, 0
-        term.shape = LITERAL | OFFSET if value else LITERAL
-        term.key = (_LAST_NAME, sys.maxsize, sort, value)
-        return term
-
     def literal(self, value: int) -> Term:
-        term = self._literals.get(value)
+        term = _COMMON.get(value) or self._literals.get(value)
         if term is None:
             if abs(value) > _LARGEST:
                 raise _too_large()
-            term = self._literals[value] = self._constant(value, INT)
+            term = self._literals[value] = _constant(value, INT)
         return term
 
     def constant(self, value: int) -> Term:
