@@ -252,6 +252,9 @@ class Knowledge:
         if op is ops.MIN or op is ops.MAX:
             for operand in args:
                 self._restrict(operand, (low, inf, 1, 0) if op is ops.MIN else (-inf, high, 1, 0))
+            able = [arg for arg in args if values.meet(self.value(arg), value) is not EMPTY]
+            if len(able) == 1:
+                self._restrict(able[0], value)
         elif op is ops.ABS:
             self._restrict(args[0], values.between(-high, high))
         elif op is ops.FLOORDIV and self.value(args[1])[0] > 0:

@@ -103,6 +103,13 @@ class Facts(Knowledge):
         budget.steps = steps
         return self._holds(claim)
 
+    def holds_where(self, condition: Term, claim: Term, steps: int) -> bool:
+        """Whether the claim can be proved at the points that meet a condition."""
+        if self._has_counterexample(self.algebra.flatten(ops.OR, (self.algebra.negate(condition), claim))):
+            return False
+        self.budget.steps = steps
+        return self._within([condition], claim)
+
     def _has_counterexample(self, claim: Term) -> bool:
         """Look at more points, which is cheaper than a long proof that fails."""
         for series in range(1, _EXTRA_SERIES + 1):

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 from quotient.facts.prover import Facts
 from quotient.ir import ops
@@ -21,13 +22,15 @@ def pruned(facts: Facts, root: Term) -> Term | None:
         return None
     algebra, lanes = facts.algebra, facts.samples.of
     for part in _choosing_parts(root):
-        for simpler in _simpler(algebra, part):
-            if lanes(simpler) == lanes(part) and len(part.args) == 2:
+        for kept, dropped, shows in _choices(algebra, part):
+            if len(part.args) == 2 and lanes(kept) == lanes(part):
                 continue  # for a rule to find, if it can be proved
-            if facts.samples.with_replaced(root, part, simpler) == lanes(root):
-                candidate = algebra.substitute(root, {part: simpler})
-                if candidate.cost < root.cost and facts.holds(algebra.apply(ops.EQ, (root, candidate), BOOL), _STEPS):
-                    return candidate
+            if facts.samples.with_replaced(root, part, kept) != lanes(root):
+                continue
+            candidate = algebra.substitute(root, {part: kept})
+            claim = algebra.apply(ops.EQ, (algebra.substitute(root, {part: dropped}), candidate), BOOL)
+            if candidate.cost < root.cost and facts.holds_where(shows(), claim, _STEPS):
+                return candidate
     return None
 
 
@@ -46,9 +49,14 @@ def _choosing_parts(root: Term) -> list[Term]:
     ]
 
 
-def _simpler(algebra: Algebra, part: Term) -> Iterator[Term]:
+def _choices(algebra: Algebra, part: Term) -> Iterator[tuple[Term, Term, Callable[[], Term]]]:
+    """What is left, the operand left out, and where that operand is the value of the part."""
     if part.op is ops.SELECT:
-        yield from part.args[1:]
-    else:
-        for place in range(len(part.args)):
-            yield algebra.flatten(part.op, part.args[:place] + part.args[place + 1 :])
+        condition, then, otherwise = part.args
+        yield then, otherwise, partial(algebra.negate, condition)
+        yield otherwise, then, lambda: condition
+        return
+    for place, dropped in enumerate(part.args):
+        kept = algebra.flatten(part.op, part.args[:place] + part.args[place + 1 :])
+        greater, lesser = (kept, dropped) if part.op is ops.MIN else (dropped, kept)
+        yield kept, dropped, partial(algebra.at_least, greater, lesser, 1)
