@@ -129,7 +129,7 @@ class Analyzer:
         return (low if isinstance(low, int) else None), (high if isinstance(high, int) else None)
 
     def congruence(self, expr: ExprLike) -> tuple[int, int]:
-        """`(m, r)` such that the expression is `m * k + r` for some k: (1, 0) if nothing is known, (0, c) if it is c."""
+        """`(m, r)` where the expression is `m * k + r` for some k: (1, 0) if nothing is known, (0, c) if it is c."""
         _, _, modulus, remainder = self._value(expr)
         return modulus, remainder
 

@@ -34,6 +34,7 @@ from quotient.limits import Limits
 from quotient.lowering.identities import Scopes
 from quotient.lowering.lowering import Lowering
 from quotient.lowering.normaliser import Normaliser
+from quotient.lowering.pruning import is_pruning
 from quotient.lowering.steps import Builtin
 from quotient.matching.code import variables_in
 from quotient.matching.library import Law, library_for
@@ -170,6 +171,10 @@ class _Checker:
         try:
             for context in self._narrowing(lowering, list(map(convert, conditions))):
                 if context is None or context.facts.holds(goal, _PROOF_STEPS):
+                    return True
+                if claim.op is ops.EQ and any(
+                    is_pruning(context.facts, *map(convert, way)) for way in (claim.args, claim.args[::-1])
+                ):
                     return True
                 if by_rules and rewrites and context.facts.holds(context(goal), _PROOF_STEPS):
                     return True

@@ -172,7 +172,7 @@ class Lowering:
     def hazard(self, old: Expr, new: Expr, one_step: bool = True) -> Hazard | None:
         if old is new or not (old.flags | new.flags or self.scopes.binders):
             return None
-        return self.workspace.safety.hazard(self.facts, old, new, one_step)
+        return self.workspace.safety.hazard(self.facts, old, new, one_step, None if one_step else self.normalise.where)
 
 
 def _operators(term: Term) -> int:

@@ -82,6 +82,9 @@ class Normaliser(Rewriter):
             context = context._wider
         return context
 
+    def where(self, conditions: list[Term], term: Term) -> Term:
+        return self._under(list(map(self, conditions)), term).after
+
     def _under(self, conditions: list[Term], term: Term) -> Change:
         """Rewrite a term where some conditions hold."""
         relevant = [c for c in conditions if c.leaves & term.leaves or (self.facts.relations and c.leaves)]

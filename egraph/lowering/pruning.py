@@ -28,10 +28,26 @@ def pruned(facts: Facts, root: Term) -> Term | None:
             if facts.samples.with_replaced(root, part, kept) != lanes(root):
                 continue
             candidate = algebra.substitute(root, {part: kept})
-            claim = algebra.apply(ops.EQ, (algebra.substitute(root, {part: dropped}), candidate), BOOL)
-            if candidate.cost < root.cost and facts.holds_where(shows(), claim, _STEPS):
+            if candidate.cost < root.cost and _agree(
+                facts, shows(), algebra.substitute(root, {part: dropped}), candidate
+            ):
                 return candidate
     return None
+
+
+def is_pruning(facts: Facts, root: Term, candidate: Term) -> bool:
+    """Whether one term is another with an operand left out that the facts prove never shows."""
+    substitute = facts.algebra.substitute
+    return any(
+        substitute(root, {part: kept}) is candidate
+        and _agree(facts, shows(), substitute(root, {part: dropped}), candidate, 4 * _STEPS)
+        for part in _choosing_parts(root)
+        for kept, dropped, shows in _choices(facts.algebra, part)
+    )
+
+
+def _agree(facts: Facts, condition: Term, a: Term, b: Term, steps: int = _STEPS) -> bool:
+    return facts.holds_where(condition, facts.algebra.apply(ops.EQ, (a, b), BOOL), steps)
 
 
 def _choosing_parts(root: Term) -> list[Term]:

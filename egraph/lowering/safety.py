@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -14,6 +15,8 @@ from quotient.lowering.identities import Scopes
 from quotient.lowering.stand_ins import StandIn, original
 from quotient.normal.conversion import Conversion
 from quotient.normal.term import Term
+
+Normalise = Callable[[list[Term], Term], Term]  # a term, where some conditions hold
 
 _MAX_VISITS = 200_000
 _MAX_CALLS = 2_000  # followed into a function, which may be given itself
@@ -142,8 +145,13 @@ class Safety:
         self._scopes = scopes
         self._checked: set[Expr] = set()  # whose binders are all distinct variables
 
-    def hazard(self, facts: Facts, old: Expr, new: Expr, one_step: bool = True) -> Hazard | None:
-        """What stands against writing `new` for the equal `old`. Over many steps, conditions may be respelled."""
+    def hazard(
+        self, facts: Facts, old: Expr, new: Expr, one_step: bool = True, normalise: Normalise | None = None
+    ) -> Hazard | None:
+        """What stands against writing `new` for the equal `old`. Over many steps, conditions may be respelled.
+
+        `normalise` lets divisors that were rewritten on the way be recognised.
+        """
         flags = old.flags | new.flags
         if new.flags & HAS_ANY and _occurrences(new, HAS_ANY) is None:
             return Hazard.ANY
@@ -151,7 +159,7 @@ class Safety:
             return Hazard.EFFECT
         if (flags & HAS_BINDER or self._scopes.binders) and not self._well_scoped(old, new):
             return Hazard.SCOPE
-        if new.flags & PARTIAL and not self._defined(facts, old, new):
+        if new.flags & PARTIAL and not self._defined(facts, old, new, normalise):
             return Hazard.UNDEFINED
         return None
 
@@ -172,7 +180,7 @@ class Safety:
     def _nonzero(self, divisor: Expr) -> Term:
         return self._convert.algebra.compare(ops.NE, self._convert(divisor))
 
-    def _defined(self, facts: Facts, old: Expr, new: Expr) -> bool:
+    def _defined(self, facts: Facts, old: Expr, new: Expr, normalise: Normalise | None) -> bool:
         needed = _divisors(new)
         if needed is None:
             return False
@@ -180,7 +188,11 @@ class Safety:
         if not open_claims:
             return True
         given = [(self._nonzero(divisor), self._conditions(path)) for divisor, path in _divisors(old) or ()]
-        return all(self._follows(facts, claim, self._conditions(path), given) for claim, path in open_claims)
+        return all(
+            self._follows(facts, claim, conditions, given)
+            or (normalise is not None and _was_needed(normalise, claim, conditions, given))
+            for claim, conditions in [(claim, self._conditions(path)) for claim, path in open_claims]
+        )
 
     def _conditions(self, path: Path | None) -> list[Term | Expr]:
         found: list[Term | Expr] = []
@@ -211,6 +223,23 @@ class Safety:
         ]
         here = here.assuming(*nonzero) if nonzero else here
         return here is None or here.holds(claim)
+
+
+def _was_needed(
+    normalise: Normalise, claim: Term, path: list[Term | Expr], given: list[tuple[Term, list[Term | Expr]]]
+) -> bool:
+    """Whether, on this path, the old term reaches a division whose divisor has the same normal form."""
+    conditions = [condition for condition in path if isinstance(condition, Term)]
+
+    def is_true(term: Term | Expr) -> bool:
+        normal = normalise(conditions, term) if isinstance(term, Term) else None
+        return normal is not None and normal.op is ops.CONST and bool(normal.value)
+
+    wanted = normalise(conditions, claim)
+    return is_true(wanted) or any(
+        normalise(conditions, other) is wanted and all(need in path or is_true(need) for need in needs)
+        for other, needs in given
+    )
 
 
 def _effects(expr: Expr, exact: bool) -> object:

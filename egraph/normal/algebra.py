@@ -8,11 +8,12 @@ from typing import Any
 from quotient.ir import ops
 from quotient.ir.expr import IMPURE, PARTIAL, Expr
 from quotient.ir.ops import BOOL, INT, Op, Sort
-from quotient.normal.ring import Ring, by_key
+from quotient.normal.ring import UNIQUE, Ring, by_key
 from quotient.normal.term import GROUP, HELD, NONLINEAR, SCALED, SEALED, Term, factors_of, operator_bit
 
 # `a op b` is `(a - b) * sign + offset >= 0`.
 _ORDERINGS = {ops.GE: (1, 0), ops.GT: (1, -1), ops.LE: (-1, 0), ops.LT: (-1, -1)}
+_MANY_OPERANDS = 100
 _REORDERED = frozenset((*_ORDERINGS, ops.SUB))
 
 
@@ -116,6 +117,8 @@ class Algebra(Ring):
                 operands += arg.args
             else:
                 operands.append(arg)
+        if len(operands) > _MANY_OPERANDS and not flags & UNIQUE:  # or `v = max(v, v)` would double them each time
+            operands = list(dict.fromkeys(operands))
         if not (op.lazy and flags & (PARTIAL | IMPURE)):
             operands.sort(key=by_key)
             while len(operands) > 1 and operands[-2].op is ops.CONST:

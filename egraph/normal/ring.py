@@ -146,7 +146,7 @@ class Ring:
             shape |= monomial.shape
             if monomial.height > height:
                 height = monomial.height
-            keys += (monomial.key, coefficient)
+            keys += (monomial.key, -coefficient)  # so that a lower bound comes before an upper one
             if coefficient != 1:
                 if coefficient < 0:
                     shape |= NEGATIVE
@@ -171,7 +171,7 @@ class Ring:
         term.summands, term.const = summands, const
         term.atoms = tuple({atom: None for m in summands for atom in m.atoms}) if shape & NONLINEAR else term.args
         term.cost, term.flags, term.height, term.leaves, term.shape = cost, flags, height + 1, leaves, shape
-        term.key = (monomials[0].key[0], height + 1, "", (keys, const))
+        term.key = (monomials[0].key[0], height + 1, "", (keys, -const))
         return term
 
     def combine(self, parts: Iterable[tuple[Term, int]], const: int = 0, start: Summands | None = None) -> Term:

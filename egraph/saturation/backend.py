@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 __all__ = ["EGraph", "Hole", "Node", "Round", "Shape"]
 
 # egglog never frees a class id or the report of a rule's run, so an engine is replaced once it holds this much of them.
-_MAX_WASTE = 32 << 20
+_MAX_WASTE = 8 << 20
 _BYTES_PER_TERM = 100
 _BYTES_PER_RULE_RUN = 300
 

@@ -70,3 +70,7 @@ def test_a_sum_too_wide_for_rules_says_so():
     pairs = [v // 4 * 4 + v % 4 for v in V[:400]]
     assert q.saturate(reduce(add, pairs)).stop == "node-limit"
     assert q.simplify(reduce(add, pairs[:100])).cost == 199
+
+
+def test_taking_a_maximum_with_itself_sixty_times():
+    assert q.simplify(nested(60, lambda e, _: q.max(e, e), q.max(x, y))) == q.max(x, y)
