@@ -11,7 +11,7 @@ from quotient.options import Options
 
 # The shipped rules do most of their work in lowering; a user's rules may need long chains.
 _SHIPPED_ITERATIONS, _USER_ITERATIONS = 3, 30
-_SHIPPED_NODES, _USER_NODES = 60, 5_000
+_SHIPPED_NODES, _USER_NODES = 24, 5_000
 _BASE_MATCHES = 30_000
 _MATCHES_PER_NODE = 10
 _BASE_SIZE = 400_000

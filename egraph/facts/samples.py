@@ -28,6 +28,7 @@ _MAGNITUDES = (2, 3, 3, 8, 20, 100, 3000)
 _LARGE = 10**9
 _OWN_MAGNITUDES = (2, _LARGE, 5, 40, _LARGE, 2, 600, 100_000, 10)
 _WIDTH = len(_MAGNITUDES) + len(_OWN_MAGNITUDES)
+_ZEROS = [0] * _WIDTH
 _SMALL = (2, 4, 8, 12, 20, 40, 100, 1000) * 2
 _SEEDS = 128
 _ROUND_STEPS = (1, 1, 4, 96)  # later attempts prefer round numbers, which meet assumptions of divisibility
@@ -102,9 +103,11 @@ class _Points:
     def _evaluate(self, term: Term) -> Lanes:
         op, args = term.op, term.args
         if op is ops.ADD:
-            lanes: Lanes = [term.const] * _WIDTH
+            lanes: Lanes = [term.const] * _WIDTH if term.const else _ZEROS
             for monomial, c in term.summands.items():
-                if c == 1 or c == -1:
+                if c == 1 and lanes is _ZEROS:
+                    lanes = self(monomial)
+                elif c == 1 or c == -1:
                     lanes = list(map(add if c == 1 else sub, lanes, self(monomial)))
                 else:
                     lanes = [total + c * x for total, x in zip(lanes, self(monomial), strict=False)]
@@ -128,7 +131,7 @@ class _Points:
                 lanes = list(map(mul if term.shape & NONLINEAR else total, lanes, self(arg)))
             return [x % _HUGE for x in lanes] if op is ops.MUL and max(map(abs, lanes)) > _HUGE else lanes
         if len(args) == 1 and op.params is not None and len(op.params) == 2:  # a comparison with 0
-            return list(map(total, self(args[0]), [0] * _WIDTH))
+            return list(map(total, self(args[0]), _ZEROS))
         if (op is ops.FLOORDIV or op is ops.FLOORMOD) and args[1].op is ops.CONST and (divisor := args[1].const):
             dividends = self(args[0])
             return [x // divisor for x in dividends] if op is ops.FLOORDIV else [x % divisor for x in dividends]

@@ -12,7 +12,7 @@ from quotient.ir.ops import BOOL, INT
 from quotient.normal.algebra import Algebra, children_of
 from quotient.normal.term import Term
 
-_MAX_COST = 32
+_MAX_COST = 20
 _STEPS = 200
 
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 
 from quotient.facts.prover import Facts
 from quotient.ir import deadline, ops
@@ -76,7 +78,7 @@ class Rewriter(ABC):
             return term
         deadline.check()
         workspace.nesting += 1
-        chain = []
+        passed = []
         try:
             while result is None:
                 results[term] = term  # a term met again on the way is left as it is, which ends any cycle
@@ -84,13 +86,13 @@ class Rewriter(ABC):
                 if step is None or step.after.height > max(term.height, _MAX_GROWN_HEIGHT):
                     result = term
                 else:
-                    chain.append(term)
+                    passed.append(term)
                     self.steps[term] = step
                     term = step.after
                     result = results.get(term)
         finally:
             workspace.nesting -= 1
-        for earlier in chain:
+        for earlier in passed:
             results[earlier] = result
         return result
 
@@ -122,25 +124,33 @@ class Rewriter(ABC):
         workspace, algebra, lanes = self.workspace, self._algebra, self.facts.samples.of
         may_try, log = workspace.lookahead < _MAX_LOOKAHEAD, workspace.log
         for law in laws:
-            if may_try or law.stage is Stage.EAGER:
-                if log is not None:
-                    outer = log.law
-                    log.turn(self, law, term, subject)
-                best: tuple[int, Match] | None = None
-                rivals = 0
-                for r in law.matcher.search(algebra, subject, lanes):
-                    limits.matches -= 1 + len(term.args) // 8
-                    found = self._helpful(law, term, r)
-                    if found is not None and (best is None or found[0] < best[0]):
-                        best = found
-                    rivals += best is not None
-                    if rivals > (0 if law.stage is Stage.EAGER else _MAX_RIVALS) or limits.matches <= 0:
-                        break
-                if log is not None:
-                    log.charge_to(outer)
-                if best is not None:
-                    return best[1]
+            if not (may_try or law.stage is Stage.EAGER):
+                break  # the eager ones come first
+            if log is not None:
+                outer = log.law
+                log.turn(self, law, term, subject)
+            matches = law.matcher.search(algebra, subject, lanes)
+            first = next(matches, None)
+            best = None if first is None else self._best_of(law, term, chain((first,), matches))
+            if log is not None:
+                log.charge_to(outer)
+            if best is not None:
+                return best
         return None
+
+    def _best_of(self, law: Law, term: Term, matches: Iterator[Registers]) -> Match | None:
+        limits = self.workspace.limits
+        best: tuple[int, Match] | None = None
+        rivals = 0
+        for r in matches:
+            limits.matches -= 1 + len(term.args) // 8
+            found = self._helpful(law, term, r)
+            if found is not None and (best is None or found[0] < best[0]):
+                best = found
+            rivals += best is not None
+            if rivals > (0 if law.stage is Stage.EAGER else _MAX_RIVALS) or limits.matches <= 0:
+                break
+        return None if best is None else best[1]
 
     def _helpful(self, law: Law, term: Term, r: Registers) -> tuple[int, Match] | None:
         """The match and how it changes the cost, if it is to be applied."""
