@@ -15,5 +15,4 @@ class Done(NamedTuple):
 def cli(capsys, tmp_path, monkeypatch):
     """Runs the command line in this process, in an empty folder."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("QUOTIENT_TRACEBACK", raising=False)
     return lambda *words: Done(main(words), *capsys.readouterr())

@@ -23,8 +23,7 @@ LONG = " + ".join(f"(i{n} * 4 + j) // 4 % k{n}" for n in range(25))
 
 
 @pytest.fixture(autouse=True)
-def rules_file(cli, monkeypatch):
-    monkeypatch.delenv("COLUMNS", raising=False)
+def rules_file(cli):
     Path("my.rules").write_text(RULES)
 
 

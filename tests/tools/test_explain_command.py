@@ -7,12 +7,6 @@ import quotient as q
 from quotient.tools.render.expressions import elided, marked
 
 
-@pytest.fixture(autouse=True)
-def plain_terminal(monkeypatch):
-    for name in ("COLUMNS", "FORCE_COLOR", "NO_COLOR"):
-        monkeypatch.delenv(name, raising=False)
-
-
 def test_a_chain_marks_each_change_without_color(cli):
     status, out, err = cli("explain", "`[red]` + 2 * 3")
     assert (status, err) == (0, "")
