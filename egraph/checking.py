@@ -14,7 +14,7 @@ from quotient.ir.mistakes import did_you_mean
 from quotient.ir.ops import BOOL
 from quotient.ir.parser import parse_together
 from quotient.ir.source import Span
-from quotient.options import Options, _one_or_several, _rule_sets, resolve
+from quotient.options import Options, as_rule_sets, one_or_several, resolve
 from quotient.pool import ProcessPool
 from quotient.query import as_facts
 from quotient.rule_tests import TestResult, run_tests
@@ -95,10 +95,10 @@ def findings(
     """The rules' results in order, then the tests', then the warnings."""
     if type(jobs) is not int or jobs < 1:
         raise UsageError(f"jobs must be an integer of at least 1, not {jobs!r}")
-    given = [ruleset for source in (_flat(files), keywords.get("rules")) for ruleset in _rule_sets(source)]
+    given = [ruleset for source in (_flat(files), keywords.get("rules")) for ruleset in as_rule_sets(source)]
     subject = merge(*given) if given else shipped_rules()
     options = resolve({**keywords, "rules": _additions(subject) if keywords.get("builtin", True) else subject})
-    names = _one_or_several(only, (str,), "only takes a rule's name or a list of names")
+    names = one_or_several(only, (str,), "only takes a rule's name or a list of names")
     rules = _chosen(subject, names) if names else subject.rules
     tests = [
         (_assuming(test, keywords.get("assume"), options), _cited(test, subject))

@@ -79,7 +79,7 @@ def resolve(keywords: Mapping[str, Any]) -> Options:
     settings = dict(keywords)
     settings.pop("assume", None)
     if "rules" in settings:
-        settings["rules"] = _rule_sets(settings["rules"])
+        settings["rules"] = as_rule_sets(settings["rules"])
     if "disable" in settings:
         settings["disable"] = _names(settings["disable"])
     costs = _take_costs(settings)
@@ -149,7 +149,7 @@ def check(name: str, value: object) -> None:
         raise UsageError(f"{name} must be {wanted}, not {value!r}")
 
 
-def _one_or_several(value: object, kinds: tuple[type, ...], wanted: str) -> list[Any]:
+def one_or_several(value: object, kinds: tuple[type, ...], wanted: str) -> list[Any]:
     if value is None:
         return []
     items = list(value) if isinstance(value, Iterable) and not isinstance(value, (*kinds, bytes)) else [value]
@@ -160,11 +160,11 @@ def _one_or_several(value: object, kinds: tuple[type, ...], wanted: str) -> list
 
 
 def _names(disable: object) -> frozenset[str]:
-    return frozenset(_one_or_several(disable, (str,), "disable takes a rule's name or a list of names"))
+    return frozenset(one_or_several(disable, (str,), "disable takes a rule's name or a list of names"))
 
 
-def _rule_sets(rules: object) -> tuple[RuleSet, ...]:
-    sources = _one_or_several(rules, (RuleSet, str, os.PathLike), "rules takes a rule set, a path or a list of them")
+def as_rule_sets(rules: object) -> tuple[RuleSet, ...]:
+    sources = one_or_several(rules, (RuleSet, str, os.PathLike), "rules takes a rule set, a path or a list of them")
     sets: list[RuleSet] = []
     for loaded, group in groupby(sources, lambda source: isinstance(source, RuleSet)):
         items = list(group)

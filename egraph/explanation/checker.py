@@ -43,7 +43,7 @@ from quotient.normal.conversion import Conversion
 from quotient.normal.term import Term
 from quotient.query import Query
 from quotient.rules.model import Rule, is_literal_variable
-from quotient.saturation.instances import _keeps_scope, folded
+from quotient.saturation.instances import folded, keeps_scope
 
 _PROOF_STEPS = 2 * CLAIM_STEPS
 
@@ -132,7 +132,7 @@ class _Checker:
         for side, term in zip(map(negation, sides) if step.negated else sides, (old, new), strict=True):
             self._require(self._same(side, term), f"at these bindings the rule has {side!r}, not {term!r}")
         if (rule.lhs.flags | rule.rhs.flags) & HAS_BINDER:
-            scoped = any(_keeps_scope(Law(rewrite, 0), bindings, Scopes()) for rewrite in rule.rewrites)
+            scoped = any(keeps_scope(Law(rewrite, 0), bindings, Scopes()) for rewrite in rule.rewrites)
             self._require(scoped, "it captures a variable or lets a bound one escape")
         for clause in clauses_of(rule.guard):
             claim = instance(clause, bindings)

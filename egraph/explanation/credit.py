@@ -13,7 +13,7 @@ from quotient.lowering.steps import Builtin
 from quotient.matching.library import Law, library_for
 from quotient.options import Options
 from quotient.rules.loader import shipped_rules
-from quotient.saturation.greedy import _matches
+from quotient.saturation.greedy import written_matches
 from quotient.saturation.instances import Refusal, attempt
 
 
@@ -29,7 +29,7 @@ class UsersLaws:
     def uses(self, node: Expr) -> Iterator[tuple[Law, dict[Expr, Expr], Expr]]:
         """Each law that applies at the root of a term, with its bindings and what it makes of the term."""
         for law in self.laws:
-            for bindings in _matches(law.rewrite.lhs, node, {}) if law.rewrite.lhs.op is node.op else ():
+            for bindings in written_matches(law.rewrite.lhs, node, {}) if law.rewrite.lhs.op is node.op else ():
                 after = attempt(self._lowering, law, bindings, node, self._normalises)
                 if not isinstance(after, Refusal) and after is not node:
                     yield law, bindings, after

@@ -62,7 +62,7 @@ class Greedy:
             self.merges.append(Merge(node, value, Builtin.FOLD))
             return value
         for law in laws:
-            for bindings in _matches(law.rewrite.lhs, node, {}):
+            for bindings in written_matches(law.rewrite.lhs, node, {}):
                 if self._limits.reached is not None:
                     return node
                 self._limits.matches -= 1
@@ -94,7 +94,8 @@ class Greedy:
         return after if after is not None and outcome is Outcome.FIRED else node
 
 
-def _matches(pattern: Expr, node: Expr, bindings: Bindings) -> Iterator[Bindings]:
+def written_matches(pattern: Expr, node: Expr, bindings: Bindings) -> Iterator[Bindings]:
+    """Matches with no normal form: only commutative operands may change places."""
     if pattern.sort not in (node.sort, SAME):
         return
     if pattern.op is ops.VAR:
@@ -110,5 +111,5 @@ def _all_match(patterns: Sequence[Expr], nodes: Sequence[Expr], bindings: Bindin
     if not patterns:
         yield bindings
         return
-    for extended in _matches(patterns[0], nodes[0], bindings):
+    for extended in written_matches(patterns[0], nodes[0], bindings):
         yield from _all_match(patterns[1:], nodes[1:], extended)

@@ -40,9 +40,7 @@ def attempt(lowering: Lowering, law: Law, bindings: dict[Expr, Expr], before: Ex
         return before
     if side.hides_a_function:
         return Refusal(Hazard.EFFECT if before.flags & IMPURE else Hazard.UNDEFINED)
-    if (law.rewrite.lhs.flags | law.rewrite.rhs.flags) & HAS_BINDER and not _keeps_scope(
-        law, bindings, lowering.scopes
-    ):
+    if (law.rewrite.lhs.flags | law.rewrite.rhs.flags) & HAS_BINDER and not keeps_scope(law, bindings, lowering.scopes):
         return Refusal(Hazard.SCOPE)
     hazard = lowering.hazard(before, after)
     return after if hazard is None else Refusal(hazard)
@@ -139,7 +137,7 @@ def _uses(pattern: Expr, around: tuple[Expr, ...] = ()) -> Iterator[tuple[Expr, 
         yield from _uses(arg, (*binders, *around) if place == len(pattern.args) else around)
 
 
-def _keeps_scope(law: Law, bindings: Mapping[Expr, Expr], scopes: Scopes) -> bool:
+def keeps_scope(law: Law, bindings: Mapping[Expr, Expr], scopes: Scopes) -> bool:
     """Whether every variable in the bindings refers to the same binder on the right side as on the left."""
 
     def binder_of(variable: Expr, around: tuple[Expr, ...]) -> Expr | None:

@@ -12,7 +12,7 @@ from quotient.matching.library import Law, failed_clause
 from quotient.normal.term import COMPARISONS, Term
 from quotient.report import Outcome
 from quotient.rules.model import Stage
-from quotient.saturation.greedy import _matches
+from quotient.saturation.greedy import written_matches
 from quotient.saturation.instances import Refusal, attempt
 from quotient.saturation.search import Instance
 from quotient.tracing.events import Events, hopelessness
@@ -76,7 +76,9 @@ class Untried:
         """In the input and the result, where the normal form may hide the pattern."""
         recording = self._recording
         nodes = postorder(self._lowering.input, *[merge.before for merge in recording.greedy], recording.best)
-        found = ((node, bindings) for node in nodes for bindings in islice(_matches(law.rewrite.lhs, node, {}), 2))
+        found = (
+            (node, bindings) for node in nodes for bindings in islice(written_matches(law.rewrite.lhs, node, {}), 2)
+        )
         for node, bindings in islice(found, _MAX_PLACES):
             yield self._judged(law, node, bindings, in_graph=False)
 
@@ -132,7 +134,7 @@ class Untried:
                     return name, replace(node, {before: after})
             return None, node
         spelled = lowering.spell(term)
-        still_matches = spelled is node or any(True for _ in _matches(law.rewrite.lhs, spelled, {}))
+        still_matches = spelled is node or any(True for _ in written_matches(law.rewrite.lhs, spelled, {}))
         move = self._moves.get(term)
         if move is not None and (still_matches or self._is_indexed(law, term)):
             names = (step.name for step in moves(move.context, term, move.step.after, set()))
