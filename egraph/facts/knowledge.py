@@ -41,10 +41,7 @@ class Knowledge:
         """An interval and a congruence that hold for an integer term."""
         value = self._values.get(term)
         if value is None:
-            try:
-                value = self._derive(term)
-            except OverflowError:  # an infinite bound met an integer past the range of floats
-                value = ANYTHING
+            value = self._derive(term)
             assumed = self._ranges.get(term)
             if assumed is not None:
                 value = values.meet(value, assumed)

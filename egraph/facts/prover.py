@@ -239,13 +239,12 @@ class Facts(Knowledge):
             return True
         narrower._in_proof = True
         try:
-            if narrower._holds(claim):
-                return True
+            if (holds := narrower._holds(claim)) or narrower.samples.count:
+                return holds
+            refuted = len(conditions) == 1 and self._refutes(conditions[0])
+            return refuted or any(map(narrower._is_zero, narrower.nonzero))
         except ContradictionError:
             return True
-        if narrower.samples.count:
-            return False
-        return (len(conditions) == 1 and self._refutes(conditions[0])) or any(map(narrower._is_zero, narrower.nonzero))
 
     def _is_zero(self, term: Term) -> bool:
         return self._nonnegative(term) and self._nonnegative(self.algebra.scale(term, -1))
@@ -393,7 +392,8 @@ class Facts(Knowledge):
 def _atoms_outermost_first(claim: Term) -> list[Term]:
     found, seen = [claim], {claim}
     for term in found:
-        for child in children_of(term):
+        # No one case covers all the values that a bound variable takes.
+        for child in () if term.op is ops.LET or term.op is ops.LAMBDA else children_of(term):
             if child not in seen and len(found) < 200:
                 seen.add(child)
                 found.append(child)

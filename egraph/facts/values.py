@@ -77,12 +77,13 @@ def linear(parts: Iterable[tuple[Value, int]], const: int = 0) -> Value:
     high: float = const
     modulus, remainder = 0, const
     for (a, b, m, r), scale in parts:
-        if scale > 0:
-            low += a * scale
-            high += b * scale
-        else:
-            low += b * scale
-            high += a * scale
+        if scale < 0:
+            a, b = b, a
+        try:
+            low, high = low + a * scale, high + b * scale
+        except OverflowError:  # an infinite bound met an integer past the range of floats
+            low = -inf if low == -inf or abs(a) == inf else low + a * scale
+            high = inf if high == inf or abs(b) == inf else high + b * scale
         if modulus != 1:
             modulus = gcd(modulus, m * scale)
             remainder += r * scale
@@ -93,8 +94,18 @@ def negative(a: Value) -> Value:
     return linear([(a, -1)])
 
 
+def _times(x: float, y: float) -> float:
+    """`x * y`, where one may be infinite and the other past the range of floats."""
+    if not (x and y):
+        return 0
+    return (inf if (x > 0) == (y > 0) else -inf) if inf in (abs(x), abs(y)) else x * y
+
+
 def product(a: Value, b: Value) -> Value:
-    corners = [x * y if x and y else 0 for x in a[:2] for y in b[:2]]
+    try:
+        corners = [x * y if x and y else 0 for x in a[:2] for y in b[:2]]
+    except OverflowError:
+        corners = [_times(x, y) for x in a[:2] for y in b[:2]]
     low, high = min(corners), max(corners)
     modulus = gcd(a[2] * b[2], a[2] * b[3], a[3] * b[2])
     if modulus > _HUGE or abs(a[3] * b[3]) > _HUGE:

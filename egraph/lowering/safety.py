@@ -9,6 +9,7 @@ from typing import NamedTuple
 from quotient.facts.prover import Facts
 from quotient.ir import ops
 from quotient.ir.declared import unfold
+from quotient.ir.errors import ContradictionError
 from quotient.ir.expr import HAS_ANY, HAS_BINDER, IMPURE, PARTIAL, Expr, make, postorder, replace
 from quotient.ir.scope import bound_by
 from quotient.lowering.identities import Scopes
@@ -214,15 +215,18 @@ class Safety:
             return True
         conditions = [condition for condition in path if isinstance(condition, Term)]
         here = facts.assuming(*conditions) if conditions else facts
-        if here is None or here.holds(claim):
+        try:
+            if here is None or here.holds(claim):
+                return True
+            nonzero = [
+                other
+                for other, needs in given
+                if all(need in reached or (isinstance(need, Term) and here.holds(need)) for need in needs)
+            ]
+            here = here.assuming(*nonzero) if nonzero else here
+            return here is None or here.holds(claim)
+        except ContradictionError:  # the path is never taken, or only where the old term is undefined
             return True
-        nonzero = [
-            other
-            for other, needs in given
-            if all(need in reached or (isinstance(need, Term) and here.holds(need)) for need in needs)
-        ]
-        here = here.assuming(*nonzero) if nonzero else here
-        return here is None or here.holds(claim)
 
 
 def _was_needed(

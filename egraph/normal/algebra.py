@@ -154,7 +154,9 @@ class Algebra(Ring):
         product = self.monomial(kept)
         for atom in atoms:
             if new[atom] is not atom:
-                product = multiply(product, new[atom])
+                pair = product, new[atom]
+                held = monomial.flags & IMPURE and self._would_disturb_effects(ops.MUL, pair)
+                product = self.apply(ops.MUL, pair, INT) if held else multiply(*pair)
         return product
 
     def substitute(self, term: Term, replacements: dict[Term, Term]) -> Term:

@@ -143,3 +143,8 @@ def test_unfolding_captures_nothing(definition, value):
 
 def test_an_operator_with_an_impure_definition_is_impure():
     assert declare("roll", (), ops.INT, definition=parse("rand() % 6")).impure
+
+
+@pytest.mark.parametrize("product", ["rand() * (x // 1 - x)", "(x // 1 - x) * rand()", "rand() * z * (x // 1 - x)"])
+def test_an_impure_factor_outlives_a_factor_found_to_be_zero(product):
+    assert simplified(f"{product} + (y - y)") in ("rand() * 0", "rand() * z * 0")

@@ -53,3 +53,26 @@ def test_nothing_false_is_proved(no_samples, make, proving):
 def test_true_claims_are_proved(claim, assume):
     assert q.prove(claim, assume=assume) is True
     assert q.prove(f"not ({claim})", assume=assume) is False
+
+
+def test_a_bound_variable_is_not_split_into_cases():
+    # False for an f that gives 12345 for the first function and 0 for the others.
+    clipped, same, zero = (f"f(lambda x: {body})" for body in ("min(x, 0)", "x", "0"))
+    assert q.prove(f"{clipped} - {same} != 12345 or {clipped} - {zero} != 12345") is None
+
+
+@pytest.mark.parametrize("effort", ["fast", "full"])
+def test_a_branch_found_dead_late_is_no_contradiction_in_the_assumptions(effort):
+    claim = "x + y == 1 and x % 2 == 0 and y % 2 == 0 and z // (x + y + 2 + w // 1 - w) + w // 1 > 2"
+    result = q.simplify(claim, effort=effort)
+    for x, y in ((0, 1), (1, 0), (0, -2), (2, 2)):
+        assert q.prove(result, assume=[f"x == {x}", f"y == {y}"]) is False
+
+
+def test_literals_past_the_range_of_floats_meet_infinite_bounds():
+    huge = 10**400
+    assert q.prove("x % 2 == 1", assume=f"x + y * {huge} == 3") is True
+    assert q.prove(f"x + {huge} > 0", assume="x >= 0") is True
+    analyzer = q.Analyzer(assume=["x >= 1", f"y <= {-huge}"])
+    assert analyzer.bounds(f"x * {huge} - y") == (2 * huge, None)
+    assert analyzer.prove("x * y < 0") is True
