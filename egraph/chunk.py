@@ -41,11 +41,13 @@ class Answer:
 
     @classmethod
     def of(cls, run: Run) -> Answer:
-        if run._options.smt and run.verdict is None:
+        from quotient.run import workings  # not before a query, so that `import quotient` is quick
+
+        if run.verdict is None and (kept := workings(run)).options.smt:
             from quotient.smt import decide  # loads z3
 
-            with deadline.within(run._lowering.workspace.limits.seconds_left):
-                verdict, counterexample = decide(run._query)
+            with deadline.within(kept.lowering.workspace.limits.seconds_left):
+                verdict, counterexample = decide(kept.query)
             return cls(run.result, run.cost, verdict, str(run.stop), run.optimal, counterexample)
         return cls(run.result, run.cost, run.verdict, str(run.stop), run.optimal)
 

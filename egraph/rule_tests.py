@@ -17,7 +17,7 @@ from quotient.lowering.steps import Descent, History, Inherited, Match
 from quotient.options import Options
 from quotient.query import Query
 from quotient.rules.model import Rule, RuleSet, RuleTest
-from quotient.run import Run
+from quotient.run import Run, workings
 from quotient.saturation.search import Declined, Instance
 
 _SOME_ANY = make(ops.ANY, (), 0, ops.INT)
@@ -93,8 +93,9 @@ def _comparisons(test: RuleTest, goal: Expr, options: Options) -> Iterator[tuple
     """Runs over both terms, each with whether it shows them equal."""
     run = _run(Query(make(ops.TUPLE, (test.expr, goal), None, ops.TUPLE_SORT), test.assumptions), options)
     equal = run.result.op is ops.TUPLE and _alike(*run.result.args)
-    if not equal and run._search is not None:
-        first, second = map(run._search.graph.class_of, run._lowering.input.args)
+    kept = workings(run)
+    if not equal and kept.search is not None:
+        first, second = map(kept.search.graph.class_of, kept.lowering.input.args)
         equal = first is not None and first == second
     yield run, equal
     if options.builtin:
@@ -132,7 +133,8 @@ def _anonymous(root: Expr) -> Expr:
 
 def _fired(run: Run) -> Iterator[str]:
     """The rules that rewrote something, in any context of lowering or in saturation."""
-    contexts: list[History] = [run._lowering.normalise, run._lowering.finish]
+    kept = workings(run)
+    contexts: list[History] = [kept.lowering.normalise, kept.lowering.finish]
     seen = set(contexts)
     while contexts:
         for step in contexts.pop().steps.values():
@@ -143,6 +145,6 @@ def _fired(run: Run) -> Iterator[str]:
                 if context not in seen:
                     seen.add(context)
                     contexts.append(context)
-    for merge in run._search.merges if run._search is not None else ():
+    for merge in kept.search.merges if kept.search is not None else ():
         if isinstance(merge.reason, Instance | Declined):
             yield (merge.reason if isinstance(merge.reason, Instance) else merge.reason.match).law.name

@@ -13,6 +13,7 @@ from quotient.ir import ops
 from quotient.ir.errors import QuotientError
 from quotient.ir.expr import Expr
 from quotient.limits import Stop
+from quotient.lowering.lowering import Lowering
 from quotient.options import CostModel, Options, with_cost
 from quotient.query import ExprLike, Query
 from quotient.report import Report
@@ -30,6 +31,22 @@ class Extraction(NamedTuple):
     result: Expr
     cost: float  # in the model that was asked for
     optimal: bool  # whether the e-graph is proved to hold nothing cheaper
+
+
+class Workings(NamedTuple):
+    """What a run leaves for the tools that look into it. Expressions here have the lowering's identities."""
+
+    query: Query
+    options: Options
+    lowering: Lowering
+    greedy: Sequence[Merge]  # how the input was rewritten before any search
+    search: Search | None
+    best: Expr
+
+
+def workings(run: Run) -> Workings:
+    """Not a member of `Run`, whose members are public for good."""
+    return Workings(run._query, run._options, run._lowering, run._greedy, run._search, run._best)
 
 
 class Run:
@@ -54,7 +71,7 @@ class Run:
         self._options = options
         self._lowering = selection.lowering
         self._search = search
-        self._greedy = greedy  # how the input was rewritten before any search
+        self._greedy = greedy
         self._best = selection.best
         self._solve = solve
         self._wider: Run | None = None

@@ -17,7 +17,7 @@ from quotient.normal.term import Term
 from quotient.options import resolve
 from quotient.query import make_query
 from quotient.report import Iteration
-from quotient.run import Run
+from quotient.run import Run, workings
 from quotient.saturation.cheapest import cheapest_terms
 from quotient.saturation.graph import Graph
 from quotient.saturation.search import Declined, Instance, Lowered, Merge, Search
@@ -70,15 +70,15 @@ def record(expr: object, keywords: Mapping[str, Any]) -> Recording:
     (run,) = solve([make_query(expr, keywords.get("assume"), options.rules, proving=False)], options)
     if isinstance(run, QuotientError):
         raise run
-    recorder = _Recorder(run)
-    if run._search is not None:
-        recorder.add_search(run._search)
+    recorder, kept = _Recorder(run), workings(run)
+    if kept.search is not None:
+        recorder.add_search(kept.search)
     elif options.builtin:
         recorder.add_lowering()
     else:
         recorder.add_rewriting()
     recorder.add_result()
-    return Recording(run, run._query.assumptions, recorder.heads(), recorder.root, recorder.frames)
+    return Recording(run, kept.query.assumptions, recorder.heads(), recorder.root, recorder.frames)
 
 
 class _Recorder:
@@ -86,8 +86,9 @@ class _Recorder:
 
     def __init__(self, run: Run) -> None:
         self.frames: list[Frame] = []
-        self._run = run
-        self._lowering = run._lowering
+        self._cost = run.cost
+        self._kept = workings(run)
+        self._lowering = self._kept.lowering
         self._graph = Graph()
         self._index = _Index(self._graph)
         self._extracted = self._lowering.input
@@ -116,11 +117,10 @@ class _Recorder:
 
     def add_rewriting(self) -> None:
         """Fast effort without the built-in normal form."""
-        run = self._run
-        if run._greedy:
-            _unite(self._graph, [(merge.before, merge.after) for merge in run._greedy])
-            self._extracted = run._best
-            self._add_frame("Rewriting", [(merge.before, merge.after, self._reasons(merge)) for merge in run._greedy])
+        if merges := self._kept.greedy:
+            _unite(self._graph, [(merge.before, merge.after) for merge in merges])
+            self._extracted = self._kept.best
+            self._add_frame("Rewriting", [(merge.before, merge.after, self._reasons(merge)) for merge in merges])
 
     def add_search(self, search: Search) -> None:
         log = self._lowering.workspace.log
@@ -142,19 +142,19 @@ class _Recorder:
 
     def add_result(self) -> None:
         """The result is not the cheapest tree if that is unsafe, or under another cost model."""
-        run, source = self._run, self._lowering.input
-        if run._best is self._extracted and run.cost == self._extracted.cost:
+        best, source = self._kept.best, self._lowering.input
+        if best is self._extracted and self._cost == self._extracted.cost:
             return
-        self._extracted = run._best
-        if not self._index.knows_equal(source, run._best):
-            _unite(self._graph, [(source, run._best)])
-        self._add_frame("Result", [], cost=run.cost)
+        self._extracted = best
+        if not self._index.knows_equal(source, best):
+            _unite(self._graph, [(source, best)])
+        self._add_frame("Result", [], cost=self._cost)
 
     def heads(self) -> list[Head]:
         apart = Graph()  # with no merges, the serialized nodes are the terms, in order
         for term in self._graph.terms:
             apart.add(term)
-        nodes = export.serialize(apart, self._lowering, self._run._options)["nodes"].values()
+        nodes = export.serialize(apart, self._lowering, self._kept.options)["nodes"].values()
         rows = zip(nodes, apart.terms, apart.children, strict=True)
         return [Head(node["op"], term.sort, children) for node, term, children in rows]
 

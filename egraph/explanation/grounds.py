@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from math import inf
 
 from quotient.explanation.model import Fact
+from quotient.explanation.wording import told_bounds, told_congruence
 from quotient.facts.prover import Facts
 from quotient.ir import ops
 from quotient.ir.errors import ContradictionError
@@ -63,15 +63,9 @@ class Grounds:
             if part.sort != ops.INT or part.op is ops.CONST or part.cost > _MAX_SHOWN_COST:
                 continue
             try:
-                low, high, modulus, remainder = facts.value(self._convert(part))
+                value = facts.value(self._convert(part))
             except ContradictionError:  # a branch that is never taken
                 continue
             shown = self._lowering.restore(part)
-            if periodic and modulus > 1:
-                yield f"{shown % modulus} == {const(remainder)}"
-            elif low == high:
-                yield f"{shown} == {const(int(low))}"
-            elif low != -inf and high != inf:
-                yield f"{const(int(low))} <= {shown} <= {const(int(high))}"
-            elif low != -inf or high != inf:
-                yield str(shown >= int(low) if high == inf else shown <= int(high))
+            congruence = list(told_congruence(shown, value)) if periodic else []
+            yield from congruence or told_bounds(shown, value)

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from quotient.explanation.places import identities
+from quotient.explanation.wording import told_point
 from quotient.facts.prover import Facts
 from quotient.facts.samples import Samples
 from quotient.ir import ops
@@ -29,7 +30,7 @@ class Difference(NamedTuple):
     second: int
 
     def __str__(self) -> str:
-        point = ", ".join(f"{name} = {const(value)}" for name, value in self.point.items())
+        point = told_point(self.point)
         return (
             f"{f'at {point}, ' if point else ''}the first is {const(self.first)} and the second is {const(self.second)}"
         )

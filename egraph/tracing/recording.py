@@ -15,6 +15,7 @@ from quotient.ir.expr import Expr
 from quotient.normal.term import Term
 from quotient.options import resolve
 from quotient.query import as_facts, make_query
+from quotient.run import workings
 from quotient.tracing.classes import Classes
 from quotient.tracing.way import Move, lowering_moves, subterms
 
@@ -37,8 +38,9 @@ class Recording:
         if isinstance(run, QuotientError):
             raise run
         self.run = run
-        self.lowering, self.search, self.best = run._lowering, run._search, run._best
-        self.greedy = [] if self.options.builtin else list(run._greedy)  # fast effort's merges without the normal form
+        kept = workings(run)
+        self.lowering, self.search, self.best = kept.lowering, kept.search, kept.best
+        self.greedy = [] if self.options.builtin else list(kept.greedy)  # fast effort's merges without the normal form
         workspace = self.lowering.workspace
         assert workspace.log is not None
         self.log, workspace.log = workspace.log, None  # looking into the run is no part of it
@@ -47,7 +49,7 @@ class Recording:
         self.lowered = self.lowering.input
         if self.options.builtin:
             self.way = lowering_moves(self.lowering, self.lowering.input, self.seen)
-            self.lowered = run._greedy[0].after
+            self.lowered = kept.greedy[0].after
         elif self.search is None:
             self.lowered = self.best
 

@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from contextlib import closing
 from typing import TYPE_CHECKING
 
+from quotient.explanation.wording import told_point
 from quotient.ir.source import Span
 from quotient.tools.arguments import add_common_flags, keywords
 from quotient.tools.output import Status, write_line
-from quotient.tools.points import point_text
 
 if TYPE_CHECKING:
     from quotient.checking import CheckReport, RuleResult
@@ -84,8 +84,8 @@ def _problems(report: CheckReport) -> Iterator[str]:
 def _evidence(rule: RuleResult) -> Iterator[str]:
     if (example := rule.counterexample) is not None:
         yield _quoted(rule.span)
-        values = point_text({"left": example.left, "right": example.right})
-        yield f"    at {point_text(example.point)}: {values}" if example.point else f"    {values}"
+        values = told_point({"left": example.left, "right": example.right})
+        yield f"    at {told_point(example.point)}: {values}" if example.point else f"    {values}"
         if rule.guard is not None:
             yield f"    hint: it is proved with the guard `if {rule.guard}`"
 

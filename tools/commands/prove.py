@@ -5,9 +5,9 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 
 from quotient.chunk import Answer
+from quotient.explanation.wording import told_point
 from quotient.tools.answering import Reply, add_query_arguments, answer_queries
 from quotient.tools.output import Status
-from quotient.tools.points import point_text
 
 _WORDS = {True: "true", False: "false", None: "unknown"}
 
@@ -26,4 +26,4 @@ def _reply(answer: Answer) -> Reply:
     reply = Reply(word, {"verdict": word}, Status.DONE if answer.verdict else Status.NEGATIVE)
     if (point := answer.counterexample) is None:
         return reply
-    return reply._replace(fields={**reply.fields, "counterexample": point}, note=f"counterexample: {point_text(point)}")
+    return reply._replace(fields={**reply.fields, "counterexample": point}, note=f"counterexample: {told_point(point)}")

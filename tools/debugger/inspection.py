@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
+from quotient.explanation.wording import told_value
 from quotient.facts.prover import Facts
 from quotient.facts.values import ANYTHING, EMPTY, meet
 from quotient.ir import ops
@@ -26,7 +27,6 @@ from quotient.rules.model import Rule
 from quotient.saturation.graph import Graph
 from quotient.tools.debugger.session import Session
 from quotient.tracing.classes import Classes
-from quotient.tracing.known import told_value
 
 _MAX_GROUPINGS = 4  # of one term
 
