@@ -113,7 +113,9 @@ class Untried:
             if is_late_form and law.stage is not Stage.LATE and recording.run.stop not in LIMITS:
                 reason = "the term took this form only among the late rules, when lowering was done with this one"
                 return events.event(law, Outcome.PREEMPTED, node, None, bindings, reason=reason)
-            return events.event(law, Outcome.LIMIT, node, None, bindings, reason=self._not_reached(law))
+            left_out = recording.run.stop is Stop.LOWERED and self._is_for_full_effort(law, term)
+            reason = "fast effort leaves this rule out" if left_out else self._not_reached(law)
+            return events.event(law, Outcome.LIMIT, node, None, bindings, reason=reason)
         if winner not in _BUILT_IN:
             self.rivals[winner] = None
         reason = f"{_BUILT_IN.get(winner, f'`{winner}`')} got there first"
@@ -149,6 +151,10 @@ class Untried:
     def _is_indexed(self, law: Law, term: Term) -> bool:
         library = self._lowering.workspace.library
         return law in library.normalising.candidates(term) or law in library.finishing.candidates(term)
+
+    def _is_for_full_effort(self, law: Law, term: Term) -> bool:
+        library = self._lowering.workspace.library
+        return law in library.normalising.candidates(term) and law not in library.quick.candidates(term)
 
     def _not_reached(self, law: Law) -> str:
         recording, stop = self._recording, self._recording.run.stop

@@ -158,6 +158,7 @@ def test_bound_variables_keep_their_names():
         ("spell-abs", "abs(y)", {"effort": "fast"}, "lost-on-cost", "that costs 5, against 3 before"),
         ("double", "y * 2", {}, "lost-on-cost", "no less than the equal `y * 2`"),
         ("h-late", "h(y)", {"effort": "fast"}, "limit", "fast effort runs no late rule"),
+        ("min-distribute", "min(max(a, b), max(a, c))", {"effort": "fast"}, "limit", "leaves this rule out"),
         ("g-of-g", "g(f(y) + 1)", {}, "no-match", "`g(x)` fails on `f(y)`, which has no `g` at its top"),
         ("g-of-g", "y + 1", {}, "no-match", "no subterm has `g` at its top"),
         ("double", "y * 2", {"disable": "double"}, "disabled", "--disable"),
