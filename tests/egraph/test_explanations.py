@@ -287,3 +287,9 @@ def test_validation_keeps_to_the_assumptions_and_the_branch():
     assert str(q.simplify("abs(a)", assume="a >= -1", rules=rules, effort="fast")) == "a"
     with pytest.raises(UnsoundRuleError, match=r"near.rules:1.*at a = -1, the first is 1 and the second is -1"):
         q.simplify("abs(a)", assume="a >= -1", rules=rules, validate=True)
+
+
+@pytest.mark.parametrize(("kept", "other"), [("max", "min"), ("min", "max")])
+def test_a_sum_without_one_extreme_is_the_other_in_one_step(kept, other):
+    steps = q.saturate(f"a + b - {other}(a, b)").explain().steps
+    assert [(step.rule, str(step.after)) for step in steps] == [(f"sub-{other}-from-sum", f"{kept}(a, b)")]
