@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from quotient.engine import solve
+from quotient.explanation.places import with_standard_binders
 from quotient.ir import expr as exprs
 from quotient.ir import ops
 from quotient.ir.errors import QuotientError
-from quotient.ir.expr import HAS_ANY, HAS_BINDER, Expr, make, postorder, var
-from quotient.ir.scope import bound_by
+from quotient.ir.expr import Expr, make, postorder
 from quotient.ir.source import Span
 from quotient.lowering.steps import Descent, History, Inherited, Match
 from quotient.options import Options
@@ -119,16 +119,8 @@ def _alike(first: Expr, second: Expr) -> bool:
 
 
 def _anonymous(root: Expr) -> Expr:
-    if not root.flags & (HAS_ANY | HAS_BINDER):
-        return root
-    done: dict[Expr, Expr] = {}
-    for node in postorder(root):
-        args = [done[arg] for arg in node.args]
-        if binders := bound_by(node):
-            names = {binder: var(f"\0{node.depth} {place}", binder.sort) for place, binder in enumerate(binders)}
-            args[: len(binders)], args[-1] = [names[binder] for binder in binders], exprs.replace(args[-1], names)
-        done[node] = _SOME_ANY if node.op is ops.ANY else exprs.with_args(node, args)
-    return done[root]
+    unknowns = {node: _SOME_ANY for node in postorder(root) if node.op is ops.ANY}
+    return with_standard_binders(exprs.replace(root, unknowns), "test")
 
 
 def _fired(run: Run) -> Iterator[str]:
