@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from enum import StrEnum
 
-from quotient.facts.prover import GUARD_STEPS
+from quotient.facts.inequalities import GUARD_STEPS
 from quotient.matching.library import Law
 from quotient.options import Options
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from quotient.facts.prover import Budget, Facts, Stall
+from quotient.facts.inequalities import Budget
+from quotient.facts.prover import Facts, Stall
 from quotient.ir import ops
 from quotient.ir.errors import ContradictionError, UndefinedError
 from quotient.ir.expr import HAS_BINDER, IMPURE, PARTIAL, Expr
