@@ -152,7 +152,7 @@ def _parse_jointly(
 
 
 def _read(source: Source, operators: tuple[Op, ...]) -> tuple[Reader, int]:
-    reader = Reader(Tokens(source), _by_name(operators))
+    reader = Reader(Tokens(source, comments=True), _by_name(operators))
     root = reader.expression(Context.QUERY)
     reader.expect_end()
     return reader, root

@@ -9,7 +9,7 @@ from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
-from io import BufferedIOBase
+from io import BufferedIOBase, TextIOWrapper
 from itertools import chain, tee
 from typing import NamedTuple, TypeAlias
 
@@ -71,6 +71,8 @@ def _render_result(args: Namespace, render: Render, answer: Answer) -> Reply:
 
 def _answer_batch(args: Namespace, render: Render, proving: bool) -> Status:
     options, status, unproved = resolve(keywords(args)), Status.DONE, 0
+    if isinstance(sys.stdout, TextIOWrapper) and not sys.stdout.isatty():
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # the results can be the next batch
     with (
         open_batch(args.batch) as file,
         _printer(file) as printer,

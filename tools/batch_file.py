@@ -37,18 +37,18 @@ def open_batch(name: str) -> AbstractContextManager[BufferedIOBase]:
 
 
 def read_arrivals(file: BufferedIOBase) -> Iterator[Iterator[Line]]:
-    """The lines that are not blank, in groups between which a pipe or a terminal may keep the reader waiting."""
+    """The lines that hold a query, in groups between which a pipe or a terminal may keep the reader waiting."""
     numbers = count(1)
     for group in _raw_groups(file):
         yield filter(None, map(_line, group, numbers))
 
 
 def count_lines(file: BufferedIOBase) -> int | None:
-    """The lines that are not blank, if the file can be read twice."""
+    """The lines that hold a query, if the file can be read twice."""
     if not file.seekable():
         return None
     start = file.tell()
-    total = sum(1 for group in _raw_groups(file) for raw in group if raw.strip())
+    total = sum(1 for group in _raw_groups(file) for raw in group if raw.strip()[:1] not in (b"", b"#"))
     file.seek(start)
     return total
 
@@ -78,8 +78,12 @@ def _line(raw: bytes, number: int) -> Line | None:
     name: object = number
     try:
         text = _decode(raw)
+        if text[:1] in ("", "#"):
+            return None
+        if text == "[" or text.startswith("[{"):
+            raise UsageError("a batch is not a JSON array: put each object on a line of its own, with no commas")
         if not text.startswith("{"):
-            return Line(number, name, Request(text, ())) if text else None
+            return Line(number, name, Request(text, ()))
         fields = _read_object(text)
         name = fields.get("id", number)
         return Line(number, name, _request(fields))
@@ -118,6 +122,8 @@ def _json_hint(text: str, place: int) -> str:
         return "; each object must be on one line"
     if text[place] in "'“”":
         return '; write strings between plain double quotes (")'
+    if text[place] in "}]" and text[:place].rstrip().endswith(","):
+        return "; remove the comma before it"
     return "; a line holds one object, with no comma after it" if text[place:] == "," else ""
 
 

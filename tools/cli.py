@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import _thread
 import argparse
 import importlib
 import io
 import os
 import sys
+import threading
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -21,20 +23,34 @@ from quotient.tools.output import Status, write_error
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name may be outside the terminal's encoding
+    hook, sys.unraisablehook = sys.unraisablehook, _on_error_in_finaliser
     try:
+        if sys.stdout is None:
+            return Status.CLOSED_PIPE
         return int(_run(list(sys.argv[1:] if argv is None else argv)))
     except KeyboardInterrupt:
         return Status.INTERRUPTED
     except BrokenPipeError:
         return Status.CLOSED_PIPE
     except Exception as error:
+        if type(error).__module__ == "ctypes" and "KeyboardInterrupt" in str(error):  # met while calling Z3
+            return Status.INTERRUPTED
         if os.environ.get("QUOTIENT_TRACEBACK"):
             raise
         with suppress(OSError):
             write_error(_describe(error))
         return Status.BAD_INPUT
     finally:
+        sys.unraisablehook = hook
         _flush_or_discard()
+
+
+def _on_error_in_finaliser(event: sys.UnraisableHookArgs) -> None:
+    """Python drops a Ctrl-C that lands in a finaliser, and Z3's half-built objects complain after one."""
+    if issubclass(event.exc_type, KeyboardInterrupt):
+        threading.Timer(0.02, _thread.interrupt_main).start()  # at once, it would be dropped here again
+    elif os.environ.get("QUOTIENT_TRACEBACK"):
+        sys.__unraisablehook__(event)
 
 
 def _run(argv: list[str]) -> int:

@@ -107,6 +107,10 @@ class EGraph:
         self._names.clear()
         self._links = count(_FIRST_LINK)
 
+    def close(self) -> None:
+        """Free it now, in its own thread."""
+        self._engine.close()
+
     @contextmanager
     def _guard(self) -> Iterator[None]:
         """Turn egglog's failures into ours, and give up the engine, whose state is then unknown."""

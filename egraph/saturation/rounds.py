@@ -44,13 +44,17 @@ def run_rounds(searches: Sequence[Search], options: Options, advance: Callable[[
         patterns = Patterns(filter(_gains_from_classes, laws) if shipped_only else laws, options.rules.sorts)
         engine = EGraph(patterns.shapes), patterns
     groups = [list(searches)]
-    while groups:
-        groups += [[search] for search in _Rounds(*engine).run(groups.pop(), advance)]
-        engine[0].clear()
-        engine[1].forget_other_heads()
+    try:
+        while groups:
+            groups += [[search] for search in _Rounds(*engine).run(groups.pop(), advance)]
+            engine[0].clear()
+            engine[1].forget_other_heads()
+    except BaseException:
+        engine[0].close()
+        raise
     _engines.idle[key] = engine
     if len(_engines.idle) > _KEPT_ENGINES:
-        del _engines.idle[next(iter(_engines.idle))]
+        _engines.idle.pop(next(iter(_engines.idle)))[0].close()
 
 
 class _Rounds:

@@ -93,3 +93,33 @@ def test_a_bad_flag_fails_the_whole_batch(cli, flags):
 def test_jobs_keep_the_order(batch):
     content = "".join(f"x + {k} - x\n" if k % 50 else "x +\n" for k in range(350))
     assert batch(content, "--jobs", "2", "--effort", "fast") == batch(content, "--effort", "fast")
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("read", [1, 5, 1000])
+def test_line_ends_and_comments(batch, monkeypatch, newline, read):
+    monkeypatch.setattr(batch_file, "_READ_BYTES", read)
+    _, rows = batch(newline.join(["# Größe", "x + 0  # a note", "", "-y", ""]))
+    assert [(row["id"], row["result"]) for row in rows] == [(2, "x"), (4, "-y")]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be"])
+def test_utf16_is_one_error(cli, encoding):
+    Path("batch").write_text("x + 0\ny + 0\n", encoding=encoding)
+    status, out, err = cli("simplify", "--batch", "batch")
+    assert (status, out, err.count("save the file as UTF-8")) == (2, "", 1)
+
+
+@pytest.mark.parametrize(
+    ("line", "fix"),
+    [
+        ('[{"expr": "x"}]', "on a line of its own"),
+        ('{"expr": "x"},', "no comma after it"),
+        ('{"expr": "x",}', "comma"),
+        ("{'expr': 'x'}", 'double quotes (")'),
+        ("{", "on one line"),
+        ("x\0", "zero byte"),
+    ],
+)
+def test_a_bad_line_names_its_fix(batch, line, fix):
+    assert fix in batch("x\n" + line)[1][1]["error"]

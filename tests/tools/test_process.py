@@ -92,3 +92,15 @@ def test_a_terminal_gets_a_bar_and_no_markup(tmp_path, piped):
     assert b"2/2" in shown
     assert b"[/bold] :smile:" in shown
     assert (b"first" in shown) != piped
+
+
+def test_a_line_is_answered_before_the_next_arrives():
+    with subprocess.Popen([*QUOTIENT, "simplify", "--batch", "-"], stdin=PIPE, stdout=PIPE, bufsize=0) as process:
+        for line, answer in (b"x - x\n", b"0\n"), (b"y + 0\r\n", b"y\n"):
+            process.stdin.write(line)
+            assert process.stdout.readline() == answer
+
+
+def test_a_batchs_results_are_utf8_in_any_locale():
+    env, command = os.environ | {"PYTHONIOENCODING": "ascii"}, [*QUOTIENT, "simplify", "--batch", "-", *FAST]
+    assert subprocess.check_output(command, input="é + 0".encode(), env=env) == "é\n".encode()
