@@ -2,6 +2,7 @@
 
 import gc
 import json
+import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -140,10 +141,14 @@ def test_a_failure_in_egglog_leaves_the_next_query_sound(monkeypatch, failure, s
 
 
 @pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
-def test_an_error_carries_no_egraph_out_of_its_thread(monkeypatch):
-    monkeypatch.setattr(engine._Job, "advance", lambda *_: 1 // 0)
+@pytest.mark.parametrize("failure", [ZeroDivisionError, LimitError])
+def test_an_error_carries_no_egraph_out_of_its_thread(monkeypatch, failure):
+    def fail(*_):
+        raise failure
+
+    monkeypatch.setattr(engine.Search, "advance", fail)
     with ThreadPoolExecutor(1) as thread:
-        assert type(thread.submit(q.simplify, "y + x - x", **TEXTBOOK).exception()) is ZeroDivisionError
+        assert type(thread.submit(q.simplify, "y + x - x", **TEXTBOOK).exception()) is failure
     gc.collect()
 
 
@@ -164,6 +169,17 @@ def test_threads_get_the_answers_of_one():
         sys.setswitchinterval(interval)
     assert together == list(map(answers, range(12)))
     assert gc.isenabled()
+
+
+def test_a_daemon_thread_that_has_saturated_ends_silently():
+    code = """if True:
+        import threading, quotient as q
+        done = threading.Event()
+        work = lambda: (q.simplify("x + y", builtin=False), done.set(), threading.Event().wait())
+        threading.Thread(target=work, daemon=True).start()
+        assert done.wait(60)
+    """
+    assert subprocess.check_output([sys.executable, "-c", code], stderr=subprocess.STDOUT) == b""
 
 
 def test_a_pause_that_ends_as_another_begins_leaves_the_collector_on(monkeypatch):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import _thread
 import argparse
+import gc
 import importlib
 import io
 import os
@@ -28,7 +29,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         if sys.stdout is None:
             return Status.CLOSED_PIPE
         return int(_run(list(sys.argv[1:] if argv is None else argv)))
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as interrupt:
+        if argv is None:  # the process is ending, and to free a large e-graph first would take seconds
+            interrupt.args = (interrupt,)
+            gc.freeze()
         return Status.INTERRUPTED
     except BrokenPipeError:
         return Status.CLOSED_PIPE

@@ -7,6 +7,7 @@ import os
 import shutil
 import sys
 import tempfile
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
@@ -179,6 +180,7 @@ class _Engine:
         from egglog import bindings  # slow, and many runs never saturate
 
         self.waste = 0  # estimated, in bytes
+        self._thread = threading.get_ident()
         self._patterns = patterns
         self._views = sorted({view for pattern in patterns for view in pattern.views})
         self._egglog = bindings.EGraph()
@@ -248,6 +250,8 @@ class _Engine:
 
     def close(self) -> None:
         """Free the e-graph now, in its own thread: a traceback may carry this object to another."""
+        if self._thread != threading.get_ident() and self in self._living:  # its thread was ended by a fork or an exit
+            self._never_free()
         self._living.discard(self)
         vars(self).pop("_egglog", None)
 

@@ -19,11 +19,18 @@ _KEPT_ENGINES = 4
 _SHARED_MATCHES = 200_000  # in one step of several queries; those that would pass it go on later, alone
 
 
+class _Idle(dict[tuple[RuleSet, bool], tuple[EGraph, Patterns]]):
+    def __del__(self) -> None:
+        """As the thread ends. An error's traceback may hold an e-graph, and would free it later in another."""
+        for egraph, _ in self.values():
+            egraph.close()
+
+
 class _Engines(threading.local):
     """Loaded e-graphs, for reuse. egglog ties each to the thread that made it."""
 
     def __init__(self) -> None:
-        self.idle: dict[tuple[RuleSet, bool], tuple[EGraph, Patterns]] = {}
+        self.idle = _Idle()
 
 
 _engines = _Engines()
