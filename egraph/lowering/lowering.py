@@ -23,7 +23,7 @@ from quotient.normal.ring import UNIQUE
 from quotient.normal.term import OFFSET, Term, is_comparison
 from quotient.query import Query
 
-_MAX_EXPLORED_COST = 48  # saturating larger results with the shipped rules gained too little for its time
+_MAX_EXPLORED_COST = 20  # saturating larger results with the shipped rules gained too little for its time
 
 
 class Lowering:
