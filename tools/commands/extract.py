@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import json
+import sys
 from argparse import ArgumentParser, Namespace
 from typing import get_args
 
-from quotient.extraction.serialized import extract
+from quotient.extraction.serialized import extract_with_note
 from quotient.options import CostModel
 from quotient.tools.output import Status, write_line
 
@@ -14,7 +15,9 @@ from quotient.tools.output import Status, write_line
 def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("file", metavar="FILE.json", help="an e-graph in the egraph-serialize format")
-    add("--root", action="append", metavar="CLASS", help="extract this class, and not the file's roots (repeats)")
+    add("--root", action="append", metavar="CLASS", help="a class or `let` name to replace the file's roots (repeats)")
+    add("--unextractable", action="append", metavar="OP", help="never choose a node of this operator (repeats)")
+    add("--egglog", action="store_true", help="price containers, functions and set-cost as egglog's extract does")
     add("--cost", choices=get_args(CostModel), default="tree", help="dag counts a shared subterm once (default: tree)")
     add("--exact", action="store_true", help="with --cost dag, find the least cost and not a greedy one")
     add("--timeout", type=float, metavar="SECONDS", help="after this long, give the best found so far")
@@ -22,7 +25,11 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> Status:
-    found = extract(args.file, cost=args.cost, exact=args.exact, timeout=args.timeout, roots=args.root)
+    found, note = extract_with_note(
+        args.file, args.cost, args.exact, args.timeout, args.root, args.unextractable, args.egglog
+    )
+    if note:
+        sys.stderr.write(f"note: {note}\n")
     if args.json:
         write_line(json.dumps(found._asdict()))
         return Status.DONE
