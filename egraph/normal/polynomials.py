@@ -23,7 +23,7 @@ def content(term: Term) -> int:
 def _monomial_quotient(ring: Ring, monomial: Term, divisor: Term) -> Term | None:
     if monomial is divisor:
         return ring.one
-    if monomial.op is not ops.MUL:
+    if monomial.op is not ops.MUL or divisor.leaves & ~monomial.leaves:
         return None
     left = list(monomial.args)
     for atom in factors_of(divisor):
@@ -45,7 +45,7 @@ def split_by_atom(ring: Ring, summands: Summands, atom: Term) -> tuple[Term, Sum
             cofactor[quotient] = coefficient
         else:
             rest[monomial] = coefficient
-    return ring.sum(cofactor, const), rest
+    return ring.sum(cofactor, const) if cofactor else ring.literal(const), rest
 
 
 def cofactor(ring: Ring, term: Term, atom: Term) -> Term:
@@ -57,6 +57,19 @@ def cofactor(ring: Ring, term: Term, atom: Term) -> Term:
 def _rank(monomial: Term) -> tuple[int, list[Any]]:
     atoms = factors_of(monomial)
     return len(atoms), list(map(by_key, atoms))
+
+
+def _quotient_by_monomial(ring: Ring, term: Term, divisor: Term) -> Term | None:
+    """Divide exactly by one scaled monomial, which takes no long division."""
+    if term.const:
+        return None
+    ((lead, scale),) = divisor.summands.items()
+    parts: list[tuple[Term, int]] = []
+    for monomial, coefficient in term.summands.items():
+        if coefficient % scale or (quotient := _monomial_quotient(ring, monomial, lead)) is None:
+            return None
+        parts.append((quotient, coefficient // scale))
+    return ring.combine(parts)
 
 
 def exact_quotient(ring: Ring, term: Term, divisor: Term) -> Term | None:
@@ -74,6 +87,8 @@ def exact_quotient(ring: Ring, term: Term, divisor: Term) -> Term | None:
         return ring.sum({monomial: c // number for monomial, c in term.summands.items()}, term.const // number)
     if divisor.leaves & ~term.leaves:
         return ring.zero if term is ring.zero else None
+    if len(divisor.summands) == 1 and not divisor.const:
+        return _quotient_by_monomial(ring, term, divisor)
     lead = max(divisor.summands, key=_rank)
     parts: list[tuple[Term, int]] = []
     while term.summands and len(parts) < _MAX_DIVISION_STEPS:
@@ -119,6 +134,8 @@ def _common_atoms(term: Term) -> list[Term]:
     if term.const or not term.summands:
         return []
     first, *others = term.summands
+    if not set(first.atoms).intersection(*[monomial.atoms for monomial in others]):
+        return []
     common = Counter(factors_of(first))
     for monomial in others:
         common &= Counter(factors_of(monomial))
@@ -129,6 +146,15 @@ def _kernel(ring: Ring, term: Term) -> Term:
     """The term without its content and common atoms."""
     common = ring.scale(ring.monomial(_common_atoms(term)), content(term))
     return exact_quotient(ring, term, common) or term
+
+
+def _derivative(ring: Ring, term: Term, atom: Term) -> Term:
+    """Return the derivative of a polynomial with respect to one of its atoms."""
+    return ring.combine(
+        (quotient, coefficient * factors_of(monomial).count(atom))
+        for monomial, coefficient in term.summands.items()
+        if (quotient := _monomial_quotient(ring, monomial, atom)) is not None
+    )
 
 
 def factors(ring: Ring, term: Term) -> list[Term]:
@@ -169,7 +195,7 @@ class Factoring:
         return best
 
     def _divisors(self, term: Term) -> list[Term]:
-        """The atoms whose sharing saves most, the sums that they multiply, and factors that the input had."""
+        """The atoms whose sharing saves most, the sums that they multiply, factors that the input had, and squares."""
         ring = self._ring
         counts = Counter(atom for monomial in term.summands for atom in dict.fromkeys(factors_of(monomial)))
         shared = [atom for atom, count in counts.items() if count > 1 and not atom.flags & UNIQUE]
@@ -181,7 +207,13 @@ class Factoring:
             if kernel.summands and not kernel.flags & UNIQUE:
                 divisors[kernel] = None
         seen = (factor for factor in ring.factors_seen if not (factor.leaves & ~term.leaves or factor.flags & UNIQUE))
-        return list(divisors | dict.fromkeys(islice(seen, breadth)))
+        divisors |= dict.fromkeys(islice(seen, breadth))
+        for atom in shared[:breadth]:
+            if any(monomial.args.count(atom) > 1 for monomial in term.summands if monomial.op is ops.MUL):
+                kernel = _kernel(ring, _derivative(ring, term, atom))  # which a repeated factor divides
+                if kernel.summands and not kernel.flags & UNIQUE:
+                    divisors[kernel] = None
+        return list(divisors)
 
     def _pull_out(self, term: Term, divisor: Term) -> Term:
         ring = self._ring

@@ -63,6 +63,7 @@ class Ring:
     def __init__(self) -> None:
         self._literals: dict[int, Term] = {}
         self._terms: dict[tuple[Any, ...], Term] = {}
+        self._products: dict[tuple[Term, Term], Term] = {}
         self.factors_seen: dict[Term, None] = {}  # sums of the input that were multiplied by another sum
         self.size = 0  # summands and arguments of all the terms made so far: a measure of work
         self.zero, self.one, self.false, self.true = _COMMON[0], _COMMON[1], _FALSE, _TRUE
@@ -198,7 +199,9 @@ class Ring:
 
     def scale(self, term: Term, factor: int, const: int = 0) -> Term:
         if factor == 1:
-            return self.shift(term, const)
+            return self.shift(term, const) if const else term
+        if not term.summands:
+            return self.literal(term.const * factor + const)
         summands = {monomial: c * factor for monomial, c in term.summands.items()} if factor else {}
         return self.sum(summands, term.const * factor + const)
 
@@ -214,6 +217,12 @@ class Ring:
             return self.scale(a, b.const)
         if not a.summands:
             return self.scale(b, a.const)
+        product = self._products.get((a, b))
+        if product is None:
+            product = self._products[a, b] = self._multiplied_out(a, b)
+        return product
+
+    def _multiplied_out(self, a: Term, b: Term) -> Term:
         width_a, width_b = len(a.summands) + bool(a.const), len(b.summands) + bool(b.const)
         if (
             (width_a > 1 and width_b > 1 and width_a * width_b > _MAX_EXPANSION)

@@ -28,6 +28,8 @@ def test_a_divisor_that_was_rewritten_is_still_known_to_be_evaluated():
     [
         ("(y - x) * (y - x) + 12 + z - z", "(y - x) * (y - x) + 12"),
         ("a * c + a * d + b * c + b * d", "(a + b) * (c + d)"),
+        ("x * x + 2 * x * y + y * y + z", "(x + y) * (x + y) + z"),
+        ("2 * (x // 3) + x % 3", "x - x // 3"),
         ("2 * x + -1 + 0", "x * 2 - 1"),
         ("0 - x", "-x"),
         ("i < 8 and 0 <= i + 0", "i >= 0 and i < 8"),
