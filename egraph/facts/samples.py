@@ -82,6 +82,8 @@ class _Points:
         # A relation steers the last-mentioned leaf in it, whose draw thus depends on earlier leaves alone.
         self._steering: dict[Term, list[Term]] = {}
         for relation in knowledge.relations:
+            if not relation.leaves:  # it is about operators over literals, such as `f(1) < f(2)`
+                continue
             subject = knowledge.algebra.leaf_terms[relation.leaves.bit_length() - 1]
             if subject in relation.summands and sum(bool(m.leaves & subject.leaves) for m in relation.args) == 1:
                 self._steering.setdefault(subject, []).append(relation)
