@@ -1,5 +1,7 @@
 """Term rewriting by equality saturation, for the index and shape arithmetic of tensor compilers."""
 
+from typing import TYPE_CHECKING
+
 from quotient import shapes
 from quotient.analyzer import Analyzer
 from quotient.api import check, prove, prove_many, saturate, simplify, simplify_many
@@ -40,12 +42,26 @@ from quotient.rules.loader import load_rules
 from quotient.tracing.api import trace, why_not
 from quotient.tracing.catalog import find_rules
 
+if TYPE_CHECKING:
+    from quotient.egraph import EGraph
+else:
+
+    def __getattr__(name: str) -> object:
+        """Load the engine only when `EGraph` is asked for, so that `import quotient` is quick."""
+        if name != "EGraph":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from quotient.egraph import EGraph
+
+        return EGraph
+
+
 __version__ = "0.1.0"
 
 # Whatever is listed here is kept working for good.
 __all__ = [
     "Analyzer",
     "Any",
+    "EGraph",
     "Expr",
     "QuotientError",
     "abs",

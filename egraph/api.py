@@ -57,7 +57,7 @@ def simplify_many(
     queries: Queries, *, return_errors: bool, **keywords: Unpack[BatchKeywords]
 ) -> list[Expr | QuotientError]: ...
 def simplify_many(queries: Queries, *, return_errors: bool = False, **keywords: Unpack[BatchKeywords]) -> list[Any]:
-    """What `simplify` gives for each query, an expression or a pair `(expr, assume)`, in less time.
+    """What `simplify` gives for each query, an expression or a pair `(expr, assume)`.
 
     The first failure is raised or, with `return_errors`, each takes its query's place in the list.
     """

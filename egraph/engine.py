@@ -1,40 +1,42 @@
-"""From queries to runs: lower each, saturate those that may gain, and pick the cheapest safe term."""
+"""From a query to its run: lower it, saturate if that may gain, and pick the cheapest safe term."""
 
 from __future__ import annotations
 
 import gc
-import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing
 from dataclasses import replace
+from functools import lru_cache
 from typing import TYPE_CHECKING, TypeVar
 
+from quotient.core import Core, Law
 from quotient.extraction.terms import Selection, require_solver
 from quotient.facts.prover import CLAIM_STEPS
 from quotient.ir import deadline, ops
-from quotient.ir.errors import ContradictionError, EngineError, LimitError, QuotientError, UndefinedError
+from quotient.ir.errors import ContradictionError, LimitError, QuotientError, UndefinedError
+from quotient.ir.expr import Expr, postorder
 from quotient.limits import Limits, Stop
 from quotient.lowering.lowering import Lowering
 from quotient.matching.library import library_for
 from quotient.options import Options
 from quotient.query import Query
 from quotient.report import Report
+from quotient.rules.model import RuleSet
 from quotient.run import Run
-from quotient.saturation.greedy import Greedy
-from quotient.saturation.search import Lowered, Merge, Search
+from quotient.saturation.greedy import Greedy, written_matches
+from quotient.saturation.merges import Lowered, Merge
+from quotient.saturation.search import Search
 
 if TYPE_CHECKING:
     from quotient.explanation.blame import Audit
 
 T = TypeVar("T")
 
-_WIDE_SEARCHES = 12  # at a time, since each may grow to the node limit
-_PATIENCE = 1.0  # seconds for which a search waits for others to share egglog with
 _OVERTIME = 0.4  # seconds past the timeout in which a stage may wind up, and so keep what it has gained
 
 
 def solve(queries: Sequence[Query], options: Options) -> list[Run | QuotientError]:
-    """Each query's run, or its error. The answers are those that the queries get alone."""
+    """Return each query's run, or its error."""
     return solve_and_keep(queries, options, lambda run: run)
 
 
@@ -44,59 +46,72 @@ def solve_and_keep(queries: Sequence[Query], options: Options, keep: Callable[[R
 
 
 def solve_in_turn(queries: Sequence[Query], options: Options, keep: Callable[[Run], T]) -> Iterator[T | QuotientError]:
-    """As `solve_and_keep`, with each answer as soon as those before it are known. Ctrl-C loses none of these."""
+    """As `solve_and_keep`, with each answer as soon as it is known."""
     if not options.default_cost:
         if all(query.proving for query in queries):  # a verdict has no cost
             options = replace(options, cost="tree", prices=None)
         require_solver(options)
-    kept: dict[int, T | QuotientError] = {}
-    searching: dict[Search, tuple[int, _Job]] = {}
+    for query in queries:
+        with _CollectorPaused():
+            try:
+                outcome: Run | QuotientError = run_query(query, options)
+            except QuotientError as error:
+                outcome = error
+            kept = outcome if isinstance(outcome, QuotientError) else keep(outcome)
+            del outcome
+        yield kept
 
-    def start(place: int) -> None:
-        job = _Job(queries[place], options)
-        if job.search is not None and job.error is None:
-            searching[job.search] = place, job
-        else:
-            finish(place, job)
 
-    def finish(place: int, job: _Job) -> None:
-        outcome = job.outcome()
-        kept[place] = outcome if isinstance(outcome, QuotientError) else keep(outcome)
-
-    def advance(search: Search, renamed: bool) -> bool:
-        if not (goes_on := searching[search][1].advance(renamed)):
-            finish(*searching[search])
-            del searching[search]
-        return goes_on
-
-    def saturate() -> None:
-        from quotient.saturation.rounds import run_rounds  # loads egglog
-
-        try:
-            run_rounds(list(searching), options, advance)
-        except EngineError as error:
-            for place, _ in searching.values():
-                kept[place] = error if len(queries) == 1 else solve_and_keep([queries[place]], options, keep)[0]
-            searching.clear()
-
-    given, due = 0, 0.0
+def run_query(query: Query, options: Options) -> Run:
+    """Return the run of one query, or raise its error."""
     try:
-        for place in range(len(queries)):
-            with _CollectorPaused():
-                if not searching:
-                    due = time.monotonic() + _PATIENCE
-                start(place)
-                full = place == len(queries) - 1 or (options.explores and len(searching) >= _WIDE_SEARCHES)
-                if searching and (full or time.monotonic() > due):
-                    saturate()
-            while given in kept:
-                yield kept.pop(given)
-                given += 1
-    except KeyboardInterrupt:
-        while given in kept:
-            yield kept.pop(given)
-            given += 1
+        job = _without_users_rules(query, options) or _Job(query, options)
+        return job.finish(options)
+    except (ContradictionError, UndefinedError):
+        if _is_audited(options):
+            from quotient.explanation.blame import blame_for_error  # so that other runs do not load it
+
+            blame_for_error(query, options)
         raise
+    except RecursionError:
+        raise LimitError("the rules or definitions nest too deeply for Python's stack") from None
+
+
+def _without_users_rules(query: Query, options: Options) -> _Job | None:
+    """Lower a query as the shipped rules alone would have it, unless a rule of the user's turns out to match.
+
+    Only such a rule calls for a wide search, so one that cannot match changes neither the result nor the time.
+    """
+    if not (options.user_rules and options.builtin and options.default_cost):
+        return None
+    laws = _users_laws(options.rules)
+
+    def has_match(root: Expr) -> bool:
+        pairs = ((law, node) for node in postorder(root) for law in laws.get(node.op, ()))
+        return any(True for law, node in pairs for _ in written_matches(law.rewrite.lhs, node, {}))
+
+    if not laws or has_match(query.expr) or any(map(has_match, query.assumptions)):
+        return None
+    job = _Job(query, replace(options, user_rules=False))
+    return None if job.lowering.workspace.has_matched_users_rule or has_match(job.lowered) else job
+
+
+@lru_cache(maxsize=32)
+def _users_laws(rules: RuleSet) -> dict[ops.Op, list[Law]]:
+    """Return the laws that are not shipped, by the operator at the top of their left sides."""
+    laws: dict[ops.Op, list[Law]] = {}
+    for law in library_for(rules).laws:
+        if not law.is_shipped:
+            laws.setdefault(law.rewrite.lhs.op, []).append(law)
+    return laws
+
+
+def _is_audited(options: Options) -> bool:
+    """Whether a rule of the user's could be caught making unequal numbers or truths equal."""
+    if options.validate or not (options.user_rules and options.blames):
+        return options.validate
+    sorts = {law.rewrite.lhs.sort for laws in _users_laws(options.rules).values() for law in laws}
+    return not sorts.isdisjoint((ops.INT, ops.BOOL, ops.SAME))
 
 
 class _CollectorPaused:
@@ -113,124 +128,102 @@ class _CollectorPaused:
 
 
 class _Job:
-    """One query on its way. A failure is kept, and disturbs no other query."""
+    """One query on its way. Making it lowers the query, and `finish` does the rest."""
 
     def __init__(self, query: Query, options: Options) -> None:
         self._query = query
         self._options = options
         self._limits = Limits(options)
-        self._limits.pause()
-        self.error: QuotientError | None = None
-        self.search: Search | None = None
         self._greedy: list[Merge] = []
-        self._audited = options.validate or (options.user_rules and options.blames)
         self._audit: Audit | None = None
-        with self._working():
-            stop = self._begin() if options.timeout is None else self._begin_in_time(options.timeout + _OVERTIME)
-            if self._audited:
-                from quotient.explanation.blame import Audit  # so that other runs do not load it
-
-                self._audit = Audit(query, options, self._lowering)
-                self._audit.lowered(self._greedy)
-            self._report = Report(query.expr.cost, self._selection.best.cost, stop or Stop.LOWERED)
-            if stop is None:
-                self.search = Search(self._lowering, options, self._limits)
-            elif stop is Stop.SETTLED or stop is Stop.LOWERED:
-                self._selection.optimal = options.cost == "tree" or options.exact
-
-    @contextmanager
-    def _working(self) -> Iterator[None]:
-        self._limits.resume()
+        self._is_worth_a_search = True  # at the default effort
         try:
-            yield
-        except QuotientError as error:
-            self.error = error
-        except RecursionError:
-            self.error = LimitError("the rules or definitions nest too deeply for Python's stack")
-        finally:
-            self._limits.pause()
-
-    def _begin(self) -> Stop | None:
-        self._read(self._query)
-        return self._lower() if self._options.builtin else self._rewrite_as_written()
-
-    def _begin_in_time(self, seconds: float) -> Stop | None:
-        try:
-            with deadline.within(seconds):
-                return self._begin()
+            with deadline.within(None if options.timeout is None else options.timeout + _OVERTIME):
+                self._read(query)
+                self._stop = self._lower() if options.builtin else self._rewrite_as_written()
         except deadline.OutOfTimeError:
             if not hasattr(self, "_selection"):
-                self._read(replace(self._query, assumptions=()))  # the input is its own answer, and needs none
-            return Stop.TIME_LIMIT
+                self._read(replace(query, assumptions=()))  # the input is its own answer, and needs none
+            self._stop = Stop.TIME_LIMIT
 
     def _read(self, query: Query) -> None:
         options = self._options
-        self._lowering = Lowering(query, library_for(options.rules), self._limits, not options.explores, options.traced)
-        self._selection = Selection(self._lowering, options)
+        self.lowering = Lowering(query, library_for(options.rules), self._limits, not options.explores, options.traced)
+        self.lowered = self.lowering.input
+        self._core = Core(self.lowering, options.builtin)
+        self._selection = Selection(self.lowering, options, self.lowering.input)
 
     def _lower(self) -> Stop | None:
-        """The reason to stop here, if there is one."""
-        lowering, options = self._lowering, self._options
+        """Return the reason to stop here, if there is one."""
+        lowering, options = self.lowering, self._options
         if self._query.proving and not options.explores and lowering.is_contingent():
             return Stop.SETTLED
         normal = lowering.normal_form(lowering.input)
-        if options.effort == "full":
+        if options.effort != "fast":
             normal = lowering.look_closer(normal, CLAIM_STEPS if self._query.proving else CLAIM_STEPS // 5)
-        lowered = lowering.spell(lowering.finish(normal))
-        self._greedy.append(Merge(lowering.input, lowered, Lowered(True)))
-        taken = self._selection.offer(lowered)
-        if self._limits.reached is not None:
-            return self._limits.reached
+        self.lowered = lowering.spell(lowering.finish(normal))
+        self._greedy.append(Merge(lowering.input, self.lowered, Lowered()))
+        taken = self._selection.offer(self.lowered)
+        reached = self._limits.reached
+        if reached is Stop.TIME_LIMIT or (reached is not None and options.effort != "max"):
+            return reached
         if options.effort == "fast":
             return Stop.LOWERED
         if self._selection.best.op is ops.CONST and options.prices is None:  # nothing is cheaper, shared or not
             return Stop.SETTLED
-        if taken and not options.explores and not lowering.has_leads(normal):
-            return Stop.SETTLED
-        return None
+        self._is_worth_a_search = reached is None and (not taken or options.explores or lowering.has_leads(normal))
+        return None if self._is_worth_a_search or options.effort == "max" else Stop.SETTLED
 
     def _rewrite_as_written(self) -> Stop | None:
-        """Fast effort without the built-in normal form."""
+        """Run fast effort without the built-in normal form."""
         if self._options.effort != "fast":
             return None
-        greedy = Greedy(self._lowering)
+        greedy = Greedy(self._core, self.lowering.input)
         self._greedy = greedy.merges
         self._selection.offer(greedy.result)
         return self._limits.reached or Stop.LOWERED
 
-    def advance(self, renamed: bool) -> bool:
-        """Whether the search goes on."""
-        assert self.search is not None
-        with self._working():
-            if self._audit is not None:
-                self._audit.searched(self.search)
-            self.search.advance(renamed)
-        return self.error is None and self.search.stop is None
+    def finish(self, given: Options) -> Run:
+        """Return the run. It keeps the options as they were `given`, for what is asked of it later."""
+        options, stop, search = self._options, self._stop, None
+        if _is_audited(options):
+            from quotient.explanation.blame import Audit  # so that other runs do not load it
 
-    def outcome(self) -> Run | QuotientError:
-        if self.error is None and self.search is not None:
-            with self._working():
-                self._extract(self.search)
-        if self._audited:
-            with self._working():
-                self._audit_at_end()
-        if self.error is not None:
-            return self.error
-        return Run(self._query, self._options, self._selection, self.search, self._report, solve, self._greedy)
+            self._audit = Audit(self._query, options, self.lowering)
+            self._audit.lowered(self._greedy)
+        report = Report(self._query.expr.cost, self._selection.best.cost, stop or Stop.LOWERED)
+        if stop is None:
+            with closing(search := Search(self._core, options)):
+                self._saturate(search)
+            report.stop, report.iterations = search.stop, search.iterations
+        else:
+            self._selection.optimal = stop in (Stop.SETTLED, Stop.LOWERED) and (options.cost == "tree" or options.exact)
+            if self._audit is not None and options.builtin:
+                self._audit.as_written(self.lowering.input)
+        return Run(self._query, given, self._selection, search, report, solve, self._greedy)
 
-    def _audit_at_end(self) -> None:
-        if isinstance(self.error, ContradictionError | UndefinedError):
-            from quotient.explanation.blame import blame_for_error
+    def _saturate(self, search: Search) -> None:
+        """Max effort first does all that the default does, so that its result is never dearer."""
+        try:
+            search.add_lowered(self.lowering.input)
+            if self._is_worth_a_search:
+                self._search(search)
+            if self._options.effort == "max" and search.stop not in (Stop.TIME_LIMIT, Stop.GOAL):
+                self._limits.go_uphill(len(search.iterations))
+                self._search(search)
+        except KeyboardInterrupt as interrupt:
+            search.abandon()
+            if search.roots:
+                self._selection.offer(search.best_so_far)
+            vars(interrupt).update(best=self.lowering.restore(self._selection.best), cost=self._selection.cost)
+            raise
 
-            blame_for_error(self._query, self._options)
-        elif self.error is None and self._audit is not None:
-            if self.search is not None:
-                self._audit.searched(self.search)
-            elif self._options.builtin:
-                self._audit.as_written(self._lowering.input)
-
-    def _extract(self, search: Search) -> None:
-        assert search.stop is not None
-        self._report.stop, self._report.iterations = search.stop, search.iterations
+    def _search(self, search: Search) -> None:
+        goal, audit = self._query.goal, self._audit
+        reached = None if goal is None else lambda: search.are_equal(self.lowering.input, goal)
+        search.run(reached, watch=None if audit is None else audit.watch)
+        best = search.finish()
+        if audit is not None and search.is_open:
+            audit.searched(search, best)
         left = self._limits.seconds_left
-        self._selection.search(search, None if left is None else left + _OVERTIME)
+        self._selection.search(search, best, None if left is None else left + _OVERTIME)

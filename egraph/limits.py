@@ -4,14 +4,24 @@ from __future__ import annotations
 
 import time
 from enum import StrEnum
+from typing import NamedTuple
 
 from quotient.facts.inequalities import GUARD_STEPS
 from quotient.matching.library import Law
 from quotient.options import Options
+from quotient.rules.model import Stage
+
+
+class _Allowance(NamedTuple):
+    iterations: int
+    nodes: int  # that saturation may add
+    lowerings: int  # of new terms in an iteration
+    alternatives: int  # matches that lowering declined, of which so many are added in an iteration
+
 
 # The shipped rules do most of their work in lowering; a user's rules may need long chains.
-_SHIPPED_ITERATIONS, _USER_ITERATIONS = 3, 30
-_SHIPPED_NODES, _USER_NODES = 24, 5_000
+_SHIPPED, _USERS = _Allowance(3, 24, 24, 24), _Allowance(30, 5_000, 400, 400)
+_UPHILL = _Allowance(2, 500, 8, 24)  # what max effort adds to that of the shipped rules
 _BASE_MATCHES = 30_000
 _MATCHES_PER_NODE = 10
 _BASE_SIZE = 400_000
@@ -22,35 +32,45 @@ class Stop(StrEnum):
     SETTLED = "settled"  # nothing more to gain, or the claim decided
     LOWERED = "lowered"  # fast effort
     SATURATED = "saturated"  # no rule has anything to add, and none is held back
+    GOAL = "goal"  # the terms that were to be shown equal are
     ITERATION_LIMIT = "iteration-limit"
     NODE_LIMIT = "node-limit"
     TIME_LIMIT = "time-limit"
 
 
 class Limits:
-    """One query's allowance. The clock runs only while the query is being worked on."""
+    """One query's allowance. Its clock starts when it is made."""
 
     def __init__(self, options: Options) -> None:
-        own = options.explores
-        self.iterations = _USER_ITERATIONS if own else _SHIPPED_ITERATIONS
-        if options.max_iterations is not None:
-            self.iterations = options.max_iterations
+        self._options = options
+        self._allow(_USERS if options.explores else _SHIPPED, 0)
+        self.goes_uphill = False
         self._prunes = options.builtin and options.default_cost
         self.is_fast = options.effort == "fast"
         self.proof_steps = 0 if self.is_fast else GUARD_STEPS
-        self._max_nodes = options.max_nodes
-        self._added_nodes = _USER_NODES if own else _SHIPPED_NODES
         self.matches = _BASE_MATCHES  # that lowering may still try
         self.size = _BASE_SIZE  # of all the terms that it may make
         self.passed_over = False  # whether a term was too wide to match rules in
         self.timed = options.timeout is not None
-        self._seconds_left = options.timeout or 0.0
-        self._deadline = 0.0
-        self.resume()
+        self._deadline = time.monotonic() + (options.timeout or 0.0)
+
+    def _allow(self, allowance: _Allowance, done: int) -> None:
+        most = self._options.max_iterations
+        self.iterations = done + allowance.iterations if most is None else most
+        self.lowerings = allowance.lowerings
+        self.alternatives = allowance.alternatives
+        self._added_nodes = allowance.nodes
+
+    def go_uphill(self, iterations: int) -> None:
+        """Begin the further search of max effort, after so many iterations of the usual one."""
+        self._allow(_USERS if self._options.explores else _UPHILL, iterations)
+        self.goes_uphill = True
+        self.matches = max(self.matches, 0) + _BASE_MATCHES
+        self.size += _BASE_SIZE
 
     def prunes(self, law: Law) -> bool:
-        """Whether the law is followed only where it leads to nothing dearer, as the shipped ones are written to be."""
-        return self._prunes and law.is_shipped
+        """Whether the law is followed only where it leads to nothing dearer, as most shipped ones are written to be."""
+        return self._prunes and law.is_shipped and law.stage is not Stage.UPHILL
 
     def allow_for(self, nodes: int) -> None:
         self.matches += nodes * _MATCHES_PER_NODE
@@ -58,22 +78,12 @@ class Limits:
 
     def nodes(self, initial: int) -> int:
         """The size at which a graph that starts with so many nodes stops growing."""
-        return initial + self._added_nodes if self._max_nodes is None else self._max_nodes
-
-    def resume(self) -> None:
-        self._deadline = time.monotonic() + self._seconds_left
-
-    def pause(self) -> None:
-        self._seconds_left = self._deadline - time.monotonic()
-
-    def charge(self, seconds: float) -> None:
-        """Count shared work, done while the clock was paused."""
-        self._seconds_left -= seconds
+        return self._options.max_nodes or initial + self._added_nodes
 
     @property
     def seconds_left(self) -> float | None:
-        """None without a timeout. Ask while the clock is paused, or has just been resumed."""
-        return max(0.0, self._seconds_left) if self.timed else None
+        """None without a timeout."""
+        return max(0.0, self._deadline - time.monotonic()) if self.timed else None
 
     @property
     def out_of_time(self) -> bool:

@@ -17,7 +17,7 @@ from quotient.query import Facts
 from quotient.rules.loader import load_rules, merge, shipped_rules
 from quotient.rules.model import RuleSet
 
-Effort: TypeAlias = Literal["fast", "full"]
+Effort: TypeAlias = Literal["fast", "full", "max"]
 CostModel: TypeAlias = Literal["tree", "dag"]
 RuleSource: TypeAlias = RuleSet | str | os.PathLike[str]
 
@@ -59,6 +59,7 @@ class Options:
     smt: bool = False  # whether Z3 gets the claims that stay unknown
     validate: bool = False  # whether each step is evaluated at sample points
     blames: bool = True  # whether a run stops when a user's rule makes unequal values equal; `explain` goes on
+    wide: bool = False  # whether to search widely whatever the rules and costs; not a keyword
     traced: bool = False  # whether to log all that is tried; not a keyword
 
     @property
@@ -69,7 +70,7 @@ class Options:
     @property
     def explores(self) -> bool:
         """Whether to search widely. Shortcuts and pruning are tuned to the shipped rules under the default cost."""
-        return self.user_rules or not self.builtin or not self.default_cost
+        return self.wide or self.user_rules or not self.builtin or not self.default_cost
 
 
 def resolve(keywords: Mapping[str, Any]) -> Options:
@@ -133,7 +134,10 @@ def check(name: str, value: object) -> None:
             valid, wanted = isinstance(value, bool), "True or False"
         case "effort" | "cost":
             choices = get_args(Effort if name == "effort" else CostModel)
-            valid, wanted = isinstance(value, str) and value in choices, " or ".join(map(repr, choices))
+            valid, wanted = (
+                isinstance(value, str) and value in choices,
+                ", ".join(map(repr, choices[:-1])) + f" or {choices[-1]!r}",
+            )
         case "max_iterations" | "max_nodes":
             least = 0 if name == "max_iterations" else 1
             valid = value is None or (type(value) is int and value >= least)

@@ -25,6 +25,7 @@ class Query:
     expr: Expr
     assumptions: tuple[Expr, ...] = ()
     proving: bool = False
+    goal: Expr | None = None  # saturation stops once `expr` is equal to it
 
     def __post_init__(self) -> None:
         check_size(self.expr)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
 from enum import StrEnum
+from typing import TYPE_CHECKING
 
 from quotient.limits import Stop
 
@@ -24,15 +26,33 @@ class Outcome(StrEnum):
 
 @dataclass
 class Iteration:
-    """One round of saturation. Sizes and the cost are those at its end."""
+    """One round of saturation. Sizes and the cost are those at its end.
 
-    applied: Counter[str] = field(default_factory=Counter)  # matches that added something, by rule
-    blocked: Counter[str] = field(default_factory=Counter)  # matches that a guard or a hazard stopped
-    held_back: Counter[str] = field(default_factory=Counter)  # matches put off to a later round
+    A run keeps only `nodes` and `seconds`. The first look at any other field does the run again, to count it.
+    """
+
+    applied: Counter[str] = field(init=False)  # matches that added something, by rule
+    blocked: Counter[str] = field(init=False)  # matches that a guard or a hazard stopped
+    held_back: Counter[str] = field(init=False)  # matches put off to a later round
     nodes: int = 0
-    classes: int = 0
-    cost: int = 0
+    classes: int = field(init=False)
+    cost: int = field(init=False)
     seconds: float = 0.0
+
+    def defer(self, describe: Callable[[bool], None]) -> None:
+        """Have `describe` set the missing fields when they are read. It is told whether matches must be counted."""
+        self._describe = describe
+
+    if not TYPE_CHECKING:  # or any misspelt name would pass
+
+        def __getattr__(self, name: str) -> object:
+            if name not in self.__dataclass_fields__:
+                raise AttributeError(f"an Iteration has no attribute {name!r}")
+            self._describe(name not in ("classes", "cost"))
+            return vars(self)[name]
+
+    def __getstate__(self) -> dict[str, object]:
+        return {entry.name: getattr(self, entry.name) for entry in fields(self)}
 
 
 @dataclass

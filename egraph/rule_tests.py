@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -13,12 +14,12 @@ from quotient.ir import ops
 from quotient.ir.errors import QuotientError
 from quotient.ir.expr import Expr, make, postorder
 from quotient.ir.source import Span
+from quotient.limits import Stop
 from quotient.lowering.steps import Descent, History, Inherited, Match
 from quotient.options import Options
 from quotient.query import Query
-from quotient.rules.model import Rule, RuleSet, RuleTest
+from quotient.rules.model import Rule, RuleSet, RuleTest, Stage
 from quotient.run import Run, workings
-from quotient.saturation.search import Declined, Instance
 
 _SOME_ANY = make(ops.ANY, (), 0, ops.INT)
 
@@ -36,11 +37,13 @@ class TestResult:
 
 def run_tests(tests: Sequence[tuple[RuleTest, Rule | None]], options: Options) -> list[TestResult]:
     """Each test comes with the rule that its `by` names."""
-    runs = solve([Query(test.expr, test.assumptions) for test, _ in tests], options)
-    results = []
-    for (test, rule), run in zip(tests, runs, strict=True):
+    results, uphill = [], {rule.span.source.name for rule in options.rules if rule.stage is Stage.UPHILL}
+    for test, rule in tests:
+        is_uphill = test.span.source.name in uphill if rule is None else rule.stage is Stage.UPHILL
+        own = replace(options, effort="max") if is_uphill else options
+        (run,) = solve([_query(test)], own)
         try:
-            failure = _failure(test, rule, _succeeded(run), options)
+            failure = _failure(test, rule, _succeeded(run), own)
         except QuotientError as error:
             failure = str(error)
         fired = set() if isinstance(run, QuotientError) else set(_fired(run))
@@ -48,6 +51,10 @@ def run_tests(tests: Sequence[tuple[RuleTest, Rule | None]], options: Options) -
             TestResult(test.span, failure, frozenset(fired | {rule.name} if rule and not failure else fired))
         )
     return results
+
+
+def _query(test: RuleTest) -> Query:
+    return Query(test.expr, test.assumptions, goal=test.expected)
 
 
 def _failure(test: RuleTest, rule: Rule | None, run: Run, options: Options) -> str:
@@ -67,7 +74,7 @@ def _failure_alone(test: RuleTest, goal: Expr, rule: Rule, options: Options) -> 
     modes = [replace(alone, effort="fast"), replace(alone, builtin=False), alone] if options.builtin else [alone]
     fired, got = False, test.expr
     for mode in modes:
-        run = _run(Query(test.expr, test.assumptions), mode)
+        run = _run(_query(test), mode)
         got = run.result
         for attempt, equal in _chain(run, _alike(got, goal), _comparisons(test, goal, mode)):
             if rule.name in _fired(attempt):
@@ -91,12 +98,14 @@ def _only(rule: Rule, language: RuleSet) -> RuleSet:
 
 def _comparisons(test: RuleTest, goal: Expr, options: Options) -> Iterator[tuple[Run, bool]]:
     """Runs over both terms, each with whether it shows them equal."""
-    run = _run(Query(make(ops.TUPLE, (test.expr, goal), None, ops.TUPLE_SORT), test.assumptions), options)
-    equal = run.result.op is ops.TUPLE and _alike(*run.result.args)
+    pair, met = (make(ops.TUPLE, (first, goal), None, ops.TUPLE_SORT) for first in (test.expr, goal))
+    run = _run(Query(pair, test.assumptions, goal=met), options)
+    equal = run.stop is Stop.GOAL or (run.result.op is ops.TUPLE and _alike(*run.result.args))
     kept = workings(run)
     if not equal and kept.search is not None:
-        first, second = map(kept.search.graph.class_of, kept.lowering.input.args)
-        equal = first is not None and first == second
+        sides = kept.lowering.input.args  # with the run's own names for bound variables
+        with closing(search := kept.search):
+            equal = search.are_equal(*sides) or (options.builtin and search.are_equal(*map(search.core.lower, sides)))
     yield run, equal
     if options.builtin:
         run = _run(Query(make(ops.EQ, (test.expr, goal), None, ops.BOOL), test.assumptions, proving=True), options)
@@ -137,6 +146,6 @@ def _fired(run: Run) -> Iterator[str]:
                 if context not in seen:
                     seen.add(context)
                     contexts.append(context)
-    for merge in kept.search.merges if kept.search is not None else ():
-        if isinstance(merge.reason, Instance | Declined):
-            yield (merge.reason if isinstance(merge.reason, Instance) else merge.reason.match).law.name
+    for merge in kept.search.history().merges if kept.search is not None else ():
+        if merge.law is not None:
+            yield merge.law.name

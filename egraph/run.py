@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from quotient.extraction import export
@@ -17,7 +18,8 @@ from quotient.lowering.lowering import Lowering
 from quotient.options import CostModel, Options, with_cost
 from quotient.query import ExprLike, Query
 from quotient.report import Report
-from quotient.saturation.search import Merge, Search
+from quotient.saturation.merges import Merge
+from quotient.saturation.search import Search
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -109,7 +111,7 @@ class Run:
         if options == self._options or (options.default_cost and self._options.default_cost):
             return Extraction(self.result, self.cost, self.optimal)
         require_solver(options)
-        if self._search is not None and self._options.explores:
+        if self._search is not None and self._search.explores:
             return self._select(options, self._search)
         # This run passed over terms that another model may want, so search again, widely.
         if self._wider is not None and self._wider._search is not None:
@@ -124,10 +126,11 @@ class Run:
         return own._replace(optimal=found.optimal) if own.cost < found.cost else found
 
     def _select(self, options: Options, search: Search | None) -> Extraction:
-        selection = Selection(self._lowering, options)
+        selection = Selection(self._lowering, options, self._lowering.input)
         selection.offer(self._best)
         if search is not None:
-            selection.search(search, options.timeout)
+            with closing(search):
+                selection.search(search, search.cheapest(self._lowering.input), options.timeout)
         return Extraction(self._lowering.restore(selection.best), selection.cost, selection.optimal)
 
     def explain(self, other: ExprLike | None = None) -> Explanation:
@@ -140,7 +143,10 @@ class Run:
         from quotient.explanation.reading import read_pair
 
         explainer, start = Explainer(self._query, self._options, self._lowering), self._lowering.input
-        merges = [*self._greedy, *(self._search.merges if self._search is not None else ())]
+        merges = list(self._greedy)
+        is_lowered = self._best is start or any(merge.after is self._best for merge in merges[:1])
+        if self._search is not None and not (is_lowered and other is None):
+            merges += self._search.history().merges
         if other is None:
             edits = explainer.between(start, self._best, merges)
             assert edits is not None
@@ -150,7 +156,7 @@ class Run:
 
     def serialize(self) -> dict[str, Any]:
         """The e-graph in the egraph-serialize format, for `json.dump`. Without a search: the input and the result."""
-        graph = graph_of_equals(self._lowering.input, self._best) if self._search is None else self._search.graph
+        graph = graph_of_equals(self._lowering.input, self._best) if self._search is None else self._search.graph()
         return export.serialize(graph, self._lowering, self._options)
 
     def to_networkx(self) -> nx.DiGraph[str]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from quotient.engine import solve
 from quotient.extraction import export
-from quotient.extraction.enodes import as_written, enodes
+from quotient.extraction.enodes import as_written
 from quotient.ir import ops
 from quotient.ir.errors import QuotientError
 from quotient.ir.expr import Expr, const, postorder
@@ -20,7 +20,8 @@ from quotient.report import Iteration
 from quotient.run import Run, workings
 from quotient.saturation.cheapest import cheapest_terms
 from quotient.saturation.graph import Graph
-from quotient.saturation.search import Declined, Instance, Lowered, Merge, Search
+from quotient.saturation.merges import Lowered, Merge
+from quotient.saturation.search import Search
 
 
 class Head(NamedTuple):
@@ -123,17 +124,12 @@ class _Recorder:
             self._add_frame("Rewriting", [(merge.before, merge.after, self._reasons(merge)) for merge in merges])
 
     def add_search(self, search: Search) -> None:
-        log = self._lowering.workspace.log
-        assert log is not None
-        snapshots = list(zip(log.snapshots, search.merge_counts, strict=True))
-        if len(snapshots) == len(search.iterations):  # the last iteration added nothing, so no step followed it
-            snapshots.append(snapshots[-1])
-        done = 0
-        for number, (snapshot, merges) in enumerate(snapshots):
-            for term in search.graph.terms[len(self._graph) : len(snapshot.classes)]:
+        history, done = search.history(detailed=True), 0
+        for number, (classes, best, merges) in enumerate(history.snapshots):
+            for term in history.graph.terms[len(self._graph) : len(classes)]:
                 self._graph.add(term)
-            self._graph.classes, self._extracted = list(snapshot.classes), snapshot.best
-            found = [(merge.before, merge.after, self._reasons(merge)) for merge in search.merges[done:merges]]
+            self._graph.classes, self._extracted = list(classes), best
+            found = [(merge.before, merge.after, self._reasons(merge)) for merge in history.merges[done:merges]]
             done = merges
             if number:
                 self._add_frame(f"Iteration {number}", found, search.iterations[number - 1])
@@ -151,24 +147,16 @@ class _Recorder:
         self._add_frame("Result", [], cost=self._cost)
 
     def heads(self) -> list[Head]:
-        apart = Graph()  # with no merges, the serialized nodes are the terms, in order
-        for term in self._graph.terms:
-            apart.add(term)
+        apart = Graph(self._graph.terms)  # with no merges, the serialized nodes are the terms, in order
         nodes = export.serialize(apart, self._lowering, self._kept.options)["nodes"].values()
         rows = zip(nodes, apart.terms, apart.children, strict=True)
         return [Head(node["op"], term.sort, children) for node, term, children in rows]
 
     def _reasons(self, merge: Merge) -> tuple[str, ...]:
-        reason, lowering = merge.reason, self._lowering
-        if isinstance(reason, Instance):
-            return (reason.law.name,)
-        if isinstance(reason, Declined):
-            return (reason.match.law.name,)
-        if not isinstance(reason, Lowered):
-            return (str(reason),)
+        lowering = self._lowering
+        if not isinstance(merge.reason, Lowered):
+            return (str(merge.reason) if merge.law is None else merge.law.name,)
         term = lowering.convert(merge.before)
-        if not reason.normalised:
-            return _reasons([(lowering.finish, term)])
         return _reasons([(lowering.normalise, term), (lowering.finish, lowering.normalise.results.get(term, term))])
 
     def _add_frame(
@@ -181,7 +169,7 @@ class _Recorder:
         graph, extracted = self._graph, self._extracted
         news = [row for row in dict.fromkeys(found) if not self._index.knows_equal(row[0], row[1])]
         index = self._index = _Index(graph)
-        simplest = cheapest_terms(graph)
+        simplest = cheapest_terms(graph.enodes())
         terms = [extracted, *simplest.values(), *[side for row in news for side in row[:2]]]
         written = dict(zip(terms, as_written(terms, self._lowering), strict=True))
         self.frames.append(
@@ -204,7 +192,7 @@ class _Index:
 
     def __init__(self, graph: Graph) -> None:
         self.classes = tuple(graph.classes)
-        self.nodes = {_key(term, kids): graph.numbers[term] for term, _, kids in enodes(graph)}
+        self.nodes = {_key(term, kids): graph.numbers[term] for term, _, kids in graph.enodes()}
         self._found: dict[Expr, int | None] = {}
 
     def node(self, root: Expr) -> int | None:

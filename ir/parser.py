@@ -12,6 +12,7 @@ from quotient.ir.expr import HAS_ANY, Expr, operand
 from quotient.ir.grammar import Context, Reader
 from quotient.ir.inference import Cell, Inference
 from quotient.ir.lexer import Tokens
+from quotient.ir.limits import MAX_PATTERN_NODES
 from quotient.ir.ops import SAME, Op, Sort
 from quotient.ir.scope import free_variables
 from quotient.ir.source import Source
@@ -58,6 +59,18 @@ def parse_together(
         return given
     fixed = _sorts_by_name(given) if given else {}
     return _parse_apart(items, operators, dict(fixed)) or _parse_jointly(items, operators, fixed, same, names)
+
+
+def parse_pattern(text: str, language: Language | None = None) -> Expr:
+    """Read a pattern, as it would stand on the left side of a rule."""
+    reader = Reader(Tokens(Source("<pattern>", text)), _by_name(_operators(language)))
+    root = reader.expression(Context.PATTERN)
+    reader.expect_end()
+    if len(reader.nodes) > MAX_PATTERN_NODES:
+        raise UsageError(f"the pattern has more than the limit of {MAX_PATTERN_NODES} nodes")
+    inference = Inference(pattern=True)
+    inference.add(reader)
+    return inference.build(reader)[root]
 
 
 def _operators(language: Language | None) -> tuple[Op, ...]:

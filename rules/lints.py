@@ -30,7 +30,7 @@ def guard_never_holds(rule: Rule) -> bool:
 def repeats(rules: Iterable[Rule]) -> Iterator[tuple[Rule, Rule]]:
     """Each rule that has a direction of an earlier one, up to renaming and commutativity, with that one.
 
-    A late rule runs in another pass than the rest, so it repeats only another late rule.
+    A late or an uphill rule runs in another pass than the rest, so it repeats only another of its stage.
     """
     earlier: dict[Hashable, list[tuple[Rule, Expr]]] = {}
     shapes: dict[Hashable, int] = {}
@@ -38,7 +38,9 @@ def repeats(rules: Iterable[Rule]) -> Iterator[tuple[Rule, Rule]]:
         originals = []
         for rewrite in rule.rewrites:
             whole = _as_one_term(rewrite)
-            alike = earlier.setdefault((rule.stage.value == "late", _shape(whole, shapes)), [])
+            alike = earlier.setdefault(
+                (rule.stage.value in ("late", "uphill") and rule.stage, _shape(whole, shapes)), []
+            )
             originals += [other for other, term in alike if other is not rule and _is_renaming(whole, term)]
             alike.append((rule, whole))
         if originals:

@@ -14,11 +14,12 @@ from quotient.ir.source import Span
 
 
 class Stage(Enum):
-    """When lowering applies a rule. Saturation runs rules of every stage."""
+    """When lowering applies a rule. Saturation runs rules of every stage, but uphill ones only at max effort."""
 
     EAGER = "eager"  # `eager rule`: whenever it matches, even if the result costs more
     PLAIN = "plain"  # `rule`: when the result is cheaper
     LATE = "late"  # `late rule`: when the result is cheaper, after the eager rules have finished
+    UPHILL = "uphill"  # `uphill rule`: never
 
 
 def is_literal_variable(node: Expr) -> bool:

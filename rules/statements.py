@@ -17,7 +17,7 @@ from quotient.ir.source import Diagnostic, Span
 from quotient.rules.layout import Statement
 from quotient.rules.model import Rule, RuleTest, Stage
 
-KEYWORDS = ("rule", "test", "op", "sort", "include", "eager", "late")
+KEYWORDS = ("rule", "test", "op", "sort", "include", "eager", "late", "uphill")
 
 _RULE_NAME = re.compile(r"[^\s:#,]*")
 _RULE_FORM = "write `rule NAME: left => right`"

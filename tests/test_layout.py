@@ -47,6 +47,25 @@ def test_no_folder_imports_a_later_one(all_imports):
     assert upward == {("quotient.__main__", "quotient.tools.cli")}
 
 
+def test_saturation_has_one_door_to_lowering_and_the_prover(all_imports):
+    behind = tuple(f"quotient.{name}" for name in ("normal", "facts", "matching", "lowering", "core."))
+    used = {source for module, source, _ in all_imports if module.startswith("quotient.saturation")}
+    assert "quotient.core" in used
+    assert [source for source in used if source.startswith(behind)] == []
+
+
+def test_one_module_speaks_to_egglog(trees):
+    def names(tree):
+        return {
+            getattr(node, "module", None) or node.names[0].name
+            for node in ast.walk(tree)
+            if isinstance(node, ast.Import | ast.ImportFrom)
+        }
+
+    speakers = [module for module, tree in trees.items() if any(name.startswith("egglog") for name in names(tree))]
+    assert speakers == ["quotient.saturation.backend"]
+
+
 def test_no_private_name_is_imported(all_imports):
     assert [found for found in all_imports if found[2].startswith("_") and not found[2].endswith("__")] == []
 

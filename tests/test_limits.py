@@ -135,7 +135,7 @@ def test_a_failure_in_egglog_leaves_the_next_query_sound(monkeypatch, failure, s
         raise failure
 
     with monkeypatch.context() as patch, pytest.raises(seen):
-        patch.setattr(backend._Engine, "read", fail)
+        patch.setattr(backend._Host, "call", fail)
         q.simplify("y + x - x", **TEXTBOOK)
     assert q.simplify_many(["y + x - 1", "y + x - x"], **TEXTBOOK) == [y + x - 1, y]
 
@@ -146,7 +146,7 @@ def test_an_error_carries_no_egraph_out_of_its_thread(monkeypatch, failure):
     def fail(*_):
         raise failure
 
-    monkeypatch.setattr(engine.Search, "advance", fail)
+    monkeypatch.setattr(engine.Search, "finish", fail)
     with ThreadPoolExecutor(1) as thread:
         assert type(thread.submit(q.simplify, "y + x - x", **TEXTBOOK).exception()) is failure
     gc.collect()

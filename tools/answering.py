@@ -55,7 +55,14 @@ def answer_queries(args: Namespace, render: Render, *, proving: bool) -> Status:
         render = partial(_render_result, args, render)
     if args.batch is not None:
         return _answer_batch(args, render, proving)
-    reply = render(Answer.of(solve_one(args.expr, keywords(args), proving=proving)))
+    try:
+        reply = render(Answer.of(solve_one(args.expr, keywords(args), proving=proving)))
+    except KeyboardInterrupt as interrupt:
+        if (best := getattr(interrupt, "best", None)) is not None and not proving:  # it came during saturation
+            reply = render(Answer(best, interrupt.cost, None, "interrupted"))  # type: ignore[attr-defined]
+            write_line(json.dumps(reply.fields) if args.json else reply.text)
+            print("note: interrupted, so this is the best result so far", file=sys.stderr)
+        raise
     write_line(json.dumps(reply.fields) if args.json else reply.text)
     if reply.fields.get("optimal") is False and not args.json:
         print(f"note: {_UNPROVED}", file=sys.stderr)

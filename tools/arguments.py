@@ -68,7 +68,7 @@ def add_common_flags(parser: argparse.ArgumentParser) -> None:
     add("--disable", action="append", metavar="RULE", help="leave out the rule of that name (repeats)")
     add("--validate", action="store_true", help="evaluate each step at sample points, and stop at the first false one")
     add = parser.add_argument_group("search", argument_default=argparse.SUPPRESS).add_argument
-    add("--effort", choices=get_args(Effort), help="fast: fewer rules, no proofs, no saturation")
+    add("--effort", choices=get_args(Effort), help="fast: no proofs or saturation; max: search uphill too")
     add("--cost", choices=get_args(CostModel), help="dag counts a shared subterm once (default: tree)")
     add("--exact", action="store_true", help="with --cost dag, find the least cost and not a greedy one")
     add(

@@ -22,6 +22,14 @@ from quotient.tools.output import Status, write_error
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    status = _status(argv)
+    backend = sys.modules.get("quotient.saturation.backend")
+    if argv is None and backend is not None and backend.is_busy():  # after Ctrl-C or a timeout; all is flushed
+        os._exit(status)
+    return status
+
+
+def _status(argv: Sequence[str] | None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name may be outside the terminal's encoding
     hook, sys.unraisablehook = sys.unraisablehook, _on_error_in_finaliser

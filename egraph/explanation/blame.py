@@ -1,4 +1,9 @@
-"""Catching an unsound rule while a run goes on, and naming it."""
+"""Catching an unsound rule, and naming it.
+
+A run looks only for the signs of one, which are cheap to see: two literals in one e-class, a result that can never
+equal the input, and, while the e-graph is small, an e-class whose terms have no value in common. Then the run's history
+is replayed, and the steps between two such terms are evaluated.
+"""
 
 from __future__ import annotations
 
@@ -8,11 +13,11 @@ from functools import lru_cache
 from itertools import islice
 from math import inf
 
+from quotient.core import Alternative
 from quotient.explanation.credit import UsersLaws
 from quotient.explanation.edits import Edit, Use
 from quotient.explanation.explainer import Explainer
 from quotient.explanation.model import UnsoundRuleError
-from quotient.explanation.places import instance
 from quotient.explanation.points import Points
 from quotient.facts import values
 from quotient.facts.prover import Facts
@@ -30,7 +35,10 @@ from quotient.options import Options
 from quotient.query import Query
 from quotient.rules.loader import shipped_rules
 from quotient.rules.model import RuleSet
-from quotient.saturation.search import Declined, Instance, Lowered, Merge, Search
+from quotient.saturation.graph import Graph
+from quotient.saturation.instances import instance
+from quotient.saturation.merges import Instance, Lowered, Merge
+from quotient.saturation.search import Search
 
 
 class Audit:
@@ -44,8 +52,7 @@ class Audit:
         self._points = Points(lowering, query.assumptions)
         self._convert = Conversion(lowering.algebra)  # which, unlike the lowering's, rewrites nothing
         self._steps_seen: dict[History, int] = {lowering.normalise: 0, lowering.finish: 0}
-        self._merges_seen = 0
-        self._values: list[Value] = []  # of the graph's terms
+        self._values: dict[Expr, Value] = {}  # under the query's own facts
 
     def lowered(self, merges: Sequence[Merge]) -> None:
         """Look at what was done greedily."""
@@ -54,28 +61,49 @@ class Audit:
             if self._never_equal(merge.before, merge.after, self._lowering.facts):
                 self._blame(merge.before, merge.after, [merge], self._lowering.facts)
 
-    def searched(self, search: Search) -> None:
-        """Look at what was added to the graph, and at its classes as the backend's last step left them."""
-        graph, facts = search.graph, self._lowering.facts
-        merges, self._merges_seen = search.merges[self._merges_seen :], len(search.merges)
-        self._inspect([*self._new_steps(), *self._edits(merges)])
-        self._values += [self._value(term, facts) for term in graph.terms[len(self._values) :]]
-        common: dict[int, Value] = {}
-        for number, (own, value) in enumerate(zip(graph.classes, self._values, strict=True)):
-            if value != ANYTHING and common.get(own) is not EMPTY:
-                common[own] = values.meet(common.get(own, ANYTHING), value)
-                if common[own] is EMPTY:
-                    self._blame_class(search, own, number)
+    def watch(self, search: Search) -> None:
+        """Look at a small e-graph, ever less often. An unsound rule mostly shows in its first uses."""
+        if len(search.iterations).bit_count() == 1 and self._has_a_conflict(search):
+            self._investigate(search)
 
-    def _blame_class(self, search: Search, own: int, last: int) -> None:
-        graph, facts = search.graph, self._lowering.facts
-        members = [term for term, other in zip(graph.terms, graph.classes, strict=True) if other == own]
-        members.sort(key=lambda term: term.cost)
-        first = next((term for term in members if self._never_equal(term, graph.terms[last], facts)), None)
-        if first is not None:
-            second = next(term for term in members if self._never_equal(first, term, facts))
-            older, newer = sorted((first, second), key=graph.numbers.__getitem__)
-            self._blame(older, newer, search.merges, facts)
+    def searched(self, search: Search, best: Expr) -> None:
+        """Look at a finished search, in which `best` is the first root's cheapest term."""
+        self._inspect(list(self._new_steps()))
+        root, facts = search.roots[0], self._lowering.facts
+        is_wrong = best is not root and self._never_equal(root, best, facts)
+        if self._options.validate or is_wrong or search.database.has_clash or self._has_a_conflict(search):
+            self._investigate(search)
+        if is_wrong:
+            self._blame(root, best, search.history().merges, facts)
+
+    def _has_a_conflict(self, search: Search) -> bool:
+        return search.database.is_small and any(self._conflicts(search.graph()))
+
+    def _investigate(self, search: Search) -> None:
+        merges, graph, facts = search.history().merges, search.graph(), self._lowering.facts
+        self._inspect([*self._new_steps(), *self._edits(merges)])
+        for members in self._conflicts(graph):
+            last = members[-1]
+            members.sort(key=lambda term: term.cost)
+            first = next((term for term in members if self._never_equal(term, last, facts)), None)
+            if first is not None:
+                second = next(term for term in members if self._never_equal(first, term, facts))
+                older, newer = sorted((first, second), key=graph.numbers.__getitem__)
+                self._blame(older, newer, merges, facts)
+
+    def _conflicts(self, graph: Graph) -> Iterator[list[Expr]]:
+        """Yield the terms of each e-class up to the first that leaves them no value in common."""
+        members: dict[int, list[Expr]] = {}
+        for term, own in zip(graph.terms, graph.classes, strict=True):
+            members.setdefault(own, []).append(term)
+        for terms in members.values():
+            common = ANYTHING
+            for count, term in enumerate(terms if len(terms) > 1 else (), 1):
+                if term not in self._values:
+                    self._values[term] = self._value(term, self._lowering.facts)
+                if (common := values.meet(common, self._values[term])) is EMPTY:
+                    yield terms[:count]
+                    break
 
     def as_written(self, *roots: Expr) -> None:
         """Try the user's rules on the subterms, which normalising may have taken away before any rule saw them."""
@@ -113,10 +141,12 @@ class Audit:
 
     def _edits(self, merges: Sequence[Merge]) -> Iterator[Edit]:
         for before, after, reason in merges:
-            if isinstance(reason, Declined):
-                yield from self._matched(reason.match, None)
+            if isinstance(reason, Alternative):
+                yield from self._matched(reason.derivation.match, None)
+            elif isinstance(reason, Instance):
+                yield Edit((), before, after, Use(reason.law, reason.bindings))
             elif not isinstance(reason, Lowered):
-                yield Edit((), before, after, Use(*reason) if isinstance(reason, Instance) else reason)
+                yield Edit((), before, after, reason)
 
     def _inspect(self, edits: list[Edit]) -> None:
         for edit in filter(self._is_users, edits):

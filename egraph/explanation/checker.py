@@ -15,7 +15,6 @@ from quotient.explanation.places import (
     effects,
     hidden_by,
     identities,
-    instance,
     is_known,
     negation,
     parts_of,
@@ -43,7 +42,7 @@ from quotient.normal.conversion import Conversion
 from quotient.normal.term import Term
 from quotient.query import Query
 from quotient.rules.model import Rule, is_literal_variable
-from quotient.saturation.instances import folded, keeps_scope
+from quotient.saturation.instances import folded, instance, keeps_scope
 
 _PROOF_STEPS = 2 * CLAIM_STEPS
 
@@ -61,6 +60,7 @@ class _Checker:
         self._forms = Forms()
         self._contexts: dict[tuple[Expr, ...], Lowering] = {}
         self._where = "the explanation"
+        self._around: list[Expr] = []  # the variables that are bound where the lemma in hand is used
         self._numbers = count(-1, -1)  # as the fresh context numbers those of the input
         self._start = self._identified(explanation.input, [])
         self._numbers = count()
@@ -70,9 +70,12 @@ class _Checker:
             raise RejectedError(f"{self._where}: {fault}")
 
     def run(self) -> None:
-        current = self._start
-        for number, step in enumerate(self._explanation.steps, 1):
-            self._where = f"step {number} ({step.rule})"
+        self._follow(self._explanation, self._start, "")
+
+    def _follow(self, chain: Explanation, current: Expr, within: str) -> None:
+        """Check a chain from `current`, its input. It is the explanation, or a lemma `within` one of its steps."""
+        for number, step in enumerate(chain.steps, 1):
+            self._where = f"{within}step {number} ({step.rule})"
             self._require(_is_written(step.before, current), f"it starts from {step.before!r}, not where the chain is")
             known = identities(current)
             after = self._identified(step.after, known, step.origins.get(AFTER, ()))
@@ -89,8 +92,8 @@ class _Checker:
                 current = put(current, path, at(after, path))
             self._require(_is_written(after, current), "it changes something outside its paths")
             current = after
-        self._where = "the explanation"
-        self._require(_is_written(self._explanation.result, current), "its steps do not end at its result")
+        self._where = f"{within}the chain" if within else "the explanation"
+        self._require(_is_written(chain.result, current), "its steps do not end at its result")
 
     def _identified(self, expr: Expr, known: list[Any], origins: tuple[int, ...] | None = None) -> Expr:
         """With each `?` and impure term told from the others: as the one of `known` that it is, or as a new one."""
@@ -110,6 +113,8 @@ class _Checker:
         self._require(name in list(Builtin), "no loaded rule has that name")
         if name in (Builtin.FACTS, Builtin.ASSUMPTION):
             claim = make(ops.EQ, (old, new), None, ops.BOOL)
+            if self._is_assumed(claim, surroundings(root, path)[1]):
+                return
             for term, value in ((old, new), (new, old)):
                 if value.op is ops.CONST and value.sort == ops.BOOL:
                     claim = term if value.value else negation(term)
@@ -132,10 +137,17 @@ class _Checker:
         for side, term in zip(map(negation, sides) if step.negated else sides, (old, new), strict=True):
             self._require(self._same(side, term), f"at these bindings the rule has {side!r}, not {term!r}")
         if (rule.lhs.flags | rule.rhs.flags) & HAS_BINDER:
-            scoped = any(keeps_scope(Law(rewrite, 0), bindings, Scopes()) for rewrite in rule.rewrites)
+            scoped = any(keeps_scope(Law(rewrite), bindings, Scopes()) for rewrite in rule.rewrites)
             self._require(scoped, "it captures a variable or lets a bound one escape")
         for clause in clauses_of(rule.guard):
             claim = instance(clause, bindings)
+            for lemma in step.lemmas:
+                if lemma.input is claim:
+                    where, around = self._where, self._around
+                    self._around = [*around, *surroundings(root, path)[1]]
+                    self._follow(lemma, claim, f"{where}, in its guard, ")
+                    claim, self._where, self._around = lemma.result, where, around
+                    break
             self._require(self._proved(claim, root, path, by_rules=True), f"its guard {claim!r} is not proved")
 
     def _bindings(self, rule: Rule, values: dict[str, Expr]) -> dict[Expr, Expr]:
@@ -157,7 +169,9 @@ class _Checker:
         if self._forms.same(claim, TRUE):
             return True
         conditions, bound = surroundings(root, path)
-        lowering = self._context(tuple(bound))
+        if self._is_assumed(claim, bound):
+            return True
+        lowering = self._context((*self._around, *bound))
         lowering.workspace.limits = Limits(replace(self._options, timeout=None))
         rewrites = self._options.builtin
         convert = Conversion(lowering.algebra, shorten=lambda _, tall: tall)
@@ -181,6 +195,13 @@ class _Checker:
         except ContradictionError:  # the conditions never hold
             return bool(conditions)
         return False
+
+    def _is_assumed(self, claim: Expr, bound: list[Expr]) -> bool:
+        """Whether the claim is an assumption as it was given, which rules may have rewritten in the facts."""
+        if not {*self._around, *bound}.isdisjoint(free_variables(claim)):
+            return False
+        clauses = [clause for assumption in self._explanation.assumptions for clause in clauses_of(assumption)]
+        return any(self._same(clause, claim) for clause in clauses)
 
     @staticmethod
     def _narrowing(lowering: Lowering, conditions: list[Term]) -> Iterator[Normaliser | None]:

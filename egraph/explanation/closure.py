@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 from quotient.explanation.places import Path, is_number, parts_of
 from quotient.ir import ops
-from quotient.ir.expr import Expr, postorder
+from quotient.ir.expr import Expr, postorder, with_args
 from quotient.lowering.steps import Builtin
-from quotient.saturation.search import Merge
+from quotient.saturation.merges import Instance, Merge
 
-_FORWARD, _BACKWARD = 2, 3  # the lengths that a merge and a merge undone count for
+_FORWARD, _BACKWARD, _SWAP = 4, 6, 1  # the lengths that a merge, a merge undone and a swap of operands count for
 _MEASURING = 300_000  # edges looked at to measure how far apart arguments are; after that they count as far
 _FAR = 1_000
 
@@ -22,6 +22,7 @@ class Link(NamedTuple):
     path: Path
     merge: Merge
     backward: bool
+    time: int  # all that the merge rests on is older
 
 
 class _Edge(NamedTuple):
@@ -35,7 +36,12 @@ class Closure:
     """A congruence closure that keeps every edge, so that a shortest path can be taken."""
 
     def __init__(self, merges: Sequence[Merge], *terms: Expr) -> None:
-        nodes = list(postorder(*terms, *[side for merge in merges for side in (merge.before, merge.after)]))
+        uses = [merge.reason for merge in merges if isinstance(merge.reason, Instance)]
+        claims = [claim for use in uses for pair in use.restated for claim in pair]
+        nodes = list(postorder(*terms, *claims, *[side for merge in merges for side in merge[:2]]))
+        # In the e-graph, the two orders of a commutative operator are one e-class.
+        swapped = {node: with_args(node, node.args[::-1]) for node in nodes if node.op.commutative}
+        nodes = list(dict.fromkeys([*nodes, *swapped.values()]))
         if any(node.op is ops.NEG for node in nodes):  # which is congruent to a literal once its argument has one
             nodes = list(dict.fromkeys([*nodes, *[-node for node in nodes if is_number(node)]]))
             self._parts: Callable[[Expr], tuple[Expr, ...]] = parts_of
@@ -53,9 +59,11 @@ class Closure:
         self._work = 0
         self._distances: dict[tuple[Expr, Expr], int] = {}
         self._congruent: set[tuple[Expr, Expr]] = set()
+        for node, twin in swapped.items():
+            if not self.equal(node, twin):
+                self._link(node, twin, _SWAP, _SWAP, Merge(node, twin, Builtin.NORMALISE))
+                self._unite(node, twin)
         for merge in merges:
-            if merge.reason is Builtin.FOLD and merge.before.op is ops.NEG:
-                continue  # its argument is not the literal itself, and congruence tells how it came to be
             self._link(merge.before, merge.after, _FORWARD, _BACKWARD, merge)
             self._unite(merge.before, merge.after)
 
@@ -96,10 +104,10 @@ class Closure:
             self._distances[a, b] = sum(edge.length for _, edge in self._route_backward(a, b, self._time + 1))
         return self._distances.get((a, b), _FAR)
 
-    def links(self, start: Expr, goal: Expr) -> Iterator[Link]:
-        """The merges that turn one term into an equal one, in order."""
+    def links(self, start: Expr, goal: Expr, before: int | None = None) -> Iterator[Link]:
+        """The merges that turn one term into an equal one, in order. They are older than `before`, if given."""
         # Arguments are joined by edges older than the one that rests on them, so this ends.
-        work: list[Link | tuple[Path, Expr, Expr, int]] = [((), start, goal, self._time + 1)]
+        work: list[Link | tuple[Path, Expr, Expr, int]] = [((), start, goal, before or self._time + 1)]
         while work:
             item = work.pop()
             if isinstance(item, Link):
@@ -108,7 +116,7 @@ class Closure:
             path, a, b, time = item
             for source, edge in self._route_backward(a, b, time):
                 if edge.merge is not None:
-                    work.append(Link(path, edge.merge, source is not edge.merge.before))
+                    work.append(Link(path, edge.merge, source is not edge.merge.before, edge.time))
                     continue
                 pairs = reversed(list(enumerate(zip(parts_of(source), parts_of(edge.target), strict=True))))
                 work += [((*path, place), old, new, edge.time) for place, (old, new) in pairs if old is not new]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from quotient.core import Core
 from quotient.explanation.edits import Chain, Edit, Use
 from quotient.explanation.forms import Forms
 from quotient.explanation.places import Path, at
@@ -23,14 +24,13 @@ class UsersLaws:
     def __init__(self, lowering: Lowering, options: Options) -> None:
         shipped = set(shipped_rules()) if options.builtin else set()
         self.laws = dict.fromkeys(law for law in library_for(options.rules).laws if law.rewrite.rule not in shipped)
-        self._lowering = lowering
-        self._normalises = options.builtin
+        self._core = Core(lowering, options.builtin)
 
     def uses(self, node: Expr) -> Iterator[tuple[Law, dict[Expr, Expr], Expr]]:
         """Each law that applies at the root of a term, with its bindings and what it makes of the term."""
         for law in self.laws:
             for bindings in written_matches(law.rewrite.lhs, node, {}) if law.rewrite.lhs.op is node.op else ():
-                after = attempt(self._lowering, law, bindings, node, self._normalises)
+                after = attempt(self._core, law, bindings, node)
                 if not isinstance(after, Refusal) and after is not node:
                     yield law, bindings, after
 

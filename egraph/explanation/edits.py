@@ -22,6 +22,7 @@ class Use(NamedTuple):
     law: Law
     bindings: dict[Expr, Expr]
     negated: bool = False
+    lemmas: tuple[tuple[Expr, list[Edit]], ...] = ()  # from a clause of the guard to the claim that was proved for it
 
 
 class Edit(NamedTuple):

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from contextlib import closing
 from dataclasses import replace
 
+from quotient.core import Core
 from quotient.explanation.blame import Audit
 from quotient.explanation.edits import Chain, Edit, Use
 from quotient.explanation.explainer import Explainer
@@ -13,10 +15,11 @@ from quotient.explanation.points import Points
 from quotient.facts.prover import CLAIM_STEPS
 from quotient.ir import ops
 from quotient.ir.expr import HAS_BINDER, Expr, make
-from quotient.limits import Limits
+from quotient.limits import Limits, Stop
 from quotient.lowering.identities import Identities
 from quotient.lowering.steps import Builtin
-from quotient.saturation.search import Lowered, Merge, Search
+from quotient.saturation.merges import Lowered, Merge
+from quotient.saturation.search import Search
 
 # How far the shipped rules are followed toward dearer terms, unless the user has set limits.
 _WIDE_ITERATIONS, _WIDE_NODES = 6, 1_500
@@ -37,7 +40,7 @@ def explain_equality(explainer: Explainer, best: Expr, merges: list[Merge], othe
     subtracted = _by_difference(explainer, goal) if provable else None
     if subtracted and not options.user_rules and any(isinstance(edit.reason, Use) for edit in subtracted):
         edits = subtracted
-    if edits is None and (difference is None or options.user_rules) and options.effort == "full":
+    if edits is None and (difference is None or options.user_rules) and options.effort != "fast":
         edits = explainer.between(start, goal, merges + _searched(explainer, best, goal))
     if edits is None and provable:
         edits = subtracted or _by_facts(explainer, best, goal, merges)
@@ -73,31 +76,25 @@ def _identified(explainer: Explainer, other: Expr, best: Expr) -> Expr | None:
 
 def _lowered(explainer: Explainer, expr: Expr) -> list[Merge]:
     lowering = explainer.lowering
-    return [Merge(expr, lowering.spell(lowering.finish(lowering.normal_form(expr))), Lowered(True))]
+    return [Merge(expr, lowering.spell(lowering.finish(lowering.normal_form(expr))), Lowered())]
 
 
 def _searched(explainer: Explainer, best: Expr, goal: Expr) -> list[Merge]:
     """Saturate one e-graph that has both, until they meet."""
-    from quotient.saturation.rounds import run_rounds  # loads egglog
-
     lowering, options = explainer.lowering, explainer.options
     if not options.user_rules and options.builtin:
         iterations = _WIDE_ITERATIONS if options.max_iterations is None else options.max_iterations
         nodes = options.max_nodes or _WIDE_NODES + lowering.input.cost + goal.cost
-        options = replace(options, user_rules=True, max_iterations=iterations, max_nodes=nodes)
-    limits = lowering.workspace.limits = Limits(options)
-    search = Search(lowering, options, limits)
-    search.graph.merge(search.root, best)
-    number = search.include(goal)
-
-    def advance(search: Search, renamed: bool) -> bool:
-        if search.graph.classes[number] == search.graph.classes[search.root]:
-            return False
-        search.advance(renamed)
-        return search.stop is None
-
-    run_rounds([search], options, advance)
-    return search.merges
+        options = replace(options, wide=True, max_iterations=iterations, max_nodes=nodes)
+    lowering.workspace.limits = Limits(options)
+    if options.effort == "max":
+        lowering.workspace.limits.go_uphill(0)
+    with closing(Search(Core(lowering, options.builtin), options)) as search:
+        for term in (lowering.input, best, goal):
+            search.add_lowered(term)
+        search.add(best, known := Merge(lowering.input, best, Builtin.FACTS))  # the run's own merges tell how
+        search.run(lambda: search.are_equal(best, goal))
+    return [merge for merge in search.history().merges if merge is not known] if search.stop is Stop.GOAL else []
 
 
 def _by_difference(explainer: Explainer, goal: Expr) -> list[Edit] | None:

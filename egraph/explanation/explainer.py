@@ -3,24 +3,38 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
+from quotient.core import Alternative
 from quotient.explanation.closure import Closure
 from quotient.explanation.credit import Credit
 from quotient.explanation.edits import Chain, Edit, Use, undone
 from quotient.explanation.forms import Forms
 from quotient.explanation.grounds import Grounds
 from quotient.explanation.model import AFTER, Explanation, Step
-from quotient.explanation.places import Path, at, identities, instance, negation, put, surroundings
+from quotient.explanation.places import Path, at, identities, negation, put, surroundings
 from quotient.explanation.replay import Replay
 from quotient.explanation.tidy import grouped, narrowed, without_loops
+from quotient.facts.prover import Facts
 from quotient.ir import ops
 from quotient.ir.expr import Expr, make, postorder
 from quotient.lowering.lowering import Lowering
 from quotient.lowering.steps import Builtin
+from quotient.lowering.steps import Step as LoweringStep
 from quotient.normal.ring import UNIQUE
+from quotient.normal.term import Term
 from quotient.options import Options
 from quotient.query import Query
-from quotient.saturation.search import Declined, Instance, Lowered, Merge
+from quotient.saturation.instances import instance
+from quotient.saturation.merges import Instance, Lowered, Merge
+
+
+@dataclass
+class _OneStep:
+    """The history of a step that lowering took on request, and so did not record."""
+
+    facts: Facts
+    steps: dict[Term, LoweringStep]
 
 
 class Explainer:
@@ -36,33 +50,43 @@ class Explainer:
 
     def between(self, start: Expr, goal: Expr, merges: Sequence[Merge]) -> list[Edit] | None:
         """The edits from one term to another, if the merges make them equal."""
+        if start is goal:
+            return []
         if merges and merges[0].before is start and merges[0].after is goal:
             return self._unfolded(merges[0])
         closure = Closure(merges, start, goal)
-        if not closure.equal(start, goal):
-            return None
+        return self._through(closure, start, goal) if closure.equal(start, goal) else None
+
+    def _through(self, closure: Closure, start: Expr, goal: Expr, before: int | None = None) -> list[Edit]:
         chain = Chain(start)
-        for path, merge, backward in closure.links(start, goal):
-            edits = self._unfolded(merge)
+        for path, merge, backward, time in closure.links(start, goal, before):
+            pairs = merge.reason.restated if isinstance(merge.reason, Instance) else ()
+            edits = self._unfolded(merge, tuple((old, self._through(closure, old, new, time)) for old, new in pairs))
             chain.extend(path, undone(edits) if backward else edits)
         return chain.edits
 
-    def _unfolded(self, merge: Merge) -> list[Edit]:
+    def _unfolded(self, merge: Merge, lemmas: tuple[tuple[Expr, list[Edit]], ...] = ()) -> list[Edit]:
         before, after, reason = merge
         lowering = self.lowering
         replay = Replay(lowering, self.forms, before)
         if isinstance(reason, Lowered):
             if self._credit is not None and not lowering.shortened:
                 self._credit.take_ring_steps(replay)
-            replay.lower(before, reason.normalised)
-        elif isinstance(reason, Declined):
-            finishing = Replay(lowering, self.forms, lowering.spell(reason.term))
-            finishing.finish(reason.term)
+            replay.lower(before)
+        elif isinstance(reason, Alternative):
+            term, match, _, descent = reason.derivation
+            finishing = Replay(lowering, self.forms, lowering.spell(term))
+            finishing.finish(term)
             replay.extend((), undone(finishing.edits))
-            replay.match((), reason.term, reason.match, lowering.normalise)
-            replay.finish(reason.match.after)
+            replay.match((), term, match, lowering.normalise)
+            if descent is not None:
+                below = _OneStep(lowering.facts, {match.after: descent})
+                replay.follow((), match.after, descent.after, below)
+            replay.finish(reason.derivation.after)
+        elif isinstance(reason, Instance):
+            replay.edit((), after, Use(reason.law, reason.bindings, lemmas=lemmas))
         else:
-            replay.edit((), after, Use(*reason) if isinstance(reason, Instance) else reason)
+            replay.edit((), after, reason)
         return replay.edits
 
     def explanation(self, start: Expr, edits: list[Edit]) -> Explanation:
@@ -104,6 +128,7 @@ class Explainer:
                 reason.negated,
                 tuple(self._grounds.fact(claim, edit.facts, conditions) for claim in claims),
                 origins,
+                tuple(self.explanation(claim, edits) for claim, edits in reason.lemmas),
             )
         if reason is Builtin.NORMALISE:
             paths = tuple(part.path for part in narrowed(Edit((), before, after, reason), self.forms))

@@ -63,6 +63,8 @@ class Step:
     facts: tuple[Fact, ...] = ()
     # For `after` and each binding: which of the `?`s and impure terms of `before` each of its own is, or -1 if new.
     origins: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    # For each clause of the guard that holds only by other rules: a chain from it to a claim that the prover shows.
+    lemmas: tuple[Explanation, ...] = ()
 
     def to_json(self) -> dict[str, Any]:
         data: dict[str, Any] = {"rule": self.rule, "before": str(self.before), "after": str(self.after)}
@@ -74,6 +76,8 @@ class Step:
             {"claim": str(fact.claim), "given": list(map(str, fact.given)), "known": list(fact.known)}
             for fact in self.facts
         ]
+        if self.lemmas:
+            data["lemmas"] = [lemma.to_json() for lemma in self.lemmas]
         if self.origins:
             data["origins"] = {
                 "after": list(self.origins.get(AFTER, ())),
@@ -115,5 +119,7 @@ class Explanation:
     def __str__(self) -> str:
         lines = [f"  {self.input!r}"]
         for step in self.steps:
-            lines += [f"    by {step.label}", *[f"      as {fact}" for fact in step.facts], f"= {step.after!r}"]
+            lines += [f"    by {step.label}", *[f"      as {fact}" for fact in step.facts]]
+            lines += [f"      {line}" for lemma in step.lemmas for line in str(lemma).splitlines()]
+            lines.append(f"= {step.after!r}")
         return "\n".join(lines)

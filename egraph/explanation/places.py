@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 from quotient.ir import ops
 from quotient.ir.expr import HAS_ANY, HAS_BINDER, IMPURE, Expr, const, make, postorder, var, with_args
 from quotient.ir.expr import replace as substitute
-from quotient.ir.scope import bound_by, free_variables
+from quotient.ir.scope import bound_by
 from quotient.lowering.stand_ins import original
 from quotient.normal.ring import UNIQUE
-from quotient.saturation.instances import folded
 
 Path: TypeAlias = tuple[int, ...]  # argument indices, from the root
 
@@ -126,48 +125,6 @@ def with_standard_binders(root: Expr, prefix: str) -> Expr:
             height = max(height, level)
         done[node], heights[node] = with_args(node, args), height
     return done[root]
-
-
-def instance(pattern: Expr, bindings: Mapping[Expr, Expr]) -> Expr:
-    """A side or a clause of a rule at some bindings, with arithmetic on literals done and no `+ 0` or `* 1` made."""
-    if pattern.flags & HAS_BINDER:
-        pattern = _unshadowed(pattern, bindings)
-    done: dict[Expr, Expr] = {}
-    for node in postorder(pattern):
-        op, args = node.op, tuple(done[arg] for arg in node.args)
-        if op is ops.VAR:  # one that is not bound is a binder of the right side's own
-            done[node] = bindings[node] if node in bindings else var(f"{node.value}\0new", node.sort)
-            continue
-        filled = make(op, args, node.value, args[-1].sort if op in (ops.SELECT, ops.MARK, ops.LET) else node.sort)
-        done[node] = _tidied(filled) if op.total is not None and op.result == ops.INT else filled
-    return done[pattern]
-
-
-def _unshadowed(pattern: Expr, bindings: Mapping[Expr, Expr]) -> Expr:
-    """In `square(x) => let x = x in x * x`, the let's variable is not the rule's."""
-    outer = {*free_variables(pattern), *[name for name, value in bindings.items() if value.op is not ops.VAR]}
-    done: dict[Expr, Expr] = {}
-    for node in postorder(pattern):
-        args = [done[arg] for arg in node.args]
-        for place, binder in enumerate(bound_by(node)):
-            if binder in outer:
-                args[place] = var(f"{binder.value}\0inner", binder.sort)
-                args[-1] = substitute(args[-1], {binder: args[place]})
-        done[node] = with_args(node, args)
-    return done[pattern]
-
-
-def _tidied(node: Expr) -> Expr:
-    if (value := folded(node)) is not None:
-        return value
-    if node.op in (ops.ADD, ops.SUB, ops.MUL):
-        left, right = node.args
-        neutral = int(node.op is ops.MUL)
-        if right.op is ops.CONST and right.value == neutral:
-            return left
-        if left.op is ops.CONST and left.value == neutral and node.op is not ops.SUB:
-            return right
-    return node
 
 
 def is_known(expr: Expr) -> bool:

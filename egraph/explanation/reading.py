@@ -70,6 +70,7 @@ def _step(row: object, start: Expr, options: Options) -> Step:
         bindings=dict(zip(texts, values, strict=True)),
         negated=bool(row.get("negated")),
         origins={key: tuple(_items(places, "origins", int)) for key, places in origins.items()},
+        lemmas=tuple(read(lemma, (), options) for lemma in (_field(row, "lemmas", list) if "lemmas" in row else ())),
     )
 
 

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from quotient.explanation.edits import Chain, Use
 from quotient.explanation.forms import Forms
-from quotient.explanation.places import Path, at, instance, negation, put
+from quotient.explanation.places import Path, at, negation, put
 from quotient.ir import ops
 from quotient.ir.expr import Expr, make, postorder, replace, var
 from quotient.lowering.lowering import Lowering
@@ -16,6 +16,7 @@ from quotient.normal.conversion import MAX_HEIGHT
 from quotient.normal.spelling import Spell, spell_over
 from quotient.normal.term import GROUP, HELD, SEALED, Term, is_comparison
 from quotient.rules.loader import shipped_rules
+from quotient.saturation.instances import instance
 
 # From a sum to the comparison that it is one side of. An expression has no subterm for such a sum.
 View: TypeAlias = Callable[[Term], Term] | None
@@ -38,17 +39,15 @@ class Replay(Chain):
         self._spell = lowering.spell
         self._forms = forms
 
-    def lower(self, expr: Expr, normalised: bool = True) -> None:
+    def lower(self, expr: Expr) -> None:
         """As lowering went from `expr`, which is the start but for normalising."""
         lowering = self._lowering
         term = lowering.convert(expr)
         if lowering.shortened:
             self._shorten(expr)
-        if normalised:
-            normal = lowering.normalise(term)
-            self.follow((), term, normal, lowering.normalise)
-            term = normal
-        self.finish(term)
+        normal = lowering.normalise(term)
+        self.follow((), term, normal, lowering.normalise)
+        self.finish(normal)
 
     def finish(self, term: Term) -> None:
         finished = self._lowering.finish(term)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from quotient.extraction.enodes import as_written, enodes
+from quotient.extraction.enodes import as_written
 from quotient.ir import names, ops
 from quotient.ir.expr import Expr, with_args
 from quotient.lowering.lowering import Lowering
@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
 def serialize(graph: Graph, lowering: Lowering, options: Options) -> dict[str, Any]:
     """The egraph-serialize format. Classes are numbered from 0, and node `c.i` is the ith of class `c`."""
-    nodes, simplest = enodes(graph), cheapest_terms(graph)
+    nodes = graph.enodes()
+    simplest = cheapest_terms(nodes)
     terms = [with_args(term, [simplest[kid] for kid in kids]) for term, _, kids in nodes]
     terms = [term if term.op is node.term.op else node.term for term, node in zip(terms, nodes, strict=True)]
     ids = {own: str(place) for place, own in enumerate(dict.fromkeys(node.owner for node in nodes))}

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import importlib
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Container
 
 from quotient.extraction.costs import FunctionPrices
-from quotient.extraction.enodes import as_written, enodes
+from quotient.extraction.enodes import as_written
 from quotient.extraction.problem import Clock, Node, Problem, total, uniform
 from quotient.extraction.solve import checked_sum, solve
-from quotient.ir import ops
+from quotient.ir import deadline
 from quotient.ir.expr import Expr, postorder, with_args
 from quotient.lowering.lowering import Lowering
 from quotient.options import Options
-from quotient.saturation.cheapest import cheapest_terms, form_rank
+from quotient.saturation.cheapest import ENode, cheapest_terms, form_rank
+from quotient.saturation.graph import Graph
 from quotient.saturation.search import Search
+
+_COPYING_SECONDS = 1.0  # past a timeout, for which a large e-graph may still be copied
 
 
 def require_solver(options: Options) -> None:
@@ -25,70 +28,85 @@ def require_solver(options: Options) -> None:
 
 
 class Selection:
-    """`best` is the input until a safe term that costs no more is offered. Terms have the lowering's identities."""
+    """`best` is `start` until a safe term that costs no more is offered. Terms have the lowering's identities."""
 
-    __slots__ = ("_default", "_options", "best", "cost", "lowering", "optimal")
+    __slots__ = ("_default", "_options", "_start", "best", "cost", "lowering", "optimal")
 
-    def __init__(self, lowering: Lowering, options: Options) -> None:
+    def __init__(self, lowering: Lowering, options: Options, start: Expr) -> None:
         self.lowering = lowering
         self._options = options
         self._default = options.default_cost
-        self.best = lowering.input
+        self.best = self._start = start
         self.cost = self.best.cost if self._default else self._measure(self.best)
         self.optimal = False  # whether the e-graph is proved to hold nothing cheaper
 
     def offer(self, candidate: Expr) -> bool:
-        """Take a term that is equal to the input, unless it costs more or is unsafe. Ties go by the default cost."""
+        """Take a term that is equal to the start, unless it costs more or is unsafe. Ties go by the default cost."""
         cost = candidate.cost if self._default else self._measure(candidate)
         if cost > self.cost or (cost == self.cost and candidate.cost > self.best.cost):
             return False
-        if self.lowering.hazard(self.lowering.input, candidate, one_step=False):
+        if self.lowering.hazard(self._start, candidate, one_step=False):
             return False
         self.best, self.cost = candidate, cost
         return True
 
-    def search(self, search: Search, seconds: float | None) -> None:
-        """Offer the best of a finished search."""
-        root = search.graph.classes[search.root]
+    def search(self, search: Search, cheapest: Expr, seconds: float | None) -> None:
+        """Offer the best of a search, whose `cheapest` tree is known. Other terms take a copy of its whole e-graph."""
+        self.optimal = False
+        is_taken = self._default and self.offer(cheapest)
+        try:
+            with deadline.within(None if seconds is None else seconds + _COPYING_SECONDS):
+                if not is_taken and (search.is_open or seconds is None or seconds > _COPYING_SECONDS):
+                    self._look_through(search, cheapest, Clock(seconds))
+        except deadline.OutOfTimeError:
+            pass
+        if self._default:
+            self.optimal = self.cost <= cheapest.cost and search.is_open
+        else:
+            self.offer(cheapest)  # at equal cost, the form that people write
+
+    def _look_through(self, search: Search, cheapest: Expr, clock: Clock) -> None:
+        graph, is_defined = search.graph(), search.core.is_defined
+        nodes, root = graph.enodes(), graph.classes[graph.numbers[self._start]]
+        closed = _without_escaped_variables(cheapest, graph, search)
         if self._default:
             # Classes mix terms that are defined in different places. Failing all, try those with no doubtful division.
-            if not self.offer(search.cheapest):
-                sure = cheapest_terms(search.graph, search.preferred, self._is_sure).get(root)
-                if sure is not None:
-                    self.offer(sure)
-            self.optimal = self.cost <= search.cheapest.cost
+            if closed is None or not self.offer(closed):
+                given = set(postorder(self._start, self.best))
+                for allowed in (lambda node: node in given or is_defined(node), is_defined):
+                    sure = cheapest_terms(nodes, search.preferred, allowed).get(root)
+                    if sure is not None and self.offer(sure):
+                        break
             return
-        clock = Clock(seconds)
-        found = self._extract(search, clock, None)
-        assert found is not None  # the input is a finite term
+        found = self._extract(nodes, root, search.preferred, clock, None)
+        assert found is not None  # the start is a finite term
         term, cost, optimal = found
-        if not self.offer(term) and (retried := self._extract(search, clock, self._is_sure)) is not None:
+        if not self.offer(term) and (retried := self._extract(nodes, root, search.preferred, clock, is_defined)):
             self.offer(retried[0])
-        self.offer(search.cheapest)  # at equal cost, the form that people write
+        if closed is not None:
+            self.offer(closed)
         self.optimal = optimal and (self.cost <= cost or math.isclose(self.cost, cost, rel_tol=1e-12))
 
-    def _is_sure(self, node: Expr) -> bool:
-        lowering = self.lowering
-        claim = lowering.algebra.compare(ops.NE, lowering.convert(node.args[1])) if node.op.divides else None
-        return claim is None or bool(lowering.facts.decided(claim))
-
     def _extract(
-        self, search: Search, clock: Clock, allowed: Callable[[Expr], bool] | None
+        self,
+        enodes: list[ENode],
+        root: int,
+        preferred: Container[Expr],
+        clock: Clock,
+        allowed: Callable[[Expr], bool] | None,
     ) -> tuple[Expr, float, bool] | None:
         """The root's best term of `allowed` nodes, the cost that the extractor gave it, and whether that is least."""
-        graph, options = search.graph, self._options
-        simplest = cheapest_terms(graph, search.preferred)
+        options, simplest = self._options, cheapest_terms(enodes, preferred)
         # Over its children's simplest terms, a node shows a cost function each literal that is known.
         rows = [
             (with_args(term, [simplest[kid] for kid in kids]), own, kids)
-            for term, own, kids in enodes(graph)
+            for term, own, kids in enodes
             if allowed is None or allowed(term)
         ]
         rows = [(term, own, kids if term.args else ()) for term, own, kids in rows]  # a negated literal is a leaf
-        rows.sort(key=lambda row: (row[0].cost, form_rank(row[0], search.preferred)))
+        rows.sort(key=lambda row: (row[0].cost, form_rank(row[0], preferred)))
         prices = self._prices([term for term, _, _ in rows])
         nodes = {number: Node(own, kids, prices[number]) for number, (_, own, kids) in enumerate(rows)}
-        root = graph.classes[search.root]
         solution = solve(Problem(nodes, (root,)), dag=options.cost == "dag", exact=options.exact, clock=clock)
         if solution is None:
             return None
@@ -113,3 +131,26 @@ class Selection:
         for node, price in zip(nodes, prices, strict=True):
             costs[node] = price + sum([costs[arg] for arg in node.args])
         return checked_sum(costs[term])
+
+
+def _without_escaped_variables(cheapest: Expr, graph: Graph, search: Search) -> Expr | None:
+    """Return the cheapest term, mended so that no bound variable escapes its binder, if that can be done.
+
+    One would escape if `x * 0` from within a function stood for a 0 outside it.
+    """
+    scopes = search.core.scopes
+    if not (scopes.binders and (escaped := scopes.free_in(cheapest) & scopes.binders)):
+        return cheapest
+    nodes, bound = graph.enodes(), set(scopes.members(scopes.binders))
+    closed = cheapest_terms(nodes, search.preferred, lambda node: node not in bound)
+    owners = {(term.op, term.value, term.sort, *kids): own for term, own, kids in nodes}
+    classes: dict[Expr, int] = {}
+    mended: dict[Expr, Expr | None] = {}
+    for node in postorder(cheapest):
+        classes[node] = owners.get((node.op, node.value, node.sort, *[classes[arg] for arg in node.args]), -1)
+        args = [part for arg in node.args if (part := mended[arg]) is not None]
+        if not scopes.free[node] & escaped:
+            mended[node] = node
+        else:
+            mended[node] = with_args(node, args) if args and len(args) == len(node.args) else closed.get(classes[node])
+    return mended[cheapest]

@@ -74,11 +74,21 @@ class Identities:
     def __init__(self, exprs: Sequence[Expr]) -> None:
         self._originals: dict[Expr, Expr] = {}
         self._visited = 0
+        self._unused: set[Expr] = set()  # the `?`s whose next use keeps its identity
         self._numbers = count(-1, -1)  # clear of the tokens of users' own `?`s
         self.scopes = Scopes()
         self.exprs = [self._separate(expr) if expr.flags & UNIQUE else expr for expr in map(with_stand_ins, exprs)]
         if any(expr.flags & HAS_BINDER for expr in exprs):
-            self._rename_clashing_binders()
+            self.exprs = self._rename_clashing_binders(self.exprs, all_clash=False)
+
+    def adopt(self, expr: Expr) -> Expr:
+        """Give identities to one more expression, which may meet any other.
+
+        Every bound variable is renamed. The first use of each `?` stays itself, so that subterms can be named.
+        """
+        self._visited, self._unused = 0, {node for node in postorder(expr) if node.op is ops.ANY}
+        expr = self._separate(with_stand_ins(expr))
+        return self._rename_clashing_binders([expr], all_clash=True)[0] if expr.flags & HAS_BINDER else expr
 
     def _separate(self, root: Expr) -> Expr:
         done: list[Expr] = []
@@ -101,6 +111,9 @@ class Identities:
     def _occurrence(self, node: Expr, args: tuple[Expr, ...]) -> Expr:
         if node.args and not node.op.impure:
             return with_args(node, args)
+        if node in self._unused:
+            self._unused.remove(node)
+            return node
         number = next(self._numbers)
         fresh = make(node.op, args, Boxed([node], impure=True) if node.op is ops.BOX else number, node.sort)
         if not args:
@@ -109,13 +122,13 @@ class Identities:
             )
         return fresh
 
-    def _rename_clashing_binders(self) -> None:
+    def _rename_clashing_binders(self, exprs: list[Expr], all_clash: bool) -> list[Expr]:
         scopes = Scopes()  # apart from the query's, in which the names that are replaced must not count as bound
-        clashing = flags = 0
-        for expr in self.exprs:
+        clashing, flags = -all_clash, 0
+        for expr in exprs:
             clashing |= scopes.free_in(expr)
             flags |= expr.flags
-        nodes = list(postorder(*self.exprs))
+        nodes = list(postorder(*exprs))
         for node in nodes:
             for binder in bound_by(node):
                 clashing |= scopes.free[binder] & scopes.bound[node.args[-1]]
@@ -131,9 +144,9 @@ class Identities:
                     args[place] = tagged(binder, f"function {number}" if apart else node.depth)
                     args[-1] = scopes.renamed(args[-1], binder, args[place])
             done[node] = with_args(node, args)
-        self.exprs = [done[expr] for expr in self.exprs]
-        for expr in self.exprs:
-            self.scopes.free_in(expr)
+        for expr in exprs:
+            self.scopes.free_in(done[expr])
+        return [done[expr] for expr in exprs]
 
     def restore(self, root: Expr) -> Expr:
         """The expression in the user's own objects and names."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from typing import NamedTuple, Protocol
 
 from quotient.facts.prover import Facts
@@ -70,29 +70,16 @@ class Application(NamedTuple):
     iteration: int
 
 
-class Snapshot(NamedTuple):
-    """The class of each term that the e-graph had, and the root's cheapest term."""
-
-    classes: list[int]
-    best: Expr
-
-
 class Log:
     def __init__(self) -> None:
         self.turns: list[Turn] = []
         self.blocked: list[Blocked] = []
         self.trials: list[Trial] = []
         self.applications: list[Application] = []
-        self.snapshots: list[Snapshot] = []  # before the first iteration, then after each that changed the graph
-        self.nodes: Counter[Law] = Counter()  # added to the e-graph
+        self.iteration = 0  # of saturation; 0 before the first
         self.seconds: defaultdict[Law | None, float] = defaultdict(float)  # without the laws tried meanwhile
         self.law: Law | None = None  # whose clock is running
         self._since = time.process_time()
-
-    @property
-    def iteration(self) -> int:
-        """0 during lowering."""
-        return len(self.snapshots)
 
     def charge_to(self, law: Law | None) -> None:
         now = time.process_time()

@@ -37,7 +37,8 @@ class Lowering:
         self, query: Query, library: Library, limits: Limits, lazily: bool = False, traced: bool = False
     ) -> None:
         identities = Identities([query.expr, *query.assumptions])
-        self.input, *self._assumptions = identities.exprs
+        self.input, *self.assumptions = identities.exprs
+        self.identities = identities
         self.restore = identities.restore
         self.scopes = identities.scopes
         self.algebra = Algebra()
@@ -46,7 +47,7 @@ class Lowering:
         self.workspace.log = Log() if traced else None
         self.spell = self.workspace.spell
         self.shortened: dict[Expr, Term] = {}  # tall parts of the input, and the terms that they first were
-        claims = [part for claim in map(self.convert, self._assumptions) for part in _conjuncts(claim)]
+        claims = [part for claim in map(self.convert, self.assumptions) for part in _conjuncts(claim)]
         limits.allow_for(len(self.algebra))
         self._simple = [claim for claim in claims if _is_simple(claim)]
         self._unread = [claim for claim in claims if not _is_simple(claim)]
@@ -63,7 +64,7 @@ class Lowering:
 
     def _enter(self, context: Normaliser) -> None:
         workspace, flags = self.workspace, self.input.flags
-        self.normalise = self._with_nonzero_divisors(context, [self.input, *self._assumptions])
+        self.normalise = self._with_nonzero_divisors(context, [self.input, *self.assumptions])
         self.facts = self.normalise.facts
         self.finish = Finisher(workspace, self.facts)
         workspace.delicate = bool(flags & (UNIQUE | HAS_BINDER)) or (

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, islice
 
 from quotient.facts.prover import Facts
 from quotient.ir import deadline, ops
@@ -27,6 +27,7 @@ _MAX_GROWN_HEIGHT = MAX_HEIGHT + 12  # terms are walked by recursion
 _MAX_LOOKAHEAD = 3  # trials of a rule within the trial of another
 _TRIAL_PASSES = 3
 _MAX_RIVALS = 2  # further matches of a helpful rule that are tried in case they help more
+_MAX_UPHILL_MATCHES = 12  # of one rule in one term
 _MAX_WIDTH = 600  # summands or operands among which rules look for a match
 
 
@@ -41,6 +42,7 @@ class Workspace:
     spell: Spelling = field(default_factory=Spelling)
     delicate: bool = True  # whether a step can be unsafe, and so must be checked
     has_pruned: bool = False  # whether a match was dropped for its cost alone
+    has_matched_users_rule: bool = False
     nesting: int = 0
     lookahead: int = 0
     guards: int = 0  # being proved by rewriting, one within another
@@ -99,6 +101,10 @@ class Rewriter(ABC):
     def proves(self, claim: Term) -> bool:
         return self.facts.holds(claim)
 
+    def below(self, term: Term) -> Step | None:
+        """Return the step that rewrites a term's children and leaves its root alone, if any of them changes."""
+        return self._descend(term)
+
     @abstractmethod
     def _descend(self, term: Term) -> Step | None:
         """Rewrite the children."""
@@ -152,8 +158,20 @@ class Rewriter(ABC):
                 break
         return None if best is None else best[1]
 
-    def _helpful(self, law: Law, term: Term, r: Registers) -> tuple[int, Match] | None:
-        """The match and how it changes the cost, if it is to be applied."""
+    def matches(self, term: Term, index: Index) -> Iterator[Match]:
+        """Yield the safe matches of some laws in a term whose guards are proved, whatever they cost."""
+        algebra, limits = self._algebra, self.workspace.limits
+        for subject in (term, algebra.negate(term)) if term.op in COMPARISONS else (term,):
+            for law in index.candidates(subject) if len(term.args) <= _MAX_WIDTH else ():
+                for r in islice(law.matcher.search(algebra, subject, self.facts.samples.of), _MAX_UPHILL_MATCHES):
+                    if self.workspace.is_spent():
+                        return
+                    limits.matches -= 1 + len(term.args) // 8
+                    if (match := self._allowed(law, term, r)) is not None:
+                        yield match
+
+    def _allowed(self, law: Law, term: Term, r: Registers) -> Match | None:
+        """The match, if its guard is proved and it makes a safe change."""
         clause = failed_clause(law.symbolic_checks, self, r)
         if clause is not None:
             self._note_blocked(law, term, r, clause)
@@ -164,11 +182,18 @@ class Rewriter(ABC):
             after = self._algebra.negate(after)
         if after is term or after.sort != term.sort or after.height > _MAX_GROWN_HEIGHT:
             return None
+        self.workspace.has_matched_users_rule |= not law.is_shipped
         hazard = self._hazard(term, after)
         if hazard is not None:
             self._note_blocked(law, term, r, hazard)
             return None
-        match = Match(after, law, law.bindings(r), *law.matcher.surroundings(r), negated)
+        return Match(after, law, law.bindings(r), *law.matcher.surroundings(r), negated)
+
+    def _helpful(self, law: Law, term: Term, r: Registers) -> tuple[int, Match] | None:
+        """The match and how it changes the cost, if it is to be applied."""
+        if (match := self._allowed(law, term, r)) is None:
+            return None
+        after = match.after
         cost = after.cost if law.stage is Stage.EAGER else self._trial_cost(after)
         if self.workspace.log is not None:
             self.workspace.log.trial(self, term, match, cost)

@@ -22,9 +22,8 @@ from quotient.rules.model import Rewrite, RuleSet, Stage
 class Law:
     """One direction of a rule. Its parts are compiled when they are first needed."""
 
-    def __init__(self, rewrite: Rewrite, number: int) -> None:
+    def __init__(self, rewrite: Rewrite) -> None:
         self.rewrite = rewrite
-        self.number = number
         self.name = rewrite.rule.name
         # An eager rule's other direction is how the normal form is left again.
         self.stage = Stage.LATE if rewrite.backward and rewrite.rule.stage is Stage.EAGER else rewrite.rule.stage
@@ -126,16 +125,22 @@ class Index:
 NO_LAWS = Index(())
 
 
+@lru_cache(maxsize=4096)
+def _shipped_law(rewrite: Rewrite) -> Law:
+    """Every library shares these, so that each is compiled once."""
+    return Law(rewrite)
+
+
 class Library:
     """Shared by every query that uses one rule set."""
 
     def __init__(self, rules: RuleSet) -> None:
-        rewrites = [rewrite for rule in rules for rewrite in rule.rewrites]
-        self.laws = [Law(rewrite, number) for number, rewrite in enumerate(rewrites)]
+        laws = [(rewrite, is_shipped(rule)) for rule in rules for rewrite in rule.rewrites]
+        self.laws = [_shipped_law(rewrite) if shipped else Law(rewrite) for rewrite, shipped in laws]
 
     @cached_property
     def normalising(self) -> Index:
-        return Index([law for law in self.laws if law.stage is not Stage.LATE])
+        return Index([law for law in self.laws if law.stage in (Stage.EAGER, Stage.PLAIN)])
 
     @cached_property
     def quick(self) -> Index:
@@ -152,6 +157,10 @@ class Library:
     @cached_property
     def finishing(self) -> Index:
         return Index([law for law in self.laws if law.stage is Stage.LATE])
+
+    @cached_property
+    def uphill(self) -> Index:
+        return Index([law for law in self.laws if law.stage is Stage.UPHILL])
 
 
 @lru_cache(maxsize=32)

@@ -1,312 +1,332 @@
-"""The e-graph: the only module that speaks to egglog."""
+"""The only module that speaks to egglog.
+
+An `Engine` is one egglog e-graph. It is given a program as a mapping from names to declarations, and declares each
+name when it is first used, so that a query pays only for the operators and rules that it meets.
+
+A running egglog command cannot be interrupted. So an engine that may grow large lives in a thread of its own, and its
+caller waits for each command: Ctrl-C or a deadline then ends the wait at once, and the engine is given up.
+"""
 
 from __future__ import annotations
 
-import json
+import atexit
+import logging
+import math
 import os
-import shutil
+import queue
+import re
 import sys
 import tempfile
 import threading
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from itertools import count
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
-from weakref import WeakSet
+import weakref
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import Future, wait
+from functools import cache
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias, TypeVar
 
+from quotient.ir import deadline
 from quotient.ir.errors import EngineError
-from quotient.saturation import program
-from quotient.saturation.program import LITERAL, Codes, Pattern, View
-from quotient.saturation.terms import Hole, Node, Round, Shape
 
 if TYPE_CHECKING:
-    from egglog.bindings import _Command, _CommandOutput
+    from egglog.bindings import EGraph, Value, _Command
 
-__all__ = ["EGraph", "Hole", "Node", "Round", "Shape"]
+T = TypeVar("T")
+Row: TypeAlias = tuple[int, ...]  # a table's inputs and then its output; an e-class is its id, until the next change
+Handle: TypeAlias = "Value"  # an e-class, until the next change
 
-# egglog never frees a class id or the report of a rule's run, so an engine is replaced once it holds this much of them.
-_MAX_WASTE = 8 << 20
-_BYTES_PER_TERM = 100
-_BYTES_PER_RULE_RUN = 300
-
-# Links are numbered upwards from here, clear of the caller's terms.
-_FIRST_LINK = -(1 << 62)
+_NAME = re.compile(r"[A-Za-z][\w-]*")
+_LOGGERS = ("egglog", "egglog_bridge", "egglog_core_relations", "egglog_experimental", "graphviz._tools")
+_BYTES_PER_RULE_RUN = 300  # egglog keeps a report of every run, for good
+_BYTES_PER_ROW = 100  # and never frees an e-class id
 
 
-class EGraph:
-    """Numbered terms under congruence closure, matched against fixed patterns.
+@cache
+def _bindings() -> ModuleType:
+    """Import egglog, which is slow, and keep its running commentary out of the host program's log."""
+    for logger in map(logging.getLogger, _LOGGERS):
+        if logger.level == logging.NOTSET:
+            logger.setLevel(logging.ERROR)
+    from egglog import bindings
 
-    What a step reports about some terms never depends on terms that are not connected to them.
+    return bindings
 
-    An instance belongs to the thread that made it: egglog 13 lets no other thread use or free it. Discard it after any
-    exception, an interrupt included. Under egglog 13, memory stays flat only in a process that was not forked from
-    one that had imported egglog: start workers with `spawn`.
+
+def _is_version_13() -> bool:
+    """Whether egglog is loaded, and is the version that Python 3.11 gets."""
+    bindings = sys.modules.get("egglog.bindings")
+    return bindings is not None and not hasattr(bindings.EGraph, "num_threads")
+
+
+class Engine:
+    """One egglog e-graph. After any exception it is closed, since its state is then unknown.
+
+    Unless it is `threaded`, it belongs to the thread that made it: egglog 13 lets no other thread use or free it.
     """
 
-    def __init__(self, patterns: Sequence[Shape]) -> None:
-        self._codes = Codes()
-        self._patterns = [Pattern(shape, self._codes) for shape in patterns]
-        self._viewed = len(self._codes) + 1
-        self._present = 0  # a bit for each code that is in both a pattern and the graph
-        self._names: dict[int, int] = {}  # the class of each term that does not name its own
-        self._links = count(_FIRST_LINK)
-        with self._guard():
-            self._engine = _Engine(self._patterns, self._viewed)
+    def __init__(self, program: Mapping[str, str], threaded: bool) -> None:
+        self.threaded = threaded
+        self.waste = 0  # bytes that egglog will not free while the engine lives, roughly
+        self._program = program
+        self._declared: set[str] = set()
+        self._combined: dict[tuple[str, ...], str] = {}
+        self._parsed: dict[str, list[_Command]] = {}
+        self._integers: dict[int, Value] = {}
+        self._scopes: list[tuple[set[str], dict[tuple[str, ...], str]]] = []
+        _bindings()
+        self._host: _Host | None = _ThreadHost() if threaded else _Host()
 
-    def step(self, nodes: Sequence[Node], unions: Iterable[tuple[int, int]], *, match: bool = True) -> Round:
-        """Add nodes, merge the classes of pairs of terms, and find the matches that this brings.
-
-        A match is reported again only if a class in it, inner ones included, has been merged since. Without `match`,
-        the matches wait for the next step that asks for them.
-        """
-        node_rows, union_rows = self._encode(nodes)
-        union_rows += [f"{a}\t{b}\t0\n" for a, b in unions]
-        with self._guard():
-            engine = self._engine
-            plan = engine.plan(self._present)
-            engine.load("Nodes", node_rows)
-            engine.load("Unions", union_rows)
-            engine.run("(run load 1) (run name 1)")
-            moved = engine.read("Moved", 2)
-            engine.run(f"(run {plan.refresh} 1)")
-            engine.waste += plan.rules * _BYTES_PER_RULE_RUN
-        # egglog also logs the terms whose class changed only its inner id.
-        leaders = [(term, name) for term, name in moved if term >= 0 and self._names.get(term) != name]
-        self._names.update(leaders)
-        return Round(leaders, self.match() if match else [])
-
-    def match(self, hidden: Iterable[int] = ()) -> list[tuple[int, ...]]:
-        """The matches that are waiting. The present nodes of the `hidden` classes take no part, now or later."""
-        matches: list[tuple[int, ...]] = []
-        with self._guard():
-            engine = self._engine
-            plan = engine.plan(self._present)
-            if rows := [f"{name}\t{name}\n" for name in hidden]:
-                engine.load("Moved", rows)  # views drop the rows that hold an outdated name
-                engine.run(f"(run {plan.refresh} 1)")
-            if plan.widths:
-                engine.run(f"(run {plan.match} 1)")
-                for width in plan.widths:
-                    matches += engine.read(f"Found{width}", width)
-                if matches:
-                    engine.run("(run drain 1)")
-        return matches
-
-    def clear(self) -> None:
-        """Forget all terms. Their numbers may be used again."""
-        with self._guard():
-            if self._engine.waste > _MAX_WASTE and not _Engine.stranded:
-                self._engine.close()
-                self._engine = _Engine(self._patterns, self._viewed)
-                # Drop the codes of heads that no pattern names.
-                self._codes = Codes({key: code for key, code in self._codes.items() if code < self._viewed})
-            else:
-                plan = self._engine.plan(self._present)
-                self._engine.run(f"(run {plan.wipe} 1)")
-                self._engine.waste += plan.rules * _BYTES_PER_RULE_RUN
-        self._present = 0
-        self._names.clear()
-        self._links = count(_FIRST_LINK)
+    @property
+    def is_open(self) -> bool:
+        return self._host is not None and self._host.is_usable
 
     def close(self) -> None:
-        """Free it now, in its own thread."""
-        self._engine.close()
+        """Free the e-graph now: a traceback may carry this object to another thread."""
+        host, self._host = self._host, None
+        if host is not None:
+            host.close()
 
-    @contextmanager
-    def _guard(self) -> Iterator[None]:
-        """Turn egglog's failures into ours, and give up the engine, whose state is then unknown."""
+    def run(self, rulesets: Sequence[str]) -> bool:
+        """Run some rulesets once, all on the same state of the e-graph, and tell whether that changed it."""
+        if not rulesets:
+            return False
+        self.waste += len(rulesets) * _BYTES_PER_RULE_RUN
+
+        def run(egraph: EGraph) -> bool:
+            name = rulesets[0] if len(rulesets) == 1 else self._combine(egraph, tuple(rulesets))
+            return bool(self._execute(egraph, f"(run {name} 1)")[0].report.updated)
+
+        return self._call(run)
+
+    def run_in_turn(self, rulesets: Iterable[str]) -> None:
+        """Run some rulesets once each, one after another."""
+        if names := list(rulesets):
+            self.waste += len(names) * _BYTES_PER_RULE_RUN
+            self._call(lambda egraph: self._execute(egraph, f"(run-schedule (seq {' '.join(names)}))", keep=False))
+
+    def set(self, function: str, value: int) -> None:
+        """Give a function of no arguments an integer value."""
+        self._call(lambda egraph: self._execute(egraph, f"(set ({function}) {value})", keep=False))
+
+    def load(self, table: str, rows: Sequence[Row]) -> None:
+        """Add rows to a table of integers. A file is egglog's only bulk input."""
+        self.waste += len(rows) * _BYTES_PER_ROW
+        text = "".join(["\t".join(map(str, row)) + "\n" for row in rows])
+
+        def load(egraph: EGraph) -> None:
+            self._declare(egraph, table)
+            os.makedirs(
+                tempfile.gettempdir(), exist_ok=True
+            )  # it may have been cleaned away under a long-lived process
+            descriptor, path = tempfile.mkstemp(prefix="quotient-")
+            try:
+                with open(descriptor, "w", encoding="ascii") as file:
+                    file.write(text)
+                egraph.run_program(_bindings().Input(_bindings().PanicSpan(), table, path))
+            finally:
+                os.unlink(path)
+
+        self._call(load)
+
+    def sizes(self) -> dict[str, int]:
+        """Return the number of rows in each table that has any."""
+        sizes = self._call(lambda egraph: self._execute(egraph, "(print-size)")[0].sizes)
+        return {name: size for name, size in sizes if size}
+
+    def read(self, tables: Iterable[str]) -> dict[str, list[Row]]:
+        """Return the rows of some tables, in no fixed order."""
+
+        def read(egraph: EGraph) -> dict[str, list[Row]]:
+            functions, number = egraph.freeze().functions, egraph.value_to_i64
+            return {
+                name: [(*map(number, row.inputs), number(row.output)) for row in functions[name].rows]
+                if name in functions
+                else []
+                for name in tables
+            }
+
+        return self._call(read)
+
+    def read_integers(self, table: str) -> list[Row]:
+        """Return the rows of a table of integers. Unlike `read`, this does not touch the other tables."""
+        printed = self._call(lambda egraph: str(self._execute(egraph, f"(print-function {table} :mode csv)")[0]))
+        return [tuple(map(int, line.split(",")[1:])) for line in printed.split()]
+
+    def lookup(self, table: str, *inputs: int | Handle) -> Handle | None:
+        """Return the output of a table's row, if it has one with these inputs."""
+        return self._call(lambda egraph: self._lookup(egraph, table, inputs))
+
+    def integer(self, table: str, *inputs: int | Handle) -> int | None:
+        """Look a row up in a table whose output is an integer."""
+
+        def integer(egraph: EGraph) -> int | None:
+            value = self._lookup(egraph, table, inputs)
+            return None if value is None else egraph.value_to_i64(value)
+
+        return self._call(integer)
+
+    def push(self) -> None:
+        """Keep a copy of the e-graph for `pop` to go back to."""
+        self._call(lambda egraph: self._execute(egraph, "(push)"))
+        self._scopes.append((set(self._declared), dict(self._combined)))
+
+    def pop(self) -> None:
+        self._call(lambda egraph: self._execute(egraph, "(pop)"))
+        self._declared, self._combined = self._scopes.pop()
+        self._parsed.clear()
+        self._integers.clear()
+
+    def _call(self, work: Callable[[EGraph], T]) -> T:
+        """Do some work where the e-graph lives, and turn egglog's failures into ours."""
+        assert self._host is not None
         try:
-            yield
+            return self._host.call(work)
         except BaseException as error:
-            if hasattr(self, "_engine"):
-                self._engine.close()
+            self.close()
             # A Rust panic is not an Exception, and its class cannot be imported.
-            if isinstance(error, Exception) or type(error).__name__ == "PanicException":
-                raise EngineError(f"the e-graph engine failed: {type(error).__name__}: {error}") from error
-            raise
+            is_failure = isinstance(error, Exception) or type(error).__name__ == "PanicException"
+            if not is_failure or isinstance(error, deadline.OutOfTimeError):
+                raise
+            failure = f"the e-graph engine failed: {type(error).__name__}: {error}"
+        raise EngineError(failure)
 
-    def _encode(self, nodes: Sequence[Node]) -> tuple[list[str], list[str]]:
-        """The rows of `Nodes` and of `Unions` that add these terms. Notes which codes they use."""
-        codes, viewed = self._codes, self._viewed
-        node_rows: list[str] = []
-        union_rows: list[str] = []
-        used: set[int] = set()
+    def _execute(self, egraph: EGraph, text: str, keep: bool = True) -> list[Any]:
+        commands = self._parsed.get(text)
+        if commands is None:
+            self._declare(egraph, text)
+            commands = egraph.parse_program(text)
+            if keep:
+                self._parsed[text] = commands
+        return egraph.run_program(*commands)
 
-        def link(left: int, right: int) -> int:
-            number, code = next(self._links), codes[head, -arity]
-            used.add(code)
-            node_rows.append(f"{number}\t{code}\t{left}\t{right}\n")
-            return number
+    def _declare(self, egraph: EGraph, text: str) -> None:
+        """Declare the names that a text uses, one at a time: egglog 13 parses in quadratic memory."""
+        for name in _NAME.findall(text):
+            if name not in self._declared and name in self._program:
+                self._declared.add(name)
+                self._execute(egraph, self._program[name], keep=False)
 
-        children: Sequence[int]
-        for number, head, children, literal in nodes:
-            arity = len(children)
-            if arity:
-                code = codes[head, arity]
-                if arity > 2:
-                    children = program.pair_up(children, link)
-                used.add(code)
-                node_rows.append(f"{number}\t{code}\t{children[0]}\t{children[-1]}\n")
-            elif (code := codes.get((head, 0), viewed)) < viewed:
-                used.add(code)
-                node_rows.append(f"{number}\t{code}\t{number}\t{number}\n")
-            elif not literal:
-                union_rows.append(f"{number}\t{number}\t0\n")  # it needs a class and nothing else
-            if literal:
-                used.add(LITERAL)
-                node_rows.append(f"{number}\t{LITERAL}\t{number}\t{number}\n")
-        self._present |= sum(1 << code for code in used if code < viewed)
-        return node_rows, union_rows
+    def _combine(self, egraph: EGraph, rulesets: tuple[str, ...]) -> str:
+        if rulesets not in self._combined:
+            self._declare(egraph, " ".join(rulesets))
+            name = self._combined[rulesets] = f"combined-{len(self._combined)}"
+            egraph.run_program(_bindings().UnstableCombinedRuleset(_bindings().PanicSpan(), name, list(rulesets)))
+            self.waste += len(rulesets) * _BYTES_PER_RULE_RUN
+        return self._combined[rulesets]
 
-
-class _Plan(NamedTuple):
-    """The rulesets to run while a certain set of codes is present."""
-
-    refresh: str
-    match: str
-    wipe: str
-    widths: list[int]  # of the matches that it can find
-    rules: int  # about how many a step runs
+    def _lookup(self, egraph: EGraph, table: str, inputs: Sequence[int | Handle]) -> Value | None:
+        if table not in self._declared:
+            return None
+        bindings = _bindings()
+        for item in inputs:
+            if isinstance(item, int) and item not in self._integers:
+                self._integers[item] = egraph.eval_expr(bindings.Lit(bindings.PanicSpan(), bindings.Int(item)))[1]
+        return egraph.lookup_function(table, [self._integers[i] if isinstance(i, int) else i for i in inputs])
 
 
-class _Engine:
-    """One egglog e-graph, with as much of the program as has been needed so far."""
+class _Host:
+    """Holds an egglog e-graph in the thread that made it."""
 
     # To free an e-graph, egglog 13 waits for a thread that it started on import. After a fork it would wait for ever.
-    stranded = False
-    _living: ClassVar[WeakSet[_Engine]] = WeakSet()
+    _stranded = False
+    _living: ClassVar[weakref.WeakSet[_Host]] = weakref.WeakSet()
 
-    def __init__(self, patterns: Sequence[Pattern], viewed: int) -> None:
-        from egglog import bindings  # slow, and many runs never saturate
-
-        self.waste = 0  # estimated, in bytes
+    def __init__(self) -> None:
         self._thread = threading.get_ident()
-        self._patterns = patterns
-        self._views = sorted({view for pattern in patterns for view in pattern.views})
-        self._egglog = bindings.EGraph()
-        if hasattr(self._egglog, "set_no_decomp"):  # new in egglog 14; our joins are too small to gain from splitting
-            self._egglog.set_no_decomp(True)
+        self._egraph: EGraph = _bindings().EGraph()
+        if hasattr(self._egraph, "set_no_decomp"):  # new in egglog 14; our joins are too small to gain from splitting
+            self._egraph.set_no_decomp(True)
         self._living.add(self)
-        if self.stranded:
+        if self._stranded:
             self._never_free()
-        self._inbox = _Inbox()
-        self._parsed: dict[str, list[_Command]] = {}
-        self._plans: dict[int, _Plan] = {}
-        self._declared_views: set[View] = set()
-        self._declared_widths: set[int] = set()
-        self._declared_patterns: set[int] = set()
-        self._declare(program.prelude(viewed))
 
-    def plan(self, present: int) -> _Plan:
-        """Select the rules that can apply among the codes in a bit set, and compile those not yet used."""
-        if present in self._plans:
-            return self._plans[present]
-        views = [view for view in self._views if present >> view.code & 1]
-        absent = ~present
-        patterns = {index: pattern for index, pattern in enumerate(self._patterns) if not pattern.needs & absent}
-        widths = sorted({pattern.width for pattern in patterns.values()})
-        for view in views:
-            if view not in self._declared_views:
-                self._declared_views.add(view)
-                self._declare(program.view_table(view))
-        for width in widths:
-            if width not in self._declared_widths:
-                self._declared_widths.add(width)
-                self._declare(program.match_table(width))
-        for index, pattern in patterns.items():
-            if index not in self._declared_patterns:
-                self._declared_patterns.add(index)
-                self._declare(pattern.rule(index))
-        serial = len(self._plans)
-        plan = self._plans[present] = _Plan(
-            self._combine(f"refresh-{serial}", ["refresh", *(f"refresh{view.name}" for view in views)]),
-            self._combine(f"match-{serial}", [f"pattern{index}" for index in patterns]),
-            self._combine(f"wipe-{serial}", ["wipe", *(f"wipe{view.name}" for view in views)]),
-            widths,
-            rules=20 + 4 * len(views) + len(widths) + len(patterns),
-        )
-        return plan
+    @property
+    def is_usable(self) -> bool:
+        return self._thread == threading.get_ident()
 
-    def run(self, text: str) -> list[_CommandOutput]:
-        """Run commands that will be run again."""
-        if text not in self._parsed:
-            self._parsed[text] = self._egglog.parse_program(text)
-        return self._egglog.run_program(*self._parsed[text])
-
-    def load(self, table: str, rows: list[str]) -> None:
-        """Add lines of tab-separated integers to a table. A file is egglog's only bulk input."""
-        from egglog import bindings
-
-        if rows:
-            self._egglog.run_program(bindings.Input(bindings.PanicSpan(), table, self._inbox.write("".join(rows))))
-            self.waste += len(rows) * _BYTES_PER_TERM
-
-    def read(self, table: str, width: int) -> Iterator[tuple[int, ...]]:
-        """The rows of a table of integers."""
-        text = str(self.run(f"(print-function {table} :mode csv)")[0])
-        # Each line is the table's name and then the cells. The JSON parser is the quickest way to so many integers.
-        cells = iter(json.loads("[" + text.replace(f"{table},", "").rstrip().replace("\n", ",") + "]"))
-        return zip(*[cells] * width, strict=True)
+    def call(self, work: Callable[[EGraph], T]) -> T:
+        try:
+            return work(self._egraph)
+        except BaseException as error:
+            # The frames that it has passed through hold the e-graph, and could free it in another thread.
+            raise error.with_traceback(None)  # noqa: B904
 
     def close(self) -> None:
-        """Free the e-graph now, in its own thread: a traceback may carry this object to another."""
-        if self._thread != threading.get_ident() and self in self._living:  # its thread was ended by a fork or an exit
+        if not self.is_usable:  # its thread was ended by a fork or an exit
             self._never_free()
         self._living.discard(self)
-        vars(self).pop("_egglog", None)
+        del self._egraph
 
     @classmethod
     def after_fork(cls) -> None:
-        bindings = sys.modules.get("egglog.bindings")
-        if bindings is not None and not hasattr(bindings.EGraph, "num_threads"):
-            cls.stranded = True
-            for engine in cls._living:
-                engine._never_free()
+        if _is_version_13():
+            cls._stranded = True
+            for host in cls._living:
+                host._never_free()
 
     def _never_free(self) -> None:
         import ctypes
 
         # Any reference held from Python would be dropped when the interpreter exits.
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._egglog))
-
-    def _declare(self, text: str) -> None:
-        # Keep each text short: egglog 13 parses in quadratic memory.
-        self._egglog.run_program(*self._egglog.parse_program(text))
-
-    def _combine(self, name: str, rulesets: list[str]) -> str:
-        from egglog import bindings
-
-        self._egglog.run_program(bindings.UnstableCombinedRuleset(bindings.PanicSpan(), name, rulesets))
-        return name
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._egraph))
 
 
+_Task: TypeAlias = "tuple[Callable[[EGraph], Any], Future[Any]] | None"
+
+
+_unfinished: set[Future[Any]] = set()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_Engine.after_fork)
+    os.register_at_fork(after_in_child=_Host.after_fork)
+    os.register_at_fork(after_in_child=_unfinished.clear)
 
 
-class _Inbox:
-    """A file in a private directory, which lasts as long as this object. A forked process gets its own."""
+@atexit.register
+def _wait_for_egglog() -> None:
+    """egglog 13 aborts the process if a command ends while Python shuts down. One that Ctrl-C kills has no need."""
+    if _unfinished and _is_version_13() and not isinstance(getattr(sys, "last_value", None), KeyboardInterrupt):
+        wait(list(_unfinished))
+
+
+def is_busy() -> bool:
+    """Whether egglog is still at a command that was given up, which Python may wait for before it exits."""
+    return bool(_unfinished)
+
+
+class _ThreadHost(_Host):
+    """Holds an egglog e-graph in a thread of its own, which does not keep the process from ending."""
 
     def __init__(self) -> None:
-        self._process: int | None = None
-        self._path = ""
-
-    def write(self, text: str) -> str:
-        """Replace the file's contents and return its path."""
-        if self._process != os.getpid():
-            self._create()
-        # Overwriting is many times faster than emptying the file first, which makes some file systems flush it.
-        with open(self._path, "r+b") as file:
-            file.write(text.encode())
-            file.truncate()
-        return self._path
-
-    def _create(self) -> None:
-        from multiprocessing.util import Finalize
-
-        directory = tempfile.mkdtemp(prefix="quotient-")
-        # Unlike weakref.finalize, this runs only in the process that asked, and also when a pool's worker exits.
-        Finalize(self, shutil.rmtree, (directory,), {"ignore_errors": True}, exitpriority=0)
-        self._path = os.path.join(directory, "rows.tsv")
-        open(self._path, "xb").close()
         self._process = os.getpid()
+        self._tasks: queue.SimpleQueue[_Task] = queue.SimpleQueue()
+        self._finalizer = weakref.finalize(self, self._tasks.put, None)
+        self._finalizer.atexit = False  # to free a large e-graph would only delay the exit
+        threading.Thread(target=_serve, args=(self._tasks,), name="quotient-egglog", daemon=True).start()
+
+    @property
+    def is_usable(self) -> bool:
+        return self._process == os.getpid()
+
+    def call(self, work: Callable[[EGraph], T]) -> T:
+        future: Future[T] = Future()
+        _unfinished.add(future)
+        future.add_done_callback(_unfinished.discard)
+        self._tasks.put((work, future))
+        try:
+            return future.result(None if math.isinf(left := deadline.seconds_left()) else left)
+        except TimeoutError:
+            raise deadline.OutOfTimeError("the time ran out") from None
+
+    def close(self) -> None:
+        self._finalizer()
+
+
+def _serve(tasks: queue.SimpleQueue[_Task]) -> None:
+    host = _Host()
+    while (task := tasks.get()) is not None:
+        work, future = task
+        try:
+            future.set_result(host.call(work))
+        except BaseException as error:
+            future.set_exception(error)
+        del task, work, future  # or they would keep the engine alive, and so this thread
+    host.close()

@@ -1,29 +1,37 @@
-"""The cheapest term of each class, by tree cost."""
+"""The cheapest term of each e-class, by tree cost, and an order of terms that is the same in any process."""
 
 from __future__ import annotations
 
 import heapq
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterable, Sequence
+from itertools import count
+from typing import NamedTuple
 
 from quotient.ir import ops
-from quotient.ir.expr import Expr, make
-from quotient.saturation.graph import Graph
+from quotient.ir.expr import Expr, make, postorder
+
+
+class ENode(NamedTuple):
+    term: Expr  # a node with its operator, value and sort
+    owner: int
+    children: tuple[int, ...]
 
 
 def cheapest_terms(
-    graph: Graph, preferred: Container[Expr] = (), allowed: Callable[[Expr], bool] | None = None
+    nodes: Sequence[ENode], preferred: Container[Expr] = (), allowed: Callable[[Expr], bool] | None = None
 ) -> dict[int, Expr]:
-    """For each class that has a term made of `allowed` nodes. Ties go by form, never by number."""
-    classes, terms = graph.classes, graph.terms
-    kids = [[classes[child] for child in children] for children in graph.children]
-    missing = list(map(len, kids))
+    """Return the cheapest term of each e-class that has one made of `allowed` nodes.
+
+    Ties go by form, never by the numbers or the order of the nodes.
+    """
+    missing = [len(node.children) for node in nodes]
     users: dict[int, list[int]] = {}
     queue: list[tuple[int, int]] = []
-    for number, term in enumerate(terms):
+    for number, (term, _, kids) in enumerate(nodes):
         if allowed is None or allowed(term):
-            for kid in kids[number]:
+            for kid in kids:
                 users.setdefault(kid, []).append(number)
-            if not kids[number]:
+            if not kids:
                 queue.append((term.cost, number))
     heapq.heapify(queue)
     best: dict[int, Expr] = {}
@@ -31,11 +39,9 @@ def cheapest_terms(
         level = queue[0][0]
         winners: dict[int, Expr] = {}
         while queue and queue[0][0] == level:
-            number = heapq.heappop(queue)[1]
-            own = classes[number]
+            term, own, kids = nodes[heapq.heappop(queue)[1]]
             if own not in best:
-                term = terms[number]
-                args = tuple([best[kid] for kid in kids[number]])
+                args = tuple([best[kid] for kid in kids])
                 term = term if args == term.args else make(term.op, args, term.value, term.sort)
                 if own not in winners or wins_tie(term, winners[own], preferred):
                     winners[own] = term
@@ -43,15 +49,14 @@ def cheapest_terms(
         for own in winners:
             for number in users.get(own, ()):
                 missing[number] -= 1
-                if not missing[number] and classes[number] not in best:
-                    heapq.heappush(
-                        queue, (terms[number].op.cost + sum([best[kid].cost for kid in kids[number]]), number)
-                    )
+                term, owner, kids = nodes[number]
+                if not missing[number] and owner not in best:
+                    heapq.heappush(queue, (term.op.cost + sum([best[kid].cost for kid in kids]), number))
     return best
 
 
 def _is_unusual(node: Expr) -> bool:
-    """`2 * x`, `1 + x`, `x + -1`, `x - -1`, `x + x`, `0 - x` and `x * -1`."""
+    """Whether a node is one of `2 * x`, `1 + x`, `x + -1`, `x - -1`, `x + x`, `0 - x` and `x * -1`."""
     if node.op not in (ops.ADD, ops.SUB, ops.MUL):
         return False
     left, right = node.args
@@ -62,10 +67,10 @@ def _is_unusual(node: Expr) -> bool:
     return node.op is ops.ADD and left is right
 
 
-def _rank(node: Expr) -> tuple[bool, int, str, str, int]:
-    is_named = node.op in (ops.VAR, ops.CONST, ops.MARK, ops.PROJECT) and node.cost < 1000
-    label = (hex(node.value) if isinstance(node.value, int) else node.value) if is_named else ""
-    return node.op is not ops.CONST, -node.depth, node.op.name, label, len(node.args)
+def _rank(node: Expr) -> tuple[bool, int, str, str, int, str]:
+    value = node.value
+    label = hex(value) if isinstance(value, int) else value if isinstance(value, str) else ""
+    return node.op is not ops.CONST, -node.depth, node.op.name, label, len(node.args), node.sort
 
 
 def wins_tie(term: Expr, rival: Expr, preferred: Container[Expr]) -> bool:
@@ -82,5 +87,20 @@ def wins_tie(term: Expr, rival: Expr, preferred: Container[Expr]) -> bool:
 
 
 def form_rank(term: Expr, preferred: Container[Expr]) -> tuple[object, ...]:
-    """A key that sorts terms of one cost as `wins_tie` does, as far as their top nodes tell."""
+    """Return a key that sorts terms of one cost as `wins_tie` does, as far as their top nodes tell."""
     return term.op is not ops.CONST, _is_unusual(term), term not in preferred, _rank(term)
+
+
+def numbered(terms: Iterable[Expr], given: dict[Expr, int]) -> dict[Expr, int]:
+    """Number terms and their subterms by their form alone, so that the order in which egglog lists them never shows.
+
+    Those that are `given` keep their numbers, and the others follow.
+    """
+    by_depth: dict[int, list[Expr]] = {}
+    for node in postorder(*terms, skip=given):
+        by_depth.setdefault(node.depth, []).append(node)
+    numbers, fresh = dict(given), count(max(given.values(), default=0) + 1)
+    for depth in sorted(by_depth):
+        for node in sorted(by_depth[depth], key=lambda node: (_rank(node), [numbers[arg] for arg in node.args])):
+            numbers[node] = next(fresh)
+    return numbers

@@ -4,18 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from quotient.core import Application, Builtin, Core, Hazard, Law
 from quotient.ir import ops
 from quotient.ir.expr import Expr, postorder, with_args
 from quotient.ir.ops import SAME, Op
-from quotient.lowering.log import Application
-from quotient.lowering.lowering import Lowering
-from quotient.lowering.safety import Hazard
-from quotient.lowering.steps import Builtin
-from quotient.matching.library import Law
 from quotient.report import Outcome
 from quotient.rules.model import Stage, is_literal_variable
 from quotient.saturation.instances import Refusal, attempt, folded
-from quotient.saturation.search import Instance, Merge
+from quotient.saturation.merges import Instance, Merge
 
 Bindings = dict[Expr, Expr]
 
@@ -25,13 +21,13 @@ _ENTER, _REWRITE, _FINISH = range(3)
 class Greedy:
     """`result` equals the input. `merges` are the steps to it, in order, as a `Search` would log them."""
 
-    def __init__(self, lowering: Lowering) -> None:
+    def __init__(self, core: Core, root: Expr) -> None:
         self.merges: list[Merge] = []
-        self._lowering = lowering
-        self._limits = lowering.workspace.limits
-        self._limits.allow_for(sum(1 for _ in postorder(lowering.input)))
-        laws = sorted(lowering.workspace.library.laws, key=lambda law: law.stage is not Stage.EAGER)
-        normal = self._rewrite(lowering.input, [law for law in laws if law.stage is not Stage.LATE])
+        self._core = core
+        self._limits = core.limits
+        self._limits.allow_for(sum(1 for _ in postorder(root)))
+        laws = sorted(core.laws, key=lambda law: law.stage is not Stage.EAGER)
+        normal = self._rewrite(root, [law for law in laws if law.stage in (Stage.EAGER, Stage.PLAIN)])
         late = [law for law in laws if law.stage is Stage.LATE]
         self.result = self._rewrite(normal, late) if late else normal
 
@@ -74,10 +70,10 @@ class Greedy:
 
     def _attempt(self, law: Law, bindings: Bindings, node: Expr) -> Expr:
         """What the law makes of the node if that helps, or else the node."""
-        log = self._lowering.workspace.log
+        log = self._core.log
         if log is not None:
             log.charge_to(law)
-        tried = attempt(self._lowering, law, bindings, node, normalises=False)
+        tried = attempt(self._core, law, bindings, node)
         if isinstance(tried, Refusal):
             after, cause, outcome = (
                 None,

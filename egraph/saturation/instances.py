@@ -6,44 +6,45 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
 from typing import NamedTuple
 
+from quotient.core import Core, Hazard, Law, Scopes, is_numeric, tagged
 from quotient.ir import ops
 from quotient.ir.declared import DeclaredOp
 from quotient.ir.errors import EvaluationError, LimitError
 from quotient.ir.evaluate import evaluate
-from quotient.ir.expr import HAS_BINDER, IMPURE, PARTIAL, Expr, const, make, postorder
+from quotient.ir.expr import HAS_BINDER, IMPURE, PARTIAL, Expr, const, make, postorder, var, with_args
+from quotient.ir.expr import replace as substitute
 from quotient.ir.limits import MAX_LITERAL
 from quotient.ir.ops import BOOL, INT, SAME, Sort
-from quotient.ir.scope import bound_by
-from quotient.lowering.identities import Scopes, tagged
-from quotient.lowering.lowering import Lowering
-from quotient.lowering.safety import Hazard
-from quotient.matching.library import Law, failed_clause
-from quotient.matching.templates import is_numeric
+from quotient.ir.scope import bound_by, free_variables
 
 
 class Refusal(NamedTuple):
     cause: Expr | Hazard  # a clause of the guard that was not proved, or a hazard
 
 
-def attempt(lowering: Lowering, law: Law, bindings: dict[Expr, Expr], before: Expr, normalises: bool) -> Expr | Refusal:
-    """What the law makes of `before`, its left side with the operands in the order in which they really stand."""
-    if law.clauses:
-        # The facts were normalised, so the terms that they are asked about must be too.
-        read = lowering.normal_form if normalises else lowering.convert
-        registers = [lowering.algebra, lowering.convert(before), None, *(read(bindings[v]) for v in law.variables)]
-        clause = failed_clause(law.checks, lowering.normalise if normalises else lowering.finish, registers)
-        if clause is not None:
-            return Refusal(clause)
-    side = _RightSide(law, bindings, before, lowering.scopes)
+def attempt(core: Core, law: Law, bindings: dict[Expr, Expr], before: Expr) -> Expr | Refusal:
+    """Return what the law makes of `before`, its left side with the operands in the order in which they stand."""
+    clause = next(core.unproved(law, bindings, before), None) if law.clauses else None
+    return rewritten(core, law, bindings, before) if clause is None else Refusal(clause)
+
+
+def rewritten(core: Core, law: Law, bindings: dict[Expr, Expr], before: Expr) -> Expr | Refusal:
+    """Return what `attempt` does, where the guard is known to hold."""
+    side = _RightSide(law, bindings, before, core.scopes)
     after = side.build(law.rewrite.rhs, before.sort, {})
     if after.sort != before.sort:
         return before
     if side.hides_a_function:
         return Refusal(Hazard.EFFECT if before.flags & IMPURE else Hazard.UNDEFINED)
-    if (law.rewrite.lhs.flags | law.rewrite.rhs.flags) & HAS_BINDER and not keeps_scope(law, bindings, lowering.scopes):
+    if (law.rewrite.lhs.flags | law.rewrite.rhs.flags) & HAS_BINDER and not keeps_scope(law, bindings, core.scopes):
         return Refusal(Hazard.SCOPE)
-    hazard = lowering.hazard(before, after)
+    hazard = core.hazard(before, after)
     return after if hazard is None else Refusal(hazard)
+
+
+def right_side(core: Core, law: Law, bindings: dict[Expr, Expr], before: Expr) -> Expr:
+    """Return the law's right side at a match, as egglog builds it."""
+    return _RightSide(law, bindings, before, core.scopes).build(law.rewrite.rhs, before.sort, {})
 
 
 def folded(node: Expr) -> Expr | None:
@@ -154,3 +155,45 @@ def keeps_scope(law: Law, bindings: Mapping[Expr, Expr], scopes: Scopes) -> bool
             if any(origin is not binder_of(variable, around) for origin in origins):
                 return False
     return True
+
+
+def instance(pattern: Expr, bindings: Mapping[Expr, Expr]) -> Expr:
+    """A side or a clause of a rule at some bindings, with arithmetic on literals done and no `+ 0` or `* 1` made."""
+    if pattern.flags & HAS_BINDER:
+        pattern = _unshadowed(pattern, bindings)
+    done: dict[Expr, Expr] = {}
+    for node in postorder(pattern):
+        op, args = node.op, tuple(done[arg] for arg in node.args)
+        if op is ops.VAR:  # one that is not bound is a binder of the right side's own
+            done[node] = bindings[node] if node in bindings else var(f"{node.value}\0new", node.sort)
+            continue
+        filled = make(op, args, node.value, args[-1].sort if op in (ops.SELECT, ops.MARK, ops.LET) else node.sort)
+        done[node] = _tidied(filled) if op.total is not None and op.result == ops.INT else filled
+    return done[pattern]
+
+
+def _unshadowed(pattern: Expr, bindings: Mapping[Expr, Expr]) -> Expr:
+    """In `square(x) => let x = x in x * x`, the let's variable is not the rule's."""
+    outer = {*free_variables(pattern), *[name for name, value in bindings.items() if value.op is not ops.VAR]}
+    done: dict[Expr, Expr] = {}
+    for node in postorder(pattern):
+        args = [done[arg] for arg in node.args]
+        for place, binder in enumerate(bound_by(node)):
+            if binder in outer:
+                args[place] = var(f"{binder.value}\0inner", binder.sort)
+                args[-1] = substitute(args[-1], {binder: args[place]})
+        done[node] = with_args(node, args)
+    return done[pattern]
+
+
+def _tidied(node: Expr) -> Expr:
+    if (value := folded(node)) is not None:
+        return value
+    if node.op in (ops.ADD, ops.SUB, ops.MUL):
+        left, right = node.args
+        neutral = int(node.op is ops.MUL)
+        if right.op is ops.CONST and right.value == neutral:
+            return left
+        if left.op is ops.CONST and left.value == neutral and node.op is not ops.SUB:
+            return right
+    return node

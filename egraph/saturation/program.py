@@ -1,165 +1,125 @@
-"""The text of the egglog program.
+"""The egglog program of a rule set, which grows as queries need more of it.
 
-The e-graph proper is two constructors: `Term`, the class of a term number, and `Apply`, a code over two classes.
-A code stands for a head at one arity. A leaf is applied to itself, so that it is congruent to no other leaf; one child
-is given twice; and more than two are paired up under link codes.
-
-Patterns match on views, one table for each code, which hold the same nodes with each class replaced by its name. So a
-match is plain integers from the start, and it is new exactly when one of its rows is, whichever ids egglog chose
-inside.
+A rule is compiled only once all the operators of its left side are in an e-graph. One whose sorts are open, such as
+`select(c, x, x) => x`, is compiled for each sort at which those operators occur.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import Literal, NamedTuple, TypeVar
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
 
-from quotient.saturation.terms import Hole, Shape
-
-_Operand = TypeVar("_Operand")
-
-LITERAL = 0  # the code of the leaf that marks a class as holding a literal
-
-
-class Codes(dict[tuple[int, int], int]):
-    """A code for each (head, arity), given out on demand. Negative arities are those of links."""
-
-    def __missing__(self, key: tuple[int, int]) -> int:
-        code = self[key] = len(self) + 1
-        return code
+from quotient.core import Law
+from quotient.ir import ops
+from quotient.ir.declared import DeclaredOp
+from quotient.ir.expr import Expr, make, postorder, var
+from quotient.ir.ops import BOOL, INT, SAME, Op, Sort
+from quotient.rules.model import RuleSet, is_literal_variable
+from quotient.saturation.compiler import CompiledRule, Pruning, Shape, compile_rule
+from quotient.saturation.schema import FLAGS, Schema, Table
 
 
-class View(NamedTuple):
-    """The table of one code's nodes, as (class, *children).
+class Program:
+    """Every query that uses one rule set shares it, in any thread."""
 
-    A `Plain` view has them as they are, and `Either` in both orders, which spares a rule for each way of swapping.
-    `Twin` has those whose two children are one class, as if they had one child. It keeps a variable from occurring
-    twice in an atom, where egglog 13 would match deleted rows.
-    """
+    def __init__(self, rules: RuleSet) -> None:
+        nodes = list(postorder(*[side for rule in rules for side in (rule.lhs, rule.rhs)]))
+        self._mentioned = {_operator(node) for node in nodes if node.op not in (ops.VAR, ops.CONST)}
+        self.schema = Schema(node.value for node in nodes if node.op is ops.CONST)
+        self._needs: dict[Law, set[tuple[Op, object, int]]] = {}
+        self._compiled: dict[tuple[object, ...], list[CompiledRule]] = {}
+        self.active = lru_cache(maxsize=256)(self._active)
 
-    code: int
-    arity: int  # 0, 1 or 2
-    kind: Literal["Plain", "Either", "Twin"] = "Plain"
+    def table(self, node: Expr) -> Table | None:
+        """Return the table for a node, unless no rule can match it."""
+        op = node.op
+        has_table = op.commutative or _folds(node) or _operator(node) in self._mentioned
+        return self.schema.table(node) if has_table and not op.impure else None
 
-    @property
-    def name(self) -> str:
-        return f"{self.kind}{self.code}"
+    def _active(self, laws: tuple[tuple[Law, Pruning], ...], names: frozenset[str], flags: int) -> list[CompiledRule]:
+        """Return the rules that can match among the tables of these names, if its terms have only these flags.
+
+        Each law comes with how it is pruned. The order is the same in any process.
+        """
+        samples = sorted((self.schema.tables[name].sample for name in names & self.schema.tables.keys()), key=_order)
+        heads: dict[tuple[Op, object, int], list[Expr]] = {}
+        for sample in samples:
+            heads.setdefault(_operator(sample), []).append(sample)
+        found: list[CompiledRule] = []
+        for sample in filter(_folds, samples):
+            holes = tuple(var(f"${place}", arg.sort) for place, arg in enumerate(sample.args))
+            found += self._compile(None, make(sample.op, holes, None, sample.sort), holes, 0, Pruning.NONE)
+        for law, pruning in laws:
+            if law not in self._needs:
+                nodes = postorder(law.rewrite.lhs)
+                self._needs[law] = {_operator(node) for node in nodes if node.op not in (ops.VAR, ops.CONST)}
+            if self._needs[law] <= heads.keys():
+                for pattern, holes in _sorted_patterns(law, heads):
+                    found += self._compile(law, pattern, holes, flags & FLAGS, pruning)
+        return [rule for rule in found if names.issuperset(_tables_of(rule.shape))]
+
+    def _compile(
+        self, law: Law | None, pattern: Expr, holes: tuple[Expr, ...], flags: int, pruning: Pruning
+    ) -> list[CompiledRule]:
+        key = (law, pattern, flags, pruning)
+        if key not in self._compiled:
+            self._compiled.setdefault(key, compile_rule(self.schema, law, pattern, holes, flags, pruning))
+        return self._compiled[key]
 
 
-def pair_up(operands: Sequence[_Operand], link: Callable[[_Operand, _Operand], _Operand]) -> Sequence[_Operand]:
-    """Reduce operands to at most two. The tree is balanced, because congruence closure climbs one level a pass."""
-    while len(operands) > 2:
-        odd = operands[len(operands) // 2 * 2 :]
-        operands = [*map(link, operands[::2], operands[1::2]), *odd]
-    return operands
+@lru_cache(maxsize=32)
+def program_for(rules: RuleSet) -> Program:
+    return Program(rules)
 
 
-class Pattern:
-    """A shape flattened into a join of views."""
+def _tables_of(shape: Shape | None) -> list[str]:
+    """Return the table of each node of a pattern."""
+    return [] if shape is None else [shape.table, *[name for child in shape.children for name in _tables_of(child)]]
 
-    def __init__(self, shape: Shape, codes: Codes) -> None:
-        self._atoms: list[tuple[View, tuple[str, ...]]] = []
-        self._holes: set[int] = set()
-        self._root = self._flatten(shape, codes)
-        self.views = {view for view, _ in self._atoms}
-        self.needs = sum({1 << view.code for view in self.views})  # a bit for each code without which it cannot match
-        self.width = 2 + len(self._holes)  # of a match
 
-    def rule(self, index: int) -> str:
-        """The ruleset `pattern{index}`, which logs matches in `Found{width}`."""
-        # Parents go first, or egglog 13 starts a large join with a cross product of unrelated children.
-        atoms = dict.fromkeys(reversed(self._atoms))
-        body = " ".join(f"({view.name} {' '.join(columns)})" for view, columns in atoms)
-        holes = " ".join(f"h{number}" for number in sorted(self._holes))
-        return f"""
-            (ruleset pattern{index})
-            (rule ({body}) ((set (Found{self.width} {index} {self._root} {holes}) ())) :ruleset pattern{index})"""
+def _operator(node: Expr) -> tuple[Op, object, int]:
+    return node.op, node.value, len(node.args)
 
-    def _flatten(self, shape: Shape | Hole, codes: Codes) -> str:
-        if isinstance(shape, Hole):
-            self._holes.add(shape.number)
-            variable = f"h{shape.number}"
-            if shape.literal:
-                self._atoms.append((View(LITERAL, 0), (variable,)))
-            return variable
-        head, arity = shape.head, len(shape.children)
-        children = pair_up(
-            [self._flatten(child, codes) for child in shape.children],
-            lambda left, right: self._join(codes[head, -arity], (left, right)),
-        )
-        return self._join(codes[head, arity], children, shape.commutative and arity == 2)
 
-    def _join(self, code: int, children: Sequence[str], commutative: bool = False) -> str:
-        if len(children) == 2 and children[0] == children[1]:
-            view, children = View(code, 1, "Twin"), children[:1]
+def _order(sample: Expr) -> tuple[object, ...]:
+    return (
+        sample.op.name,
+        isinstance(sample.op, DeclaredOp),
+        str(sample.value),
+        sample.sort,
+        [arg.sort for arg in sample.args],
+    )
+
+
+def _folds(node: Expr) -> bool:
+    """Whether the node has a value wherever its arguments are literals."""
+    has_meaning = node.op.total is not None or (isinstance(node.op, DeclaredOp) and node.op.definition is not None)
+    return has_meaning and all(part.sort in (INT, BOOL) for part in (node, *node.args))
+
+
+def _sorted_patterns(
+    law: Law, heads: Mapping[tuple[Op, object, int], list[Expr]]
+) -> Iterator[tuple[Expr, tuple[Expr, ...]]]:
+    """Yield a left side, with its variables, in each way of sorting it that the graph's operators allow."""
+
+    def each(pattern: Expr, sort: Sort, sorts: dict[Expr, Sort]) -> Iterator[tuple[Expr, dict[Expr, Sort]]]:
+        if sort != SAME and sorts.get(pattern, pattern.sort) not in (sort, SAME):
+            return
+        if pattern.op is ops.CONST:
+            yield pattern, sorts
+        elif pattern.op is ops.VAR:
+            if sort in (INT, BOOL) or not is_literal_variable(pattern):
+                yield hole(pattern, sort), {**sorts, pattern: sort}
         else:
-            view = View(code, len(children), "Either" if commutative else "Plain")
-        variable = f"c{len(self._atoms)}"
-        self._atoms.append((view, (variable, *children)))
-        return variable
+            for sample in heads[_operator(pattern)]:
+                if sort in (sample.sort, SAME) and pattern.sort in (sample.sort, SAME):
+                    partial: list[tuple[tuple[Expr, ...], dict[Expr, Sort]]] = [((), sorts)]
+                    for arg, model in zip(pattern.args, sample.args, strict=True):
+                        partial = [((*done, a), s) for done, known in partial for a, s in each(arg, model.sort, known)]
+                    yield from ((make(pattern.op, args, pattern.value, sample.sort), s) for args, s in partial)
 
+    def hole(variable: Expr, sort: Sort) -> Expr:
+        return var(f"{'$' if is_literal_variable(variable) else 'x'}{law.variables.index(variable)}", sort)
 
-def prelude(viewed: int) -> str:
-    """The e-graph and its rulesets. Only the codes below `viewed` occur in patterns.
-
-    `load` consumes the input tables, `name` logs what has changed, `refresh` consumes those logs, and `wipe` deletes
-    everything. A rule sees only the rows that are new since it last ran, which is enough for one that deletes them all.
-    """
-    return f"""
-        (sort Class)
-        (constructor Term (i64) Class)
-        (constructor Apply (i64 Class Class) Class)
-        (function Name (Class) i64 :merge (min old new))
-
-        (function Nodes (i64 i64 i64) i64 :no-merge)
-        (function Unions (i64 i64) i64 :no-merge)
-        (ruleset load)
-        (rule ((= b (Nodes n code a)))
-              ((let c (Term n)) (union c (Apply code (Term a) (Term b))) (set (Name c) n) (delete (Nodes n code a)))
-              :ruleset load)
-        (rule ((= unused (Unions a b)))
-              ((let c (Term a)) (union c (Term b)) (set (Name c) a) (delete (Unions a b)))
-              :ruleset load)
-
-        (function Moved (i64) i64 :no-merge)
-        (function Fresh (i64 i64 i64 i64) Unit :no-merge)
-        (ruleset name)
-        (rule ((= x (Name (Term n))) (!= x n)) ((set (Moved n) x)) :ruleset name)
-        (rule ((= x (Name (Apply code a b))) (< code {viewed}) (= y (Name a)) (= z (Name b)))
-              ((set (Fresh code x y z) ()))
-              :ruleset name)
-
-        (ruleset refresh)
-        (rule ((= x (Moved n))) ((delete (Moved n))) :ruleset refresh)
-        (rule ((Fresh code x y z)) ((delete (Fresh code x y z))) :ruleset refresh)
-
-        (ruleset drain)
-
-        (ruleset wipe)
-        (rule ((= c (Term n))) ((delete (Term n))) :ruleset wipe)
-        (rule ((= c (Apply code a b))) ((delete (Apply code a b))) :ruleset wipe)
-        (rule ((= x (Name c))) ((delete (Name c))) :ruleset wipe)"""
-
-
-def view_table(view: View) -> str:
-    """A view, with its own parts of `refresh` (add fresh rows, drop those with an outdated name) and of `wipe`."""
-    name, columns = view.name, "xyz"[: view.arity + 1]
-    row = f"({name} {' '.join(columns)})"
-    swapped = f"(set ({name} x z y) ())" if view.kind == "Either" else ""
-    twins = "(<= y z) (>= y z)" if view.kind == "Twin" else ""
-    drops = "".join(f"(rule ((= new (Moved {c})) {row}) ((delete {row})) :ruleset refresh{name})" for c in columns)
-    return f"""
-        (function {name} ({"i64 " * len(columns)}) Unit :no-merge)
-        (ruleset refresh{name})
-        (rule ((Fresh {view.code} x y z) {twins}) ((set {row} ()) {swapped}) :ruleset refresh{name})
-        {drops}
-        (ruleset wipe{name})
-        (rule ({row}) ((delete {row})) :ruleset wipe{name})"""
-
-
-def match_table(width: int) -> str:
-    """The log of the matches of one width, which `drain` empties."""
-    row = f"(Found{width} {' '.join(f'x{column}' for column in range(width))})"
-    return f"""
-        (function Found{width} ({"i64 " * width}) Unit :no-merge)
-        (rule ({row}) ((delete {row})) :ruleset drain)"""
+    for pattern, sorts in each(law.rewrite.lhs, SAME, {}):
+        yield pattern, tuple(hole(variable, sorts[variable]) for variable in law.variables)

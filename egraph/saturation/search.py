@@ -1,370 +1,360 @@
-"""One query's saturation: what it adds to the e-graph between the backend's steps, and when it stops."""
+"""Equality saturation for one query: iterate until a limit, a goal or a fixed point.
+
+In an iteration, egglog's rules first leave their requests, and Python answers them. Then egglog applies the rules, and
+Python adds what it made meanwhile: the matches that were asked of it, and the lowered forms of new terms. All of these
+see the e-graph as it was when the iteration began.
+"""
 
 from __future__ import annotations
 
+import math
 import time
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Callable, Container, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 
-from quotient.ir import ops
+from quotient.core import Core
+from quotient.ir import deadline
+from quotient.ir.declared import DeclaredOp
 from quotient.ir.errors import LimitError
-from quotient.ir.expr import HAS_BINDER, Expr, make, postorder, with_args
-from quotient.ir.ops import SAME
-from quotient.limits import Limits, Stop
-from quotient.lowering.log import Application, Snapshot
-from quotient.lowering.lowering import Lowering
-from quotient.lowering.rewriter import Rewriter
-from quotient.lowering.safety import Hazard
-from quotient.lowering.steps import Builtin, Match
-from quotient.matching.library import Law
-from quotient.matching.templates import is_numeric
-from quotient.normal.term import Term
+from quotient.ir.expr import IMPURE, Expr, postorder
+from quotient.limits import Stop
 from quotient.options import Options
-from quotient.report import Iteration, Outcome
-from quotient.rules.model import is_literal_variable
-from quotient.saturation.allowances import Allowances
-from quotient.saturation.cheapest import cheapest_terms
+from quotient.report import Iteration
+from quotient.saturation.compiler import CompiledRule, Kind
+from quotient.saturation.contents import Contents
+from quotient.saturation.database import Database
+from quotient.saturation.descent import Descent
 from quotient.saturation.graph import Graph
-from quotient.saturation.instances import Refusal, attempt, folded
+from quotient.saturation.history import History, complete
+from quotient.saturation.journal import Add, Answers, Begin, Note, Push
+from quotient.saturation.laws import Laws, named_laws, usual_laws
+from quotient.saturation.merges import Lowered, Merge
+from quotient.saturation.program import program_for
+from quotient.saturation.requests import Replies, Requests
+from quotient.saturation.schedule import SCORING_SECONDS, Schedule
 
-_LEAST_MATCHES, _MATCHES_PER_NODE = 250_000, 50  # that egglog may find in one query's graph
-_HARMLESS_GROWTH = 200  # terms, within which the shipped rules' matches are not worth counting
-
-Found = tuple[int, ...]  # the matched class, then the class of each variable
-
-
-class Instance(NamedTuple):
-    """A law applied at a match that egglog found."""
-
-    law: Law
-    bindings: dict[Expr, Expr]
-
-
-class Declined(NamedTuple):
-    """A law applied at a match that lowering found and left."""
-
-    term: Term
-    match: Match
-
-
-class Lowered(NamedTuple):
-    """The term after the finishing pass, and before it the normalising one if `normalised`."""
-
-    normalised: bool
-
-
-class Merge(NamedTuple):
-    before: Expr
-    after: Expr
-    reason: Instance | Declined | Lowered | Builtin
+_THREADED_NODES = 20_000  # under a higher node limit, one of egglog's commands can take over a second
+_LOWERED_NODES = 10_000  # in a larger e-graph, only the cheapest terms of the roots are lowered
+# In case the run is cut short, the best term is put aside before a step of so many matches, and every so often.
+_LONG_STEP, _EXTRACTION_INTERVAL = 100_000, 1.0
+_OVERTIME = 1.2  # seconds past the timeout, after which the work in hand is given up
+_FINAL_LOWERINGS = 3
 
 
 class Search:
-    """Call `advance` after each step of the backend, until `stop` is set."""
+    """One e-graph, and the work of saturating it. Terms have the lowering's identities.
 
-    def __init__(self, lowering: Lowering, options: Options, limits: Limits) -> None:
-        self.lowering = lowering
-        self.limits = limits
-        self.graph = Graph()
-        self.merges: list[Merge] = []
-        self.merge_counts: list[int] = []  # at each of a traced run's snapshots
+    One that `is_kept` outlives its runs, and may be used from any thread. Any other ends in one extraction, for which
+    it keeps back time and puts its best term aside.
+    """
+
+    def __init__(self, core: Core, options: Options, is_kept: bool = False) -> None:
+        self.core = core
+        self.roots: list[Expr] = []  # the terms whose cheapest forms matter; the first is the query's
+        self.preferred: set[Expr] = set()  # the terms that win ties
         self.iterations: list[Iteration] = []
-        self.stop: Stop | None = None
-        self.best: dict[int, Expr] = {}  # by class; stale after a step until `advance`
-        self.found: list[tuple[Law, Found]] = []  # by the last step
-        self._log = lowering.workspace.log
-        self._normalises = options.builtin
-        self._keeps_all = options.explores
-        self._waiting: dict[Law, list[Found]] = {}
-        self._seen: set[tuple[Law, Found]] = set()
-        self._blocked: dict[tuple[Law, Found], list[Expr]] = {}  # with the terms that the guard was tried on
-        self._allowances = Allowances()
-        self._lowered: set[Expr] = set()
-        self._explored: set[tuple[Term, Rewriter]] = set()
-        self._frontier: list[tuple[Term, Rewriter]] = []
-        self._declined: list[Declined] = []  # those that are held back
-        self._literals: dict[int, Expr] = {}  # by class, as `best`
-        self._exhausted: Stop | None = None
-        self.root = self.graph.add(lowering.input)
-        self.preferred = set(postorder(self._lower(lowering.input) if self._normalises else lowering.input))
-        self._initial_nodes = self.graph.size
-        self._max_nodes = limits.nodes(self.graph.size)
+        self.stop = Stop.SATURATED
+        self.explores = options.explores
+        self._options = options
+        self._best: dict[Expr, Expr] = {}  # for each root, as it was last extracted
+        self._aside: Expr | None = None  # of the first root; when it is extracted depends on the clock
+        self._scored = 0  # the size of the e-graph at that time
+        self._next_extraction = math.inf
+        self._lacked_room = False  # in the last iteration
+        self._is_kept = is_kept
+        threaded = is_kept or (options.max_nodes or 0) > _THREADED_NODES
+        self._database = Database(program_for(options.rules), threaded)
+        self._requests = Requests(core, self.preferred)
+        self._descent = Descent(core)
+        self._histories: dict[bool, History] = {}
+        self._graph: Graph | None = None
 
     @property
-    def wants_matches(self) -> bool:
-        return self._exhausted is None and len(self.iterations) < self.limits.iterations
+    def database(self) -> Database:
+        """The e-graph. If it was closed or interrupted, it is built again from its journal."""
+        if not self.is_open:
+            self._database = Database.from_journal(self._database.journal)
+        return self._database
 
     @property
-    def may_explode(self) -> bool:
-        return self._keeps_all or self.graph.size > self._initial_nodes + _HARMLESS_GROWTH
-
-    def expect(self, matches: int) -> bool:
-        """Whether the backend may look for up to so many matches. If not, the graph has outgrown its limit."""
-        if matches <= max(_LEAST_MATCHES, _MATCHES_PER_NODE * self._max_nodes):
-            return True
-        self._exhausted = Stop.NODE_LIMIT
-        return False
+    def is_open(self) -> bool:
+        return self._database.is_open
 
     @property
-    def cheapest(self) -> Expr:
-        """In which no bound variable is free, as `x` would be if `x * 0` from within a function stood for a 0."""
-        cheapest, scopes = self.best[self.graph.classes[self.root]], self.lowering.scopes
-        if not (scopes.binders and (escaped := scopes.free_in(cheapest) & scopes.binders)):
-            return cheapest
-        bound = set(scopes.members(scopes.binders))
-        closed = cheapest_terms(self.graph, self.preferred, lambda node: node not in bound)
-        classes = {term: own for own, term in self.best.items()}
-        mended: dict[Expr, Expr | None] = {}
-        for node in postorder(cheapest):
-            if not scopes.free[node] & escaped:
-                mended[node] = node
-                continue
-            args = [part for arg in node.args if (part := mended[arg]) is not None]
-            whole = args and len(args) == len(node.args)
-            mended[node] = with_args(node, args) if whole else closed.get(classes.get(node, -1))
-        result = mended[cheapest]
-        return self.lowering.input if result is None or scopes.free_in(result) & scopes.binders else result
+    def size(self) -> int:
+        """The number of e-nodes when they were last counted."""
+        return self._database.size
 
-    def include(self, expr: Expr) -> int:
-        """Add another term to be rewritten, before the first step, and give its number."""
-        if self._normalises:
-            self._lower(expr)
-        return self.graph.add(expr)
+    def close(self) -> None:
+        """Free the e-graph, and keep its journal."""
+        self._database.close()
 
-    def advance(self, renamed: bool) -> None:
-        """Take in the backend's step, then stop or add the next round's terms."""
-        started = time.perf_counter()
-        graph = self.graph
-        self.best = cheapest_terms(graph, self.preferred)
-        self._literals = {graph.classes[number]: graph.terms[number] for number in graph.literals}
-        cheapest = self.cheapest
-        if self._log is not None:
-            self._log.snapshots.append(Snapshot(list(graph.classes), cheapest))
-            self.merge_counts.append(len(self.merges))
-        if self.iterations:
-            last = self.iterations[-1]
-            last.nodes, last.classes, last.cost = graph.size, len(self.best), cheapest.cost
-        if cheapest.op is ops.CONST and not self._keeps_all:
-            self._finish(Stop.SETTLED)
-            return
-        if not self.wants_matches:
-            self._finish(self._exhausted or Stop.ITERATION_LIMIT)
-            return
-        iteration = Iteration(nodes=graph.size, classes=len(self.best), cost=cheapest.cost)
-        self.iterations.append(iteration)
-        self._queue_matches(renamed)
-        self._allowances.begin(self._max_nodes - graph.size, self.limits.iterations - len(self.iterations) + 1)
+    def abandon(self) -> None:
+        """Free the e-graph without waiting for egglog, whose state is unknown after an interrupt."""
+        if self.is_open:
+            self._database.engine.close()
+
+    def add(self, term: Expr, *equal: Merge) -> None:
+        """Add a term as a root, with any equalities that are known already."""
+        if term not in self._best:
+            self.roots.append(term)
+            self._best[term] = term
+        self.database.perform(Add((term,), equal))
+        self._forget()
+
+    def name(self, term: Expr) -> None:
+        """Add a term so that it can be extracted, without making it a root."""
+        if term not in self.database.numbers:
+            self.database.perform(Add((term,)))
+            self._forget()
+
+    def undo(self) -> None:
+        """Take back the last addition."""
+        self.abandon()
+        self._database.journal.entries.pop()
+        self._forget()
+
+    def add_lowered(self, term: Expr) -> None:
+        """Add a term as a root, together with what lowering makes of it if lowering is on."""
+        lowered = self._descent.start(term, self._options.default_cost) if self.core.normalises else term
+        is_safe = lowered is not term and self.core.hazard(term, lowered, one_step=False) is None
+        self.preferred.update(postorder(lowered))
+        self.add(term, *[Merge(term, lowered, Lowered())] * is_safe)
+        if is_safe and lowered.cost <= term.cost:
+            self._best[term] = lowered
+
+    @contextmanager
+    def scope(self) -> Iterator[None]:
+        """Undo, at the end of a `with` block, all that was done within it."""
+        roots, best, preferred = list(self.roots), dict(self._best), set(self.preferred)
+        self.database.perform(Push())
         try:
-            if self._keeps_all:
-                self._fold()
-            if self._normalises:
-                self._lower(cheapest)
-                self._take_declined(iteration)
-            self._apply_matches(iteration)
-        except LimitError:  # the rules built a literal too long to hold; what was found before still stands
-            self._exhausted = Stop.NODE_LIMIT
-        self._charge_to(None)
-        held_back = self._frontier or self._declined or any(self._waiting.values())
-        if not graph.has_news and (self._exhausted or not held_back):
-            # A match that was dropped for its cost could still add something.
-            self._finish(
-                self._exhausted
-                or self.limits.reached
-                or (Stop.SETTLED if self.lowering.workspace.has_pruned else Stop.SATURATED)
-            )
-        iteration.seconds = time.perf_counter() - started
+            yield
+        finally:
+            self._database.pop()
+            self.roots, self._best, self.preferred, self._scored = roots, best, preferred, 0
+            self._aside = None
+            self._requests, self._descent = Requests(self.core, preferred), Descent(self.core)
+            self._forget()
 
-    def _finish(self, stop: Stop) -> None:
-        self.stop = stop
-        # A batch keeps its finished searches, and these can be far larger than the graph.
-        self._seen, self._waiting, self.found = set(), {}, []
+    def are_equal(self, first: Expr, second: Expr) -> bool:
+        return self.database.are_equal(first, second)
 
-    def _charge_to(self, law: Law | None) -> None:
-        if self._log is not None:
-            self._log.charge_to(law)
-
-    def _count(self, law: Law, nodes: int, iteration: Iteration) -> None:
-        """Account for a match that added something."""
-        iteration.applied[law.name] += 1
-        self._allowances.spend(law, nodes)
-        if self._log is not None:
-            self._log.nodes[law] += nodes
-
-    def _note(
+    def run(
         self,
-        law: Law,
-        bindings: Iterable[Expr],
-        outcome: Outcome,
-        before: Expr,
-        after: Expr | None = None,
-        cause: Expr | Hazard | None = None,
+        goal: Callable[[], bool] | None = None,
+        only: Container[str] | None = None,
+        watch: Callable[[Search], None] | None = None,
     ) -> None:
-        if self._log is not None:
-            self._log.applications.append(
-                Application(law, before, tuple(bindings), outcome, after, cause, self._log.iteration)
-            )
+        """Iterate within the core's limits, adding to `iterations`, and set `stop`.
 
-    def _may_grow(self) -> bool:
-        if self._exhausted is None:
-            self._exhausted = Stop.NODE_LIMIT if self.graph.size >= self._max_nodes else self.limits.reached
-        return self._exhausted is None
+        With `only`, just the rules of those names run, and nothing is lowered. `watch` is called after each iteration.
+        """
+        core, first = self.core, len(self.iterations)
+        self._next_extraction = time.monotonic() + _EXTRACTION_INTERVAL if not self._is_kept else math.inf
+        self._lacked_room = False
+        laws = usual_laws(core, None if self.explores else self.roots[0]) if only is None else named_laws(core, only)
+        try:
+            with self._in_time():
+                schedule = Schedule(self.database, core.limits.nodes(self.database.size), self._seconds_left)
+                while (stop := self._reason_to_stop(goal, schedule)) is None:
+                    if (stop := self._iterate(laws, schedule, self.core.normalises and only is None)) is not None:
+                        break
+                    if watch is not None:
+                        watch(self)
+                self.stop = Stop.GOAL if goal is not None and goal() else stop
+        except BaseException as error:
+            self.abandon()
+            if not isinstance(error, deadline.OutOfTimeError):
+                raise
+            self.stop = Stop.TIME_LIMIT
+        finally:
+            self._forget()
+            self._describe_later(self.iterations[first:])
 
-    def _merge(self, number: int, before: Expr, after: Expr, reason: Instance | Declined | Lowered | Builtin) -> bool:
-        self.merges.append(Merge(before, after, reason))
-        return self.graph.merge(number, after)
+    def finish(self) -> Expr:
+        """Return the first root's cheapest term, which is lowered once more if it is new. This ends the iterations."""
+        root = self.roots[0]
+        try:
+            with self._in_time():
+                for _ in range(_FINAL_LOWERINGS if self.is_open else 0):
+                    best = self.cheapest(root)
+                    merge = self._descent.lower(best) if self.core.normalises and self.iterations else None
+                    if merge is None or merge.after.cost >= best.cost:
+                        break
+                    self.database.perform(Add((), (merge,)))
+                    self._best[root], self.iterations[-1].nodes = merge.after, self.database.size
+        except deadline.OutOfTimeError:
+            self.abandon()
+            self.stop = Stop.TIME_LIMIT
+        except LimitError:  # a literal too long to hold; what was found before still stands
+            self.stop = Stop.NODE_LIMIT
+        self._forget()
+        self._describe_later(self.iterations)
+        return self.best_so_far
 
-    def _lower(self, expr: Expr, number: int | None = None) -> Expr:
-        """Merge a term, which is in class `number` or in the graph, with what lowering makes of it."""
-        lowering = self.lowering
-        normal = lowering.normal_form(expr)
-        finished = lowering.finish(normal)
-        lowered = lowering.spell(finished)
-        if expr not in self._lowered:
-            self._lowered.add(expr)
-            self._frontier += [(normal, lowering.normalise), (finished, lowering.finish)]
-            if lowered is not expr and lowering.hazard(expr, lowered, one_step=False) is None:
-                self._merge(self.graph.add(expr) if number is None else number, expr, lowered, Lowered(True))
-        return lowered
+    @property
+    def best_so_far(self) -> Expr:
+        """The first root's cheapest term when it was last extracted."""
+        best = self._best[self.roots[0]]
+        return self._aside if self._aside is not None and self._aside.cost < best.cost else best
 
-    def _fold(self) -> None:
-        graph = self.graph
-        literals = dict(self._literals)
-        for number in range(graph.loaded):
-            term, kids = graph.terms[number], [graph.classes[child] for child in graph.children[number]]
-            if (
-                graph.classes[number] not in literals
-                and term.op is not ops.VAR
-                and all(kid in literals for kid in kids)
-            ):
-                node = make(term.op, tuple([literals[kid] for kid in kids]), term.value, term.sort)
-                value = node if node.op is ops.CONST else folded(node)
-                if value is not None:
-                    literals[graph.classes[number]] = value
-                    self._merge(number, node if node is not value else term, value, Builtin.FOLD)
+    def cheapest(self, term: Expr) -> Expr:
+        """Return the cheapest term that equals an added one, which may be unsafe to put in its place."""
+        is_hurried = self.core.limits.timed and term in self.roots[:1]
+        best = self._no_dearer_than(term, self.best_so_far if is_hurried else self._best.get(term, term))
+        if term in self._best:
+            self._best[term] = best
+        return best
 
-    def _is_pruned(self, law: Law, before: Expr, after: Expr) -> bool:
-        is_pruned = after.cost > before.cost and self.limits.prunes(law)
-        self.lowering.workspace.has_pruned |= is_pruned
-        return is_pruned
+    def _no_dearer_than(self, term: Expr, known: Expr) -> Expr:
+        """In a large e-graph, it is not worth finding another term of the same cost as one that is known."""
+        if not self.database.is_small and self.database.least_cost(term) == known.cost:
+            return known
+        contents = self.database.cheapest([term], self.preferred)
+        return contents.best[contents.roots[0]]
 
-    def _take_declined(self, iteration: Iteration) -> None:
-        """Add what lowering matched but did not find cheaper at once."""
-        lowering = self.lowering
-        frontier, self._frontier = self._frontier, []
-        for term, rewriter in frontier:
-            if (term, rewriter) in self._explored:
-                continue
-            self._explored.add((term, rewriter))
-            frontier += [(child, rewriter) for child in term.args]
-            self._declined += [Declined(term, match) for match in rewriter.declined.get(term, ())]
-        waiting, self._declined = self._declined, []
-        for declined in waiting:
-            term, match = declined
-            if not (self._allowances.left(match.law) and self._may_grow()):
-                self._allowances.hold_back(match.law)
-                iteration.held_back[match.law.name] += 1
-                self._declined.append(declined)
-                continue
-            self._charge_to(match.law)
-            before, after = (lowering.spell(lowering.finish(side)) for side in (term, match.after))
-            bindings = map(lowering.spell, match.bindings)  # read only by a trace
-            if self._is_pruned(match.law, before, after):
-                self._note(match.law, bindings, Outcome.COST, before, after)
-                continue
-            if (hazard := lowering.hazard(before, after, one_step=False)) is not None:
-                iteration.blocked[match.law.name] += 1
-                self._note(match.law, bindings, Outcome.UNSAFE, before, after, hazard)
-                continue
-            size = self.graph.size
-            added = self._merge(self.graph.add(before), before, after, declined)
-            self._note(match.law, bindings, Outcome.FIRED if added else Outcome.PREEMPTED, before, after)
-            self._lower(after)
-            if added:
-                self._count(match.law, self.graph.size - size, iteration)
+    def graph(self) -> Graph:
+        """Return a copy of the whole e-graph, which starts with the terms that were added."""
+        if self._graph is None:
+            was_open = self.is_open
+            graph = Graph(self.database.numbers)
+            graph.update(self.database.contents(self.preferred))
+            self._graph = graph
+            if not was_open:
+                self.close()
+        return self._graph
 
-    def _queue_matches(self, renamed: bool) -> None:
-        classes = self.graph.classes
+    def history(self, detailed: bool = False) -> History:
+        """Return the log of all that was done, by doing it again."""
+        if True in self._histories:
+            return self._histories[True]
+        if detailed not in self._histories:
+            self._histories[detailed] = History(self.core, self._database.journal, self.preferred, detailed)
+        return self._histories[detailed]
 
-        def current(found: Found) -> Found:
-            return tuple([classes[number] for number in found])
+    def _describe_later(self, iterations: Sequence[Iteration]) -> None:
+        """Have the details of the last iterations worked out when they are first read."""
+        describe = partial(complete, iterations, self.core, self._database.journal.copy(), self.preferred)
+        for iteration in iterations:
+            iteration.defer(describe)
 
-        if renamed:
-            self._seen = {(law, current(found)) for law, found in self._seen}
-            self._waiting = {law: list(dict.fromkeys(map(current, queue))) for law, queue in self._waiting.items()}
-            blocked, self._blocked = self._blocked, {}
-            for (law, found), tried in blocked.items():
-                found = current(found)
-                if tried == self._terms(law, found):
-                    self._blocked[law, found] = tried
-                else:
-                    self._waiting.setdefault(law, []).append(found)
-        for law, found in sorted(set(self.found) - self._seen, key=lambda match: (match[0].number, match[1])):
-            self._seen.add((law, found))
-            self._waiting.setdefault(law, []).append(found)
-        self.found = []
+    def _forget(self) -> None:
+        self._histories, self._graph = {}, None
 
-    def _apply_matches(self, iteration: Iteration) -> None:
-        graph, allowances = self.graph, self._allowances
-        for law in sorted(self._waiting, key=lambda law: law.number):
-            queue, done = self._waiting[law], 0
-            self._charge_to(law)
-            while done < len(queue) and allowances.left(law) and self._may_grow():
-                size = graph.size
-                if self._apply(law, queue[done], iteration):
-                    self._count(law, graph.size - size, iteration)
-                done += 1
-            del queue[:done]
-            if queue:
-                iteration.held_back[law.name] += len(queue)
-                allowances.hold_back(law)
+    def _in_time(self) -> AbstractContextManager[None]:
+        """An e-graph that is kept is not given up, since to build it again takes longer than to wait."""
+        left = self.core.limits.seconds_left
+        return deadline.within(None if left is None or self._is_kept else left + _OVERTIME)
 
-    def _terms(self, law: Law, found: Found) -> list[Expr]:
-        """The cheapest term for each variable, which for `$c` may not be the literal: an operator can cost 0."""
-        pairs = zip(law.variables, found[1:], strict=True)
-        return [(self._literals if is_literal_variable(variable) else self.best)[own] for variable, own in pairs]
+    def _seconds_left(self) -> float:
+        """Return the time that is left, less what it will take to extract from the nodes that are new."""
+        left = self.core.limits.seconds_left
+        extraction = 0 if self._is_kept else (self.size - self._scored * 0.8) * SCORING_SECONDS
+        return math.inf if left is None else left - extraction
 
-    def _apply(self, law: Law, found: Found, iteration: Iteration) -> bool:
-        """Whether the match added anything."""
-        lowering, graph, root = self.lowering, self.graph, found[0]
-        holes = dict(zip(law.variables, found[1:], strict=True))
-        if not law.rewrite.rhs.flags & HAS_BINDER and graph.find(law.rewrite.rhs, holes) == root:
-            if self._log is not None:
-                self._note(law, self._terms(law, found), Outcome.PREEMPTED, self.best[root])
-            return False
-        terms = self._terms(law, found)
-        bindings = dict(zip(law.variables, terms, strict=True))
-        if any(variable.sort not in (term.sort, SAME) for variable, term in bindings.items()):
-            return False
-        before = graph.matched(law.rewrite.lhs, holes, bindings).get(root)
-        if before is None:  # the same shape at another sort
-            return False
-        after = attempt(lowering, law, bindings, before, self._normalises)
-        if isinstance(after, Refusal):
-            iteration.blocked[law.name] += 1
-            if isinstance(after.cause, Hazard) or not is_numeric(after.cause):
-                self._blocked[law, found] = terms
-            outcome = Outcome.UNSAFE if isinstance(after.cause, Hazard) else Outcome.GUARD
-            self._note(law, terms, outcome, before, cause=after.cause)
-            return False
-        if after is before or graph.class_of(after) == root:
-            self._note(law, terms, Outcome.PREEMPTED, before, after)
-            return False
-        if not self.limits.prunes(law):
-            added = self._merge(root, before, after, Instance(law, bindings))
-            self._note(law, terms, Outcome.FIRED if added else Outcome.PREEMPTED, before, after)
-            if self._normalises:
-                self._lower(after)
-            return added
-        finished = lowering.spell(lowering.finish(lowering.convert(after)))
-        is_known = graph.class_of(finished) == root
-        if is_known or self._is_pruned(law, self.best[root], finished):
-            self._note(law, terms, Outcome.PREEMPTED if is_known else Outcome.COST, before, finished)
-            return False
-        if (hazard := lowering.hazard(after, finished, one_step=False)) is not None:
-            self._note(law, terms, Outcome.UNSAFE, before, finished, hazard)
-            return False
-        self._note(law, terms, Outcome.FIRED, before, after)
-        self.merges.append(Merge(before, after, Instance(law, bindings)))
-        self._merge(root, after, finished, Lowered(False))
-        self._lower(finished)
-        return True
+    def _reason_to_stop(self, goal: Callable[[], bool] | None, schedule: Schedule) -> Stop | None:
+        if goal is not None and goal():
+            return Stop.GOAL
+        if not self.roots:
+            return Stop.SATURATED
+        if self._database.has_clash and self._options.blames:  # a rule is unsound, and soon all terms would be equal
+            return Stop.SETTLED
+        if self._seconds_left() <= 0:
+            return Stop.TIME_LIMIT
+        if self._database.size >= schedule.max_nodes:
+            return Stop.NODE_LIMIT
+        if len(self.iterations) < self.core.limits.iterations:
+            return None
+        return Stop.NODE_LIMIT if self._lacked_room else Stop.ITERATION_LIMIT
+
+    def _iterate(self, laws: Laws, schedule: Schedule, lowers: bool) -> Stop | None:
+        """Run one iteration, and return the reason to stop if it gives one."""
+        database, started = self._database, time.perf_counter()
+        database.perform(Begin())
+        self.iterations.append(iteration := Iteration(nodes=database.size))
+        if self.core.log is not None:
+            self.core.log.iteration = len(self.iterations)
+        rules = database.program.active(laws, frozenset(database.sizes), database.flags)
+        largest = database.largest_literal
+        rules = [rule for rule in rules if rule.above < largest]
+        lowers = lowers and self._has_arithmetic()
+        whole = self._read(whole=True) if lowers and database.size <= _LOWERED_NODES else None
+        bounds = schedule.affordable(rules, whole)
+        matches_too_often = len(bounds) < len(rules)
+        bounds = {rule: bound for rule, bound in bounds.items() if bound}
+        is_long = self.core.limits.timed and not self._is_kept and sum(bounds.values()) > _LONG_STEP
+        if is_long or time.monotonic() > self._next_extraction:
+            self._put_best_aside()
+
+        replies, has_overflowed = Replies(), False
+        try:
+            self._consult(list(bounds), schedule.max_nodes, lowers, whole, replies)
+        except deadline.OutOfTimeError:
+            raise
+        except LimitError:  # the rules built a literal too long to hold; what was found before still stands
+            has_overflowed = True
+        rewrites = {rule: bound for rule, bound in bounds.items() if rule.kind is Kind.REWRITE}
+        if replies.answers:
+            database.perform(Answers(tuple(replies.answers)))
+        database.perform(Note(tuple(rewrites), tuple(replies.notes), replies.held_back))
+        has_joined = database.size > iteration.nodes  # a guard's terms
+        step = schedule.step({r: n for r, n in rewrites.items() if not database.awaits_an_answer(r)}, replies.growth)
+        if replies.merges:
+            database.perform(Add((), tuple(replies.merges)))
+        self._forget()
+        iteration.nodes, iteration.seconds = database.size, time.perf_counter() - started
+
+        self._lacked_room = step.lacked_room
+        if has_overflowed:
+            return Stop.NODE_LIMIT
+        if step.lacked_time:
+            return Stop.TIME_LIMIT
+        if step.changed or replies.merges or has_joined or self._seconds_left() <= 0:
+            return None
+        if step.lacked_room or not replies.is_complete or matches_too_often:
+            return Stop.NODE_LIMIT
+        if lowers and self._descent.has_more:
+            return None
+        # A match that was dropped for its cost could still add something.
+        return self.core.limits.reached or (Stop.SETTLED if self.core.has_pruned else Stop.SATURATED)
+
+    def _consult(
+        self, rules: Sequence[CompiledRule], max_nodes: int, lowers: bool, whole: Contents | None, replies: Replies
+    ) -> None:
+        """Answer the rules' requests, and lower the new terms. `whole` is the e-graph, if it has been read."""
+        database = self._database
+        asked = database.ask([rule for rule in rules if rule.kind is not Kind.REWRITE])
+        if not (asked or lowers):
+            return
+        if whole is None:
+            contents = self._read(bool(database.flags & IMPURE), asked)  # the order of impure operands needs the whole
+        else:
+            contents = whole
+            contents.tables |= database.engine.read(asked) if asked else {}
+
+        def may_go_on(growth: int) -> bool:
+            return database.size + growth < max_nodes and self._seconds_left() > 0
+
+        if asked:
+            self._requests.answer(database, contents, rules, may_go_on, len(self.iterations), replies)
+        if lowers:
+            self._descent.step(contents, may_go_on, len(self.iterations), replies)
+
+    def _read(self, whole: bool, asked: Sequence[str] = ()) -> Contents:
+        database = self._database
+        mirrors = [table.matched for table in database.tables if whole and table.matched != table.name]
+        contents = database.cheapest(self.roots, self.preferred, asked, whole, mirrors)
+        self._best.update(zip(self.roots, map(contents.best.__getitem__, contents.roots), strict=True))
+        return contents
+
+    def _has_arithmetic(self) -> bool:
+        """Whether lowering can know anything of the e-graph's terms that the rules in egglog do not."""
+        operators = [table.sample.op for table in self._database.tables]
+        is_known = any(not isinstance(op, DeclaredOp) or op.definition is not None for op in operators)
+        return is_known or bool(self.core.assumptions or self.core.scopes.binders)
+
+    def _put_best_aside(self) -> None:
+        self._aside = self._no_dearer_than(self.roots[0], self.best_so_far)
+        self._scored, self._next_extraction = self.size, time.monotonic() + _EXTRACTION_INTERVAL

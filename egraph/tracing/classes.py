@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
-from quotient.extraction.enodes import ENode, enodes
 from quotient.ir import ops
 from quotient.ir.expr import Expr, postorder, with_args
 from quotient.rules.model import is_literal_variable
-from quotient.saturation.cheapest import cheapest_terms
+from quotient.saturation.cheapest import ENode, cheapest_terms
 from quotient.saturation.graph import Graph
 
 Holes = dict[Expr, int]
@@ -25,13 +24,13 @@ class Classes:
     """A graph only grows, so an earlier state of it is the classes that its first terms then had."""
 
     def __init__(self, final: Graph, classes: list[int], preferred: Container[Expr] = ()) -> None:
-        self.graph = graph = Graph()
-        for term in final.terms[: len(classes)]:
-            graph.add(term)
-        graph.classes = classes
-        self.best = cheapest_terms(graph, preferred)
+        self.graph = Graph(final.terms[: len(classes)])
+        self.graph.classes = classes
+        nodes = self.graph.enodes()
+        self.best = cheapest_terms(nodes, preferred)
         self.members: dict[int, list[ENode]] = {}
-        for node in enodes(graph):
+        self._owners = {(term.op, term.value, kids): owner for term, owner, kids in nodes}
+        for node in nodes:
             self.members.setdefault(node.owner, []).append(node)
 
     def terms(self, owner: int) -> list[Expr]:
@@ -43,7 +42,7 @@ class Classes:
 
     def find(self, expr: Expr) -> int | None:
         """The class that holds an expression, in whatever form the graph has its parts."""
-        owners = {(n.term.op, n.term.value, n.children): n.owner for nodes in self.members.values() for n in nodes}
+        owners = self._owners
         found: dict[Expr, int] = {}
         for node in postorder(expr):
             kids = tuple([found[arg] for arg in node.args])

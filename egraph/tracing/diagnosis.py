@@ -13,7 +13,7 @@ from quotient.ir.expr import Expr, postorder, with_args
 from quotient.limits import Stop
 from quotient.matching.library import Law
 from quotient.report import Outcome
-from quotient.rules.model import Rule
+from quotient.rules.model import Rule, Stage
 from quotient.tracing.catalog import is_shipped, rule_named
 from quotient.tracing.events import Events
 from quotient.tracing.model import Event, Remedy, WhyNot
@@ -146,7 +146,7 @@ class _Case:
 def _remedy(rule: Rule, recording: Recording, finding: Event, rivals: dict[str, None]) -> Remedy | None:
     """The first change of options with which a new run gets the rule further."""
     order = list(Outcome)
-    for change in _changes(recording, finding, rivals):
+    for change in _changes(rule, recording, finding, rivals):
         keywords = recording.keywords | change
         keywords["assume"] = [*recording.query.assumptions, *(finding.assume if "assume" in change else ())]
         if "disable" in change:
@@ -163,8 +163,10 @@ def _remedy(rule: Rule, recording: Recording, finding: Event, rivals: dict[str, 
     return None
 
 
-def _changes(recording: Recording, finding: Event, rivals: dict[str, None]) -> Iterator[dict[str, Any]]:
+def _changes(rule: Rule, recording: Recording, finding: Event, rivals: dict[str, None]) -> Iterator[dict[str, Any]]:
     run = recording.run
+    if rule.stage is Stage.UPHILL and recording.options.effort != "max":
+        yield {"effort": "max"}
     if finding.outcome in (Outcome.GUARD, Outcome.LIMIT) and run.stop is Stop.LOWERED:
         yield {"effort": "full"}
     if finding.assume:
@@ -177,4 +179,4 @@ def _changes(recording: Recording, finding: Event, rivals: dict[str, None]) -> I
         if run.stop is Stop.ITERATION_LIMIT:
             yield {"max_iterations": (len(run.report.iterations) + 1) * _MORE}
         elif run.stop is Stop.NODE_LIMIT and finding.outcome is Outcome.LIMIT:
-            yield {"max_nodes": max(recording.search.graph.size * _MORE, 100)}
+            yield {"max_nodes": max(len(recording.search.graph.enodes()) * _MORE, 100)}

@@ -7,7 +7,6 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-from quotient.explanation.places import instance
 from quotient.explanation.wording import told_value
 from quotient.facts.prover import Facts
 from quotient.ir import ops
@@ -23,6 +22,7 @@ from quotient.normal.conversion import Conversion
 from quotient.normal.ring import UNIQUE
 from quotient.normal.term import Term
 from quotient.report import Outcome
+from quotient.saturation.instances import instance
 from quotient.tracing.model import Event, Need
 from quotient.tracing.recording import Recording
 from quotient.tracing.way import Move

@@ -102,7 +102,7 @@ class Work:
     matches: int  # that were looked at, also within guards and trials of other rules
     useful: int  # steps of lowering and merges that added something
     nodes: int  # added to the e-graph
-    seconds: float  # in Python: egglog matches all rules at once
+    seconds: float  # in Python, and in egglog's search for its matches
 
 
 @dataclass(frozen=True)

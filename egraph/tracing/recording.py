@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from quotient.core import Core
 from quotient.engine import solve
 from quotient.facts.prover import Facts
 from quotient.ir.errors import QuotientError, UsageError
@@ -39,11 +40,14 @@ class Recording:
             raise run
         self.run = run
         kept = workings(run)
-        self.lowering, self.search, self.best = kept.lowering, kept.search, kept.best
+        self.lowering, self.best, self.core = kept.lowering, kept.best, Core(kept.lowering, self.options.builtin)
         self.greedy = [] if self.options.builtin else list(kept.greedy)  # fast effort's merges without the normal form
         workspace = self.lowering.workspace
         assert workspace.log is not None
         self.log, workspace.log = workspace.log, None  # looking into the run is no part of it
+        self.search = None if kept.search is None else kept.search.history(detailed=True)
+        if self.search is not None:
+            self.log.applications += self.search.applications
         self.seen: set[tuple[int, Term]] = set()
         self.way: list[Move] = []
         self.lowered = self.lowering.input
@@ -71,6 +75,6 @@ class Recording:
     def classes(self, iteration: int) -> Classes:
         """The e-graph at the end of an iteration, or as lowering left it."""
         assert self.search is not None
-        snapshots = self.log.snapshots
+        snapshots = self.search.snapshots
         classes = snapshots[min(iteration, len(snapshots) - 1)].classes
         return Classes(self.search.graph, classes, self.search.preferred)

@@ -6,7 +6,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import pairwise
 
+from quotient.core import Alternative
 from quotient.explanation.edits import Chain, Edit, Use
 from quotient.explanation.forms import Forms
 from quotient.explanation.places import Path, put
@@ -20,7 +22,7 @@ from quotient.lowering.steps import Builtin, Match
 from quotient.matching.library import Law
 from quotient.normal.term import Term
 from quotient.report import Outcome
-from quotient.saturation.search import Declined, Instance, Lowered, Merge
+from quotient.saturation.merges import Instance, Lowered, Merge
 from quotient.tracing.events import Events, dearer, hopelessness
 from quotient.tracing.model import Event, Phase, Trace, Work
 from quotient.tracing.recording import Recording
@@ -59,7 +61,7 @@ class Tracer:
         events = (*self._steps(), *self.left_in_lowering())
         if recording.search is None:
             return Phase(0, events, recording.run.result)
-        classes, best = recording.log.snapshots[0]
+        classes, best, _ = recording.search.snapshots[0]
         nodes = sum(map(len, recording.classes(0).members.values()))
         return Phase(0, events, self._events.restore(best), {}, nodes, len(set(classes)))
 
@@ -146,28 +148,20 @@ class Tracer:
         recording, search = self._recording, self._recording.search
         if search is None:
             return
-        snapshots, seen = recording.log.snapshots, set(recording.seen)
-        ends = [*search.merge_counts, len(search.merges)]
-        for number, iteration in enumerate(search.iterations, 1):
-            is_last = number == len(snapshots)
-            merges = search.merges[ends[number - 1] : ends[number]]
+        seen = set(recording.seen)
+        for number, (before, after) in enumerate(pairwise(search.snapshots), 1):
+            merges = search.merges[before.merges : after.merges]
             events = (*self._fired(merges, number, seen), *sorted(self._left(number), key=promise))
-            best = self._events.restore(snapshots[number - is_last].best)
-            yield Phase(number, events, best, dict(iteration.held_back), iteration.nodes, iteration.classes)
+            nodes, held_back = recording.run.report.iterations[number - 1].nodes, dict(+search.held_back[number])
+            yield Phase(number, events, self._events.restore(after.best), held_back, nodes, len(set(after.classes)))
 
     def _fired(self, merges: Sequence[Merge], number: int, seen: set[tuple[int, Term]]) -> Iterator[Event]:
-        added = {(a.law, a.before, a.after) for a in self._applications[number] if a.outcome is Outcome.FIRED}
         for merge in merges:
-            before, after, reason = merge
-            if isinstance(reason, Lowered):
-                way = lowering_moves(self._recording.lowering, before, seen, reason.normalised)
-                yield from (self._events.moved(move, number) for move in way if move.name is not None)
-                if before is not after and all(move.name is None for move in way):
-                    yield self._merged(merge, number)
-            elif (
-                isinstance(reason, Builtin)
-                or (reason.law if isinstance(reason, Instance) else reason.match.law, before, after) in added
-            ):
+            is_lowering = isinstance(merge.reason, Lowered)
+            way = lowering_moves(self._recording.lowering, merge.before, seen) if is_lowering else []
+            moves = [move for move in way if move.name is not None]
+            yield from (self._events.moved(move, number) for move in moves)
+            if not moves:
                 yield self._merged(merge, number)
 
     def _merged(self, merge: Merge, number: int) -> Event:
@@ -175,9 +169,8 @@ class Tracer:
         if isinstance(reason, Instance):
             bindings = [reason.bindings[variable] for variable in reason.law.variables]
             return events.event(reason.law, Outcome.FIRED, before, after, bindings, number)
-        if isinstance(reason, Declined):
-            spelled = map(self._recording.lowering.spell, reason.match.bindings)
-            return events.event(reason.match.law, Outcome.FIRED, before, after, spelled, number)
+        if isinstance(reason, Alternative):
+            return events.event(reason.law, Outcome.FIRED, before, after, reason.bindings, number)
         name = reason.value if isinstance(reason, Builtin) else LOWERING
         return Event(name, Outcome.FIRED, number, events.restore(before), events.restore(after))
 
@@ -196,7 +189,7 @@ def _apply_everywhere(chain: Chain, merge: Merge) -> None:
         path, node = stack.pop()
         chain.spend(1 + len(path) // 8)
         if node is before:
-            chain.edit(path, after, Use(*reason) if isinstance(reason, Instance) else reason)
+            chain.edit(path, after, Use(reason.law, reason.bindings) if isinstance(reason, Instance) else reason)
         elif node.depth > before.depth:
             stack += [((*path, place), arg) for place, arg in reversed(list(enumerate(node.args)))]
 
@@ -208,9 +201,11 @@ def _profile(recording: Recording, fired: Sequence[Event]) -> tuple[Work, ...]:
     useful = Counter(event.rule for event in fired)
     nodes: Counter[str] = Counter()
     seconds: defaultdict[str, float] = defaultdict(float)
-    for law, spent in log.seconds.items():
+    search = recording.search
+    for law, spent in [*log.seconds.items(), *(() if search is None else search.seconds.items())]:
         if law is not None:
-            nodes[law.name] += log.nodes[law]
             seconds[law.name] += spent
+    for law, added in () if search is None else search.nodes.items():
+        nodes[law.name] += added
     work = [Work(name, matches[name], useful[name], nodes[name], spent) for name, spent in seconds.items()]
     return tuple(sorted(work, key=lambda entry: (-entry.nodes, -entry.seconds)))

@@ -13,8 +13,8 @@ from quotient.normal.term import COMPARISONS, Term
 from quotient.report import Outcome
 from quotient.rules.model import Stage
 from quotient.saturation.greedy import written_matches
-from quotient.saturation.instances import Refusal, attempt
-from quotient.saturation.search import Instance
+from quotient.saturation.instances import Refusal, attempt, right_side
+from quotient.saturation.merges import Instance
 from quotient.tracing.events import Events, hopelessness
 from quotient.tracing.model import Event
 from quotient.tracing.recording import Recording
@@ -87,17 +87,15 @@ class Untried:
         recording = self._recording
         if recording.search is None or recording.run.stop not in LIMITS:
             return
-        classes = recording.classes(len(recording.search.iterations))
-        classes.graph.index()
+        classes = recording.classes(len(recording.run.report.iterations))
         for owner, node, bindings in islice(classes.matches(law.rewrite.lhs), _MAX_PLACES * 50):
-            holes = {hole: own for hole, term in bindings.items() if (own := classes.find(term)) is not None}
-            if classes.graph.find(law.rewrite.rhs, holes) != owner:
+            if classes.find(right_side(recording.core, law, bindings, node)) != owner:
                 yield self._judged(law, node, bindings, in_graph=True)
                 return
 
     def _judged(self, law: Law, node: Expr, bindings: dict[Expr, Expr], in_graph: bool) -> Event:
         terms = [bindings[variable] for variable in law.variables]
-        after = attempt(self._lowering, law, bindings, node, self._recording.options.builtin)
+        after = attempt(self._recording.core, law, bindings, node)
         if isinstance(after, Refusal):
             return self._events.refused(law, node, terms, after.cause, 0)
         if in_graph:
@@ -158,9 +156,11 @@ class Untried:
 
     def _not_reached(self, law: Law) -> str:
         recording, stop = self._recording, self._recording.run.stop
+        if law.stage is Stage.UPHILL and recording.options.effort != "max":
+            return "only max effort runs an uphill rule"
         if stop in LIMITS:
-            iterations = recording.run.report.iterations
-            waiting = iterations[-1].held_back[law.name] if iterations else 0
+            last = len(recording.run.report.iterations)
+            waiting = 0 if recording.search is None else recording.search.held_back[last][law.name]
             held = f", with {waiting} of its matches held back" if waiting else " before this match was tried"
             return f"the run stopped at its {stop.value.replace('-', ' ')}{held}"
         if stop is Stop.LOWERED:

@@ -39,12 +39,12 @@ def moves(context: History, term: Term, goal: Term, seen: set[tuple[int, Term]])
             stack.append((step.context, term, step.after))
 
 
-def lowering_moves(lowering: Lowering, expr: Expr, seen: set[tuple[int, Term]], normalised: bool = True) -> list[Move]:
+def lowering_moves(lowering: Lowering, expr: Expr, seen: set[tuple[int, Term]]) -> list[Move]:
     """Both passes over an expression that has been lowered."""
     found: list[Move] = []
     roots = [*lowering.shortened.values()] if expr is lowering.input else []
     for term in (*roots, lowering.convert(expr)):
-        for context in (lowering.normalise, lowering.finish) if normalised else (lowering.finish,):
+        for context in (lowering.normalise, lowering.finish):
             goal = context.results.get(term, term)
             found += moves(context, term, goal, seen)
             term = goal

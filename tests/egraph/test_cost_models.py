@@ -170,3 +170,7 @@ def test_fast_effort_loads_no_engine_under_any_cost():
     code = "import sys, quotient as q; q.simplify('x + x', effort='fast', cost='dag'); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"egglog", "networkx", "highspy"}.intersection(loaded)
+
+
+def test_a_subterm_keeps_its_written_form_where_that_shares_more():
+    assert str(q.simplify("(x - 4) // 4 - 4 % 4 * y", cost="dag")) == "(x - 4) // 4"

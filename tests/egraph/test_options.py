@@ -73,7 +73,7 @@ def test_options_pickle():
     [
         ({"efort": "fast"}, "did you mean `effort`"),
         ({"jobs": 2}, "unknown option `jobs`"),
-        ({"effort": "quick"}, "effort must be 'fast' or 'full', not 'quick'"),
+        ({"effort": "quick"}, "effort must be 'fast', 'full' or 'max', not 'quick'"),
         ({"effort": ["fast"]}, "effort must be"),
         ({"cost": None}, "cost must be 'tree' or 'dag'"),
         ({"builtin": "no"}, "builtin must be True or False"),

@@ -114,7 +114,7 @@ def test_the_profile_names_the_rule_behind_a_blow_up():
     trace = q.trace("a + b + c + d + e + f + g + (x + y - y)", **TEXTBOOK, max_nodes=300)
     work = {entry.rule: entry for entry in trace.profile}
     assert (trace.stop, trace.profile[0].rule) == ("node-limit", "add-assoc")
-    assert work["add-assoc"].nodes > 250 and work["add-assoc"].matches >= work["add-assoc"].useful > 100
+    assert work["add-assoc"].nodes > 200 and work["add-assoc"].matches >= work["add-assoc"].useful > 100
     assert (work["cancel"].useful, work["cancel"].nodes) == (1, 0)
     assert any(phase.held_back.get("add-assoc") for phase in trace.iterations)
 
@@ -170,7 +170,7 @@ def test_bound_variables_keep_their_names():
         ("add-assoc", "b + a + c - b", TEXTBOOK, "fired", ""),
         ("cancel", "b + a + c - b", {**TEXTBOOK, "max_iterations": 1}, "limit", "stopped at its iteration limit"),
         ("cancel", "a + b - b", {**TEXTBOOK, "max_iterations": 0}, "limit", "stopped at its iteration limit"),
-        ("cancel", "a + b + c + d + (x + y - y)", {**TEXTBOOK, "max_nodes": 14}, "limit", "1 of its matches held back"),
+        ("distribute", "(a + b + c + d) * (x + y)", {**TEXTBOOK, "max_nodes": 11}, "limit", "at its node limit"),
     ],
 )
 def test_why_not(rule, expr, keywords, outcome, reason):

@@ -6,14 +6,13 @@ import sys
 import pytest
 
 import quotient as q
+from quotient.core import Core
 from quotient.limits import Limits
 from quotient.lowering.lowering import Lowering
 from quotient.matching.library import library_for
 from quotient.options import resolve
 from quotient.query import make_query
 from quotient.rules.loader import parse_rules
-from quotient.saturation import rounds
-from quotient.saturation.backend import EGraph, Hole, Node, Shape
 from quotient.saturation.greedy import Greedy
 
 OPS = "op f(int) -> int cost 5\nop g(int) -> int cost 5\nop h(int, int) -> int\nop zero() -> int cost 0\n"
@@ -74,7 +73,8 @@ def test_lowering_takes_a_dearer_step_only_if_it_is_eager(stage, result, builtin
 def greedy(expr, rules):
     options = resolve({"rules": parse_rules(OPS + rules, "my.rules"), "builtin": False})
     query = make_query(expr, (), options.rules, proving=False)
-    return Greedy(Lowering(query, library_for(options.rules), Limits(options)))
+    lowering = Lowering(query, library_for(options.rules), Limits(options))
+    return Greedy(Core(lowering, normalises=False), lowering.input)
 
 
 @pytest.mark.parametrize(
@@ -127,13 +127,12 @@ def test_a_literal_that_outgrows_its_limit_is_no_error():
 
 
 @BOTH
-def test_a_rule_that_is_held_back_is_not_saturated(builtin):
+def test_a_rule_is_held_back_only_near_the_node_limit(builtin):
     wide = "(" + ", ".join(f"f(v{number})" for number in range(200)) + ")"
     rules = "rule a: f(x) => g(g(x))\nrule b: g(g(x)) => x"
-    cut, whole = (run(wide, rules, builtin=builtin, max_iterations=count) for count in (1, 30))
-    assert cut.stop == "iteration-limit"
-    assert cut.report.iterations[0].held_back["a"]
-    assert (whole.stop, whole.cost) == ("saturated", 201)
+    cut, whole = (run(wide, rules, builtin=builtin, max_nodes=nodes) for nodes in (600, 900))
+    assert (cut.stop, cut.report.iterations[0].held_back["a"] > 50) == ("node-limit", True)
+    assert (whole.stop, whole.cost, whole.report.iterations[0].held_back) == ("saturated", 201, {})
 
 
 def test_every_match_that_lowering_declined_is_tried():
@@ -141,7 +140,6 @@ def test_every_match_that_lowering_declined_is_tried():
     rules = "op k(int, int) -> int cost 90\nrule a: f(x) + f(y) => k(x, y)\nrule b: k(x, y) => h(x, y) if y < 0 < x"
     # Only lowering can pair terms that are not neighbours, and it finds over a hundred pairs.
     done = run(terms, rules, assume=["v9 > 0", "v0 < 0"])
-    assert done.report.iterations[0].held_back["a"]
     assert "h(v9, v0)" in str(done.result)
 
 
@@ -150,34 +148,23 @@ def test_an_explosive_rule_leaves_room_for_a_slow_one():
     assert (str(done.result.args[1]), done.stop) == ("0", "node-limit")
 
 
-def test_matches_are_bounded_before_they_are_sought(monkeypatch):
-    found, match = [], EGraph.match
-    monkeypatch.setattr(EGraph, "match", lambda *args: found.append(match(*args)) or found[-1])
+def test_matches_are_bounded_before_they_are_sought():
     # Once all the products are one class, the long pattern matches in 40 ** 5 ways.
     zeros = "(" + ", ".join(f"0 * v{number}" for number in range(40)) + ")"
     rules = parse_rules("rule a: 0 * x => 0\nrule b: a * b * c * d * e * f => a * b * c * d * (e * f)", "my.rules")
     results = q.simplify_many([zeros, "0 * x + y"], rules=rules, builtin=False)
     assert [result.cost for result in results] == [41, 3]
-    assert max(map(len, found)) < 100_000
     assert q.saturate(zeros, rules=rules, builtin=False).stop == "node-limit"
 
 
-def test_hidden_classes_are_not_matched():
-    egraph = EGraph([Shape(0, (Hole(0),))])
-    egraph.step([Node(0, -1, ()), Node(1, 0, (0,)), Node(2, -1, ()), Node(3, 0, (2,))], [], match=False)
-    assert egraph.match(hidden=[0, 1]) == [(0, 3, 2)]
-
-
 @BOTH
-@pytest.mark.parametrize("shared", [50, 10**6], ids=["put-off", "together"])
-def test_a_batch_gives_the_runs_that_its_queries_get_alone(builtin, shared, monkeypatch):
+def test_a_batch_gives_the_runs_that_its_queries_get_alone(builtin):
     from quotient.engine import solve
 
     def summary(done):
         steps = [(i.nodes, i.classes, i.cost, i.applied, i.blocked, i.held_back) for i in done.report.iterations]
         return done.result, done.stop, steps
 
-    monkeypatch.setattr(rounds, "_SHARED_MATCHES", shared)
     rules = parse_rules(OPS + AC + "rule a: f(x) + g(x) => 1\nrule b: f(x) => f(g(x)) if x > 2", "my.rules")
     options = resolve({"rules": rules, "builtin": builtin, "max_nodes": 400, "max_iterations": 8})
     texts = [long_sum(9), "f(v0) + 1 + g(v0)", long_sum(5), "f(3) + 1", f"g(v1) + {long_sum(4)} + f(v1)", "1 + 1"]

@@ -5,7 +5,6 @@ import signal
 import subprocess
 import sys
 import threading
-from itertools import count
 from pathlib import Path
 from subprocess import PIPE
 
@@ -22,7 +21,7 @@ import sys, time
 from quotient import engine, pool
 from quotient.tools.cli import main
 
-begin = engine._Job._begin
+begin = engine._Job._lower
 
 def stuck(job):
     if str(job._query.expr) == "stuck":
@@ -31,7 +30,7 @@ def stuck(job):
             time.sleep(0.01)
     return begin(job)
 
-engine._Job._begin = stuck
+engine._Job._lower = stuck
 pool._GRACE = 30  # however busy the machine
 """
 DRIVER = """
@@ -78,17 +77,42 @@ def test_workers_do_not_outlive_a_killed_parent(tmp_path):
 
 
 def test_a_line_is_kept_though_its_neighbour_is_still_saturating(cli, monkeypatch):
-    rounds = count()
-
-    def advance(job, renamed, advance=engine._Job.advance):
-        if next(rounds) > 20:
+    def search(job, search, usual=engine._Job._search):
+        if str(job._query.expr) == "x + y":
             raise KeyboardInterrupt
-        return str(job._query.expr) == "x + y" or advance(job, renamed)
+        usual(job, search)
 
-    monkeypatch.setattr(engine._Job, "advance", advance)
+    monkeypatch.setattr(engine._Job, "_search", search)
     Path("my.rules").write_text("rule swap: a + b => b + a")
     Path("batch").write_text("1 + 2\nx + y\n3 + 4\n")
     assert cli("simplify", "--batch", "batch", "--no-builtin", "--rules", "my.rules") == (130, "3\n", "")
+
+
+def test_ctrl_c_in_saturation_prints_the_best_term_so_far(tmp_path):
+    (tmp_path / "my.rules").write_text("rule a: a + b + c <=> a + (b + c)\nrule b: a * 1 => a")
+    terms = [f"v{number}" for number in range(18)]
+    code = """if True:
+        import signal, sys
+        from quotient.saturation import search
+        from quotient.tools.cli import main
+
+        def iterate(self, *args, usual=search.Search._iterate):
+            if self.size > 20_000:
+                print("large", file=sys.stderr, flush=True)
+            return usual(self, *args)
+
+        search.Search._iterate, search._EXTRACTION_INTERVAL = iterate, 0
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        sys.exit(main())
+    """
+    flags = ["--no-builtin", "--rules", "my.rules", "--max-nodes", "3000000"]
+    command = [sys.executable, "-c", code, "simplify", " + ".join(terms) + " * 1", *flags]
+    process = subprocess.Popen(command, cwd=tmp_path, stdout=PIPE, stderr=PIPE, bufsize=0)
+    assert process.stderr.readline() == b"large\n"
+    process.send_signal(signal.SIGINT)
+    printed, errors = process.communicate()
+    assert (printed.decode().strip(), process.returncode) == (" + ".join(terms), 130)
+    assert b"interrupted" in errors and b"Traceback" not in errors
 
 
 def test_ctrl_c_in_a_finaliser_is_not_lost(cli, monkeypatch, interruptible):

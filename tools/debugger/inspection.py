@@ -12,11 +12,7 @@ from quotient.facts.values import ANYTHING, EMPTY, meet
 from quotient.ir import ops
 from quotient.ir.errors import ContradictionError, UsageError
 from quotient.ir.expr import Expr
-from quotient.ir.grammar import Context, Reader
-from quotient.ir.inference import Inference
-from quotient.ir.lexer import Tokens
-from quotient.ir.limits import MAX_PATTERN_NODES
-from quotient.ir.parser import Item, parse_together
+from quotient.ir.parser import Item, parse_pattern, parse_together
 from quotient.ir.scope import free_variables
 from quotient.ir.source import Source, Span
 from quotient.lowering.identities import Identities
@@ -91,16 +87,8 @@ class Moment:
 
     def pattern(self, text: str) -> Rule:
         """A rule that has the text for its left side, and changes nothing."""
-        source = Source("<pattern>", text)
-        reader = Reader(Tokens(source), {op.name: op for op in self._recording.options.rules.operators})
-        root = reader.expression(Context.PATTERN)
-        reader.expect_end()
-        if len(reader.nodes) > MAX_PATTERN_NODES:
-            raise UsageError(f"the pattern has more than the limit of {MAX_PATTERN_NODES} nodes")
-        inference = Inference(pattern=True)
-        inference.add(reader)
-        pattern = inference.build(reader)[root]
-        return Rule("try", pattern, pattern, None, Span(source, 0, len(text)))
+        pattern = parse_pattern(text, self._recording.options.rules)
+        return Rule("try", pattern, pattern, None, Span(Source("<pattern>", text), 0, len(text)))
 
     def matches(self, rule: Rule) -> Iterator[tuple[int, Expr, dict[Expr, Expr], bool]]:
         """Each with its class, its term, its bindings, and whether it took regrouping as lowering does it."""
@@ -110,7 +98,7 @@ class Moment:
             yield owner, written, bindings, False
         if not self._recording.options.builtin:
             return
-        lowering, law = self._lowering, Law(rule.rewrites[0], 0)
+        lowering, law = self._lowering, Law(rule.rewrites[0])
         index = Index([law])
         for owner, best in self.classes.best.items():
             term = self._convert(best)

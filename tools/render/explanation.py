@@ -54,4 +54,9 @@ def _notes(number: int, step: Step, width: int, cut: bool) -> list[Text]:
             more = f" and {len(given) - _MAX_GIVEN} more" if len(given) > _MAX_GIVEN else ""
             note.append(f"; given {', '.join(shortened(fact, width) for fact in given[:_MAX_GIVEN])}{more}", "dim")
         notes.append(note)
+    for lemma in step.lemmas:
+        names = ", ".join(dict.fromkeys(inner.rule for inner in lemma.steps))
+        notes.append(
+            Text(f"where {shortened(lemma.input, width)} becomes {shortened(lemma.result, width)}, by {names}")
+        )
     return notes

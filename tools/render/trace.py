@@ -27,6 +27,7 @@ STOPS = {
     Stop.SETTLED: "nothing more to gain",
     Stop.LOWERED: "fast effort stops before saturation",
     Stop.SATURATED: "no rule adds anything",
+    Stop.GOAL: "the two terms are equal",
     Stop.ITERATION_LIMIT: "--max-iterations allows more",
     Stop.NODE_LIMIT: "--max-nodes allows more, and --profile names the rules that grew the graph",
     Stop.TIME_LIMIT: "--timeout allows more",

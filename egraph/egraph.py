@@ -1,0 +1,255 @@
+"""An e-graph that its user drives: add terms, assert equalities, run rules, and ask."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Unpack
+
+from quotient.core import Builtin, Core
+from quotient.explanation.explainer import Explainer
+from quotient.explanation.model import Explanation, NotShownEqualError
+from quotient.extraction.terms import Selection, require_solver
+from quotient.ir import ops
+from quotient.ir.errors import ContradictionError, UsageError
+from quotient.ir.expr import HAS_ANY, IMPURE, Expr, const, make, postorder
+from quotient.ir.mistakes import did_you_mean
+from quotient.ir.parser import Item, parse_pattern, parse_together
+from quotient.ir.scope import free_variables
+from quotient.limits import Limits, Stop
+from quotient.lowering.lowering import Lowering
+from quotient.matching.library import library_for
+from quotient.options import CostModel, Keywords, check, one_or_several, resolve, with_cost
+from quotient.query import ExprLike, Query, as_term, check_size, make_query
+from quotient.report import Iteration
+from quotient.saturation.merges import Merge
+from quotient.saturation.search import Search
+from quotient.tracing.classes import Classes
+
+if TYPE_CHECKING:
+    from quotient.extraction.costs import Costs
+
+
+@dataclass(frozen=True)
+class RunReport:
+    """What one call of `EGraph.run` did."""
+
+    stop: Stop
+    iterations: list[Iteration]  # the `cost` of each is that of the first term that was added
+    nodes: int  # in the e-graph at the end
+
+
+@dataclass(frozen=True, eq=False)
+class PatternMatch(Mapping[str, Expr]):
+    """One match of a pattern. It maps the name of each variable to the cheapest term of its e-class."""
+
+    term: Expr  # the pattern over those terms
+    bindings: dict[str, Expr]
+
+    def __getitem__(self, name: str) -> Expr:
+        return self.bindings[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.bindings)
+
+    def __len__(self) -> int:
+        return len(self.bindings)
+
+
+class EGraph:
+    """Terms, and the equalities that are known between them. It takes the keywords of `simplify`.
+
+    Terms are text or `Expr`s, and a variable keeps its sort from one call to the next. Use one EGraph in one thread at
+    a time.
+    """
+
+    def __init__(self, **keywords: Unpack[Keywords]) -> None:
+        options = self._options = replace(resolve(keywords), wide=True)
+        if options.effort == "fast" or options.smt:
+            raise UsageError("an EGraph always saturates, so it takes neither effort='fast' nor smt=True")
+        query = make_query(const(0), keywords.get("assume"), options.rules, proving=False)
+        self._assumptions = query.assumptions
+        self._unions: list[Expr] = []
+        self._variables = dict.fromkeys(free_variables(*query.assumptions))
+        self._identified: dict[Expr, Expr] = {}
+        self._lowering = Lowering(query, library_for(options.rules), Limits(replace(options, timeout=None)))
+        self._lowering.workspace.delicate = True  # any term may come
+        self._search = Search(Core(self._lowering, options.builtin), options, is_kept=True)
+
+    @property
+    def nodes(self) -> int:
+        """The number of e-nodes."""
+        return self._search.database.size
+
+    def add(self, term: ExprLike) -> Expr:
+        """Add a term and its subterms, and return it as an `Expr`. No rule runs yet."""
+        (expr,) = self._read(term)
+        self._add(expr)
+        return expr
+
+    def union(self, first: ExprLike, second: ExprLike) -> None:
+        """Add two terms, and take them as equal from now on. One may be a part of the other."""
+        exprs = self._read(first, second)
+        refusal = f"cannot make {exprs[0]!r} and {exprs[1]!r} equal"
+        if any(expr.flags & (HAS_ANY | IMPURE) for expr in exprs):
+            raise UsageError(f"{refusal}: no `?` or impure term is known to equal another")
+        if all(expr.op is ops.TUPLE for expr in exprs) and len(exprs[0].args) != len(exprs[1].args):
+            raise UsageError(f"{refusal}: they have different numbers of fields")
+        before, after = map(self._add, exprs)
+        self._search.add(before, Merge(before, after, Builtin.ASSUMPTION))
+        self._unions.append(make(ops.EQ, tuple(exprs), None, ops.BOOL))
+        if (contradiction := self._contradiction()) is not None:
+            self._search.undo()
+            self._unions.pop()
+            raise contradiction
+
+    def run(
+        self,
+        *,
+        until: tuple[ExprLike, ExprLike] | None = None,
+        max_iterations: int | None = None,
+        max_nodes: int | None = None,
+        timeout: float | None = None,
+        only: str | Iterable[str] | None = None,
+    ) -> RunReport:
+        """Apply the rules until the two terms of `until` are equal, nothing changes, or a limit is reached.
+
+        A limit that is not given is the EGraph's own. With `only`, just the rules of those names run, beside constant
+        folding. A later call goes on from where this one stopped.
+        """
+        given = {"max_iterations": max_iterations, "max_nodes": max_nodes, "timeout": timeout}
+        for name, value in given.items():
+            check(name, value)
+        if until is not None and not (isinstance(until, tuple | list) and len(until) == 2):
+            raise UsageError(f"until takes a pair of terms, not {until!r}")
+        goal = None if until is None else list(map(self._identify, self._read(*until)))
+        names = None if only is None else self._rule_names(only)
+        search = self._search
+        self._renew_limits(**{name: value for name, value in given.items() if value is not None})
+        search.iterations = []
+        search.run(None if goal is None else lambda: self._are_equal(*goal), names)
+        if search.is_open and (contradiction := self._contradiction()) is not None:
+            raise contradiction
+        return RunReport(search.stop, search.iterations, search.size)
+
+    def equal(self, first: ExprLike, second: ExprLike) -> bool:
+        """Whether the e-graph knows two terms to be equal. This adds nothing and runs no rule."""
+        return self._are_equal(*map(self._identify, self._read(first, second)))
+
+    def extract(
+        self,
+        term: ExprLike,
+        cost: CostModel | Costs | None = None,
+        *,
+        costs: Costs | None = None,
+        exact: bool | None = None,
+        timeout: float | None = None,
+    ) -> Expr:
+        """Return the cheapest term that is known to equal this one and is safe in its place. This adds nothing."""
+        options = with_cost(self._options, {"cost": cost, "costs": costs, "exact": exact, "timeout": timeout})
+        require_solver(options)
+        start, search = self._identify(*self._read(term)), self._search
+        with ExitStack() as stack:
+            if search.database.find(start) is None:
+                stack.enter_context(search.scope())
+            search.name(start)
+            selection = Selection(self._lowering, options, start)
+            selection.search(search, search.cheapest(start), options.timeout)
+        return self._lowering.restore(selection.best)
+
+    def match(self, pattern: Expr | str) -> list[PatternMatch]:
+        """Return the matches of a pattern, written as the left side of a rule is."""
+        read = as_term(pattern)
+        read = parse_pattern(read, self._options.rules) if isinstance(read, str) else read
+        graph, restore = self._search.graph(), self._lowering.restore
+        return [
+            PatternMatch(restore(term), {hole.value: restore(value) for hole, value in bindings.items()})
+            for _, term, bindings in Classes(graph, graph.classes, self._search.preferred).matches(read)
+        ]
+
+    def explain(self, first: ExprLike, second: ExprLike) -> Explanation:
+        """Return a chain of single steps between two equal terms. A union is a step by `assumption`."""
+        exprs = self._read(first, second)
+        start, goal = map(self._identify, exprs)
+        if not self._are_equal(start, goal):
+            raise NotShownEqualError(f"{exprs[0]!r} and {exprs[1]!r} are not known to be equal; `run` may show it")
+        return self._explanation(start, goal)
+
+    @contextmanager
+    def scope(self) -> Iterator[None]:
+        """Undo, at the end of a `with` block, all that was added and found within it."""
+        unions, variables = list(self._unions), dict(self._variables)
+        try:
+            with self._search.scope():
+                yield
+        finally:
+            self._unions, self._variables = unions, variables
+
+    def __repr__(self) -> str:
+        return f"<e-graph of {self._search.size:,} nodes>"
+
+    def _read(self, *terms: ExprLike) -> list[Expr]:
+        """Parse terms of one sort, in which each variable has the sort that it had before."""
+        items: list[Item] = [(as_term(term), ops.SAME) for term in terms]
+        text = " ".join(item for item, _ in items if isinstance(item, str))
+        known: list[Item] = [(v, None) for v in self._variables if v.value in text or not v.value.isidentifier()]
+        exprs = parse_together([*items, *known], self._options.rules)[: len(terms)]
+        for expr in exprs:
+            check_size(expr)
+        return exprs
+
+    def _identify(self, expr: Expr) -> Expr:
+        """Return the term with the lowering's identities, which are the same each time."""
+        if expr not in self._identified:
+            self._identified[expr] = self._lowering.identities.adopt(expr)
+        return self._identified[expr]
+
+    def _are_equal(self, first: Expr, second: Expr) -> bool:
+        """An impure term may give another value each time, so it does not even equal itself."""
+        return not (first.flags | second.flags) & IMPURE and self._search.are_equal(first, second)
+
+    def _add(self, expr: Expr) -> Expr:
+        self._variables.update(dict.fromkeys(free_variables(expr)))
+        self._search.add(term := self._identify(expr))
+        self._search.preferred.update(postorder(term, skip=self._search.preferred))
+        return term
+
+    def _rule_names(self, only: object) -> frozenset[str]:
+        names = frozenset(one_or_several(only, (str,), "only takes a rule's name or a list of names"))
+        known = [rule.name for rule in self._options.rules]
+        for name in sorted(names.difference(known)):
+            raise UsageError(f"cannot run `{name}`: {did_you_mean(name, known) or 'no loaded rule has that name'}")
+        return names
+
+    def _renew_limits(self, **changes: Any) -> None:
+        workspace = self._lowering.workspace
+        limits = workspace.limits = Limits(replace(self._options, **changes))
+        limits.size += workspace.algebra.size
+        limits.allow_for(len(self._search.database.numbers))
+        if self._options.effort == "max":
+            limits.go_uphill(0)
+
+    def _explanation(self, start: Expr, goal: Expr) -> Explanation:
+        query = Query(self._lowering.restore(start), (*self._assumptions, *self._unions))
+        self._renew_limits(timeout=None)
+        explainer = Explainer(query, self._options, self._lowering)
+        edits = explainer.between(start, goal, self._search.history().merges)
+        assert edits is not None
+        return explainer.explanation(start, edits)
+
+    def _contradiction(self) -> ContradictionError | None:
+        """Return the error to raise if two literals have become equal, with the chain between them."""
+        if not self._search.database.has_clash:
+            return None
+        graph = self._search.graph()
+        literals: dict[int, Expr] = {}
+        pairs = (
+            (literals.setdefault(own, t), t)
+            for t, own in zip(graph.terms, graph.classes, strict=True)
+            if t.op is ops.CONST
+        )
+        first, second = next(pair for pair in pairs if pair[0] is not pair[1])
+        return ContradictionError(
+            f"the unions and rules make {first!r} and {second!r} equal:\n{self._explanation(first, second)}"
+        )

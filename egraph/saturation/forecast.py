@@ -1,0 +1,160 @@
+"""A bound on how often each rule matches, known before egglog looks for the matches.
+
+One iteration can grow an e-graph tenfold, and a pattern over a cyclic e-class can match billions of times. The ways in
+which a pattern matches an e-class are the sum, over its nodes, of the product of the ways in which the subpatterns
+match their children. That takes one pass over a table for each subpattern, inside egglog. A repeated variable counts as
+several, and guards are ignored, so it is an upper bound.
+
+Where there is room to spare, cruder bounds save passes: first the product of the tables' sizes, then the size of the
+top table times the most ways in which each subpattern matches any one e-class.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from enum import Enum, auto
+from functools import lru_cache, reduce
+from math import prod
+from typing import NamedTuple
+
+from quotient.saturation.compiler import CompiledRule, Shape
+from quotient.saturation.contents import Contents
+from quotient.saturation.database import Database
+from quotient.saturation.schema import RANK_OF_SCORE, Schema, call, columns
+
+_MOST = 1 << 30  # counts stop growing here, so that no product overflows
+_SUM = f"(min {_MOST} (+ old new))"
+_ROOM_TO_SPARE = 256  # matches for each node at the top, below which the second bound is seldom enough
+
+
+class _Of(Enum):
+    """The e-classes whose matches a counter adds up."""
+
+    EACH = auto()
+    ALL = auto()
+    RANK = auto()  # those of each rank, in the table `Load` that all counters share
+
+
+class _Counter(NamedTuple):
+    """The table that counts a shape's matches, and the rulesets that fill it, in order."""
+
+    table: str
+    rulesets: tuple[str, ...]
+
+
+def most_matches(database: Database, rules: Sequence[CompiledRule], enough: int) -> dict[CompiledRule, int]:
+    """Return a bound on the matches of each rule. One that is at most `enough` is not made any tighter."""
+    schema, sizes, counts = database.program.schema, database.sizes, _Counts(database)
+    bounds = {rule.shape: _product_of_sizes(rule.shape, sizes) for rule in rules}
+    loose = [shape for shape, bound in bounds.items() if bound > enough and _subpatterns(shape)]
+    hopeful = [shape for shape in loose if sizes[shape.table] * _ROOM_TO_SPARE <= enough]
+    most = counts.of({child: _greatest(schema, child) for shape in hopeful for child in _subpatterns(shape)})
+    bounds |= {shape: sizes[shape.table] * prod(map(most.__getitem__, _subpatterns(shape))) for shape in hopeful}
+    bounds |= counts.of({shape: _counter(schema, shape, _Of.ALL) for shape in loose if bounds[shape] > enough})
+    counts.wipe()
+    return {rule: bounds[rule.shape] for rule in rules}
+
+
+def most_matches_in(contents: Contents, rules: Sequence[CompiledRule]) -> dict[CompiledRule, int]:
+    """Return the same sums for an e-graph that Python has read anyway. For a small one, egglog takes far longer."""
+    counted: dict[Shape, dict[int, int]] = {}
+
+    def ways(shape: Shape) -> dict[int, int]:
+        if shape not in counted:
+            total = counted[shape] = {}
+            parts = [(place, ways(child)) for place, child in enumerate(shape.children) if child is not None]
+            for row in contents.tables.get(shape.table, ()) if all(part for _, part in parts) else ():
+                count = prod([part.get(row[place], 0) for place, part in parts])
+                if count and shape.literal in (None, row[0]):
+                    total[row[-1]] = total.get(row[-1], 0) + count
+        return counted[shape]
+
+    return {rule: sum(ways(rule.shape).values()) for rule in rules}
+
+
+def matches_by_rank(database: Database, rules: Sequence[CompiledRule]) -> dict[int, Counter[CompiledRule]]:
+    """Return, for each rank that has any, a bound on the matches of each rule in the e-classes of that rank."""
+    counters = {rule: _counter(database.program.schema, rule.shape, _Of.RANK) for rule in rules}
+    (counts := _Counts(database)).fill(counters.values())
+    rows: dict[str, list[tuple[int, int]]] = {}
+    for number, rank, ways in database.engine.read_integers("Load"):
+        rows.setdefault(f"Ways{number}", []).append((rank, ways))
+    counts.wipe()
+    loads: dict[int, Counter[CompiledRule]] = {}
+    for rule, counter in counters.items():
+        for rank, ways in rows.get(counter.table, ()):
+            loads.setdefault(rank, Counter())[rule] = ways
+    return loads
+
+
+class _Counts:
+    """Fills counters, each once, on one state of the e-graph. Wipe them before it changes."""
+
+    def __init__(self, database: Database) -> None:
+        self._engine = database.engine
+        self._done: dict[str, None] = {}
+
+    def of(self, counters: Mapping[Shape, _Counter]) -> dict[Shape, int]:
+        self.fill(counters.values())
+        return {shape: self._engine.integer(counter.table) or 0 for shape, counter in counters.items()}
+
+    def fill(self, counters: Iterable[_Counter]) -> None:
+        needed = {name: None for counter in counters for name in counter.rulesets if name not in self._done}
+        self._engine.run_in_turn([*["next-epoch"] * (bool(needed) and not self._done), *needed])
+        self._done |= needed
+
+    def wipe(self) -> None:
+        tables = ["Load" if name.startswith("load-") else name.removeprefix("count-") for name in self._done]
+        self._engine.run_in_turn([f"wipe-{table}" for table in dict.fromkeys(tables)])
+
+
+def _subpatterns(shape: Shape) -> list[Shape]:
+    """Return the children that can match one e-class in several ways, which a literal or `zero()` cannot."""
+    return [child for child in shape.children if child is not None and child.children]
+
+
+def _product_of_sizes(shape: Shape, sizes: Mapping[str, int]) -> int:
+    return sizes.get(shape.table, 0) * prod(_product_of_sizes(child, sizes) for child in _subpatterns(shape))
+
+
+@lru_cache(maxsize=1 << 14)
+def _greatest(schema: Schema, shape: Shape) -> _Counter:
+    ways, name = _counter(schema, shape, _Of.EACH), f"Most{schema.number()}"
+    schema.function(name, [], "(max old new)")
+    schema.ruleset(f"count-{name}", (f"(= w ({ways.table} c))", f"(set ({name}) w)"))
+    return _Counter(name, (*ways.rulesets, f"count-{name}"))
+
+
+@lru_cache(maxsize=1 << 14)
+def _counter(schema: Schema, shape: Shape, classes: _Of) -> _Counter:
+    by_class = classes is _Of.EACH
+    name, args = f"Ways{(number := schema.number())}", columns("x", len(shape.children))
+    premises, factors, earlier = (
+        [f"(= e (Epoch)) (= c {call(shape.table, *args)})"],
+        [],
+        list[str](),
+    )
+    for arg, child in zip(args, shape.children, strict=True):
+        if child is not None and child.children:
+            counter = _counter(schema, child, _Of.EACH)
+            premises.append(f"(= w{arg} ({counter.table} {arg}))")
+            factors.append(f"w{arg}")
+            earlier += counter.rulesets
+        elif child is not None:
+            value = (
+                [] if child.table not in ("Num", "Truth") else [f"v{arg}" if child.literal is None else child.literal]
+            )
+            premises.append(f"(= {arg} {call(child.table, *value)})")
+    ways = reduce(lambda product, factor: f"(min {_MOST} (* {product} {factor}))", factors) if factors else "1"
+    # egglog counts matches as one if they differ only in variables that the actions do not use.
+    used = reduce(lambda first, second: f"(ordering-min {first} {second})", args, "c")
+    ruleset, row = f"count-{name}", call(name, *["c"] * by_class)
+    if classes is _Of.RANK:
+        ruleset, row = f"load-{name}", f"(Load {number} {RANK_OF_SCORE})"
+        premises.append("(= s (Score c))")
+        schema.function("Load", ["i64", "i64"], _SUM)
+    else:
+        schema.function(name, ["E"] * by_class, _SUM)
+    schema.ruleset(ruleset, (" ".join(premises), f"(let used {used}) (set {row} {ways})"))
+    return _Counter(name, (*dict.fromkeys(earlier), ruleset))

@@ -1,0 +1,227 @@
+"""The log of a saturation, made by doing it again.
+
+A plain run logs nothing. Its journal is played into a new e-graph, and just before rules apply their matches, those
+matches are read out and written down as merges of terms. Reading changes no e-node, so the two e-graphs stay the same.
+"""
+
+from __future__ import annotations
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterator, Sequence
+from contextlib import closing, suppress
+from typing import NamedTuple
+
+from quotient.core import Alternative, Application, Builtin, Core, Hazard, Law
+from quotient.ir.errors import ContradictionError, LimitError
+from quotient.ir.expr import Expr
+from quotient.report import Iteration, Outcome
+from quotient.saturation.compiler import FINDERS, CompiledRule, Pruning
+from quotient.saturation.contents import Contents
+from quotient.saturation.database import Database
+from quotient.saturation.graph import Graph
+from quotient.saturation.instances import Refusal, attempt, folded, right_side
+from quotient.saturation.journal import Add, Answer, Answers, Begin, Entry, Journal, Note, Run
+from quotient.saturation.merges import Instance, Merge
+
+Row = tuple[int, ...]  # the matched e-class, that of each variable, and an output that says nothing
+
+
+class Snapshot(NamedTuple):
+    """The e-graph before an iteration or after the last."""
+
+    classes: list[int]  # of each term that it then had
+    best: Expr  # the cheapest term of the first root
+    merges: int  # made so far
+
+
+class History:
+    """`merges` are the equalities that a journal led to, in order.
+
+    The rest is filled in only if it is `detailed`: the e-graph's states, and what came of every match.
+    """
+
+    def __init__(self, core: Core, journal: Journal, preferred: Container[Expr], detailed: bool) -> None:
+        self.merges: list[Merge] = []
+        self.preferred = preferred
+        self.graph = Graph()
+        self.root = -1  # the first root's number in `graph`
+        self.snapshots: list[Snapshot] = []
+        self.applications: list[Application] = []
+        self.held_back: defaultdict[int, Counter[str]] = defaultdict(Counter)  # by iteration and by rule
+        self.nodes: Counter[Law] = Counter()  # that each law added
+        self.seconds: defaultdict[Law, float] = defaultdict(float)  # that egglog took to match each law
+        self._core = core
+        self._detailed = detailed
+        self._answers: list[Answer] = []
+        self._noted: set[tuple[Law, Expr, Outcome]] = set()
+        self._due: dict[CompiledRule, list[Merge]] = {}  # the matches that would add something, until they are applied
+        self._database = Database(journal.program, journal.threaded)
+        with closing(self._database):
+            for entry in journal.entries:
+                self._observe(entry)
+                self._database.perform(entry)
+            self._observe(Begin())
+
+    def _observe(self, entry: Entry) -> None:
+        match entry:
+            case Add(terms, merges):
+                for term in terms if self._detailed else ():
+                    number = self.graph.add(term)
+                    self.root = number if self.root < 0 else self.root
+                for merge in merges:
+                    self._merge(merge, None)
+            case Answers(answers):
+                self._answers += answers
+            case Run(rules):
+                contents = self._find(entry, "Found")
+                for rule in rules:
+                    self._fire(rule, contents, contents.tables[f"Found{rule.number}"])
+            case Note(rules, applications, held_back) if self._detailed:
+                self.held_back[len(self.snapshots)] += held_back
+                for application in applications:
+                    self._note(application)
+                self._note_blocked([rule for rule in rules if rule.law is not None])
+            case Begin() if self._detailed:
+                self._take_snapshot()
+
+    def _find(self, run: Run, *tables: str) -> Contents:
+        """Read the e-graph with the matches that some rules have gained since they were last read."""
+        engine = self._database.engine
+        self._database.prepare(run.rules)
+        for table in tables:
+            for rule, ruleset in zip(run.rules, run.rulesets(FINDERS[table]), strict=True):
+                started = time.perf_counter()
+                engine.run([ruleset])
+                if rule.law is not None:
+                    self.seconds[rule.law] += time.perf_counter() - started
+        names = [f"{table}{rule.number}" for table in tables for rule in run.rules]
+        contents = self._database.contents(self.preferred, names)
+        engine.run_in_turn([f"wipe-{name}" for name in names if contents.tables[name]])
+        return contents
+
+    def _matches(
+        self, rule: CompiledRule, contents: Contents, rows: Sequence[Row]
+    ) -> Iterator[tuple[int, Expr, Instance | None]]:
+        """Yield each match's e-class, its term and its bindings, in an order that is the same in any process."""
+        if not rows:
+            return
+        answers = {tuple(map(contents.find, a.terms)): a for a in reversed(self._answers) if a.rule is rule.guard}
+        order = contents.order
+        for root, *classes, _ in sorted(rows, key=lambda row: [order[owner] for owner in row[:-1]]):
+            holes = dict(zip(rule.holes, classes, strict=True))
+            terms = {hole: contents.binding(hole, owner) for hole, owner in holes.items()}
+            answer = None if rule.guard is None else answers.get(tuple([classes[at] for at in rule.guard.asked]))
+            if answer is not None:  # the terms of which the guard was proved
+                terms.update(zip([rule.holes[at] for at in answer.rule.asked], answer.terms, strict=True))
+            before = contents.matched(rule.pattern, holes, terms)
+            if rule.law is None:
+                yield root, before, None
+            else:
+                bindings = dict(zip(rule.law.variables, terms.values(), strict=True))
+                yield root, before, Instance(rule.law, bindings, () if answer is None else answer.restated)
+
+    def _news(self, rule: CompiledRule, contents: Contents, rows: Sequence[Row]) -> Iterator[Merge]:
+        """Yield the merges of those matches that add something."""
+        for root, before, use in self._matches(rule, contents, rows):
+            after = folded(before) if use is None else right_side(self._core, use.law, use.bindings, before)
+            if after is not None and after is not before and contents.find(after) != root:
+                yield Merge(before, after, use or Builtin.FOLD)
+            elif use is not None and self._detailed:
+                self._record(use.law, before, use.bindings, Outcome.PREEMPTED, after)
+
+    def _fire(self, rule: CompiledRule, contents: Contents, rows: Sequence[Row]) -> None:
+        for merge in {merge[:2]: merge for merge in self._news(rule, contents, rows)}.values():
+            self._merge(merge, contents)
+
+    def _merge(self, merge: Merge, contents: Contents | None) -> None:
+        self.merges.append(merge)
+        if not self._detailed:
+            return
+        before, after, reason = merge
+        size = len(self.graph)
+        for side in (after,) if contents is not None else (before, after):
+            self.graph.add(side)
+        if isinstance(reason, Instance | Alternative):
+            added = len(self.graph) - size
+            self.nodes[reason.law] += added if contents is None else min(added, contents.missing(after))
+            bindings = tuple(reason.bindings.values()) if isinstance(reason, Instance) else reason.bindings
+            fired = Application(reason.law, before, bindings, Outcome.FIRED, after, None, len(self.snapshots))
+            self.applications.append(fired)
+
+    def _note_blocked(self, rules: Sequence[CompiledRule]) -> None:
+        """Find out what stood against each new match that egglog's premises did not let through."""
+        contents = self._find(Run(tuple(rules)), "Matched", "Passed")
+        for rule in rules:
+            self._due.setdefault(rule, []).extend(self._news(rule, contents, contents.tables[f"Passed{rule.number}"]))
+            rows = set(contents.tables[f"Matched{rule.number}"]).difference(contents.tables[f"Passed{rule.number}"])
+            for root, before, use in self._matches(rule, contents, list(rows)):
+                assert use is not None
+                with suppress(ContradictionError, LimitError):  # a branch that is never taken; a literal too long
+                    after = attempt(self._core, use.law, use.bindings, before)
+                    if isinstance(after, Refusal):
+                        outcome = Outcome.UNSAFE if isinstance(after.cause, Hazard) else Outcome.GUARD
+                        self._record(use.law, before, use.bindings, outcome, None, after.cause)
+                    elif rule.pruning is not Pruning.NONE and contents.find(after) != root:
+                        self._record(use.law, before, use.bindings, Outcome.COST, after)
+
+    def _record(
+        self,
+        law: Law,
+        before: Expr,
+        bindings: dict[Expr, Expr],
+        outcome: Outcome,
+        after: Expr | None,
+        cause: Expr | Hazard | None = None,
+    ) -> None:
+        self._note(Application(law, before, tuple(bindings.values()), outcome, after, cause, len(self.snapshots)))
+
+    def _note(self, application: Application) -> None:
+        """Keep what came of a match that added nothing, once however often egglog finds it."""
+        if (key := (application.law, application.before, application.outcome)) not in self._noted:
+            self._noted.add(key)
+            self.applications.append(application)
+
+    def _take_snapshot(self) -> None:
+        contents = self._database.contents(self.preferred)
+        for rule, merges in self._due.items():
+            merges[:] = {m.after: m for m in merges if contents.find(m.before) != contents.find(m.after)}.values()
+            if merges and rule.law is not None:
+                self.held_back[len(self.snapshots)][rule.law.name] += len(merges)
+        self.graph.update(contents)
+        owner = contents.find(self.graph.terms[self.root])
+        assert owner is not None
+        self.snapshots.append(Snapshot(list(self.graph.classes), contents.best[owner], len(self.merges)))
+
+
+def complete(
+    iterations: Sequence[Iteration],
+    core: Core,
+    journal: Journal,
+    preferred: Container[Expr],
+    counts_matches: bool,
+) -> None:
+    """Fill in a journal's last iterations: what they left and, if asked, what each rule did in them."""
+    if counts_matches:
+        history = History(core, journal, preferred, detailed=True)
+        numbered = dict(enumerate(iterations, len(history.snapshots) - len(iterations)))
+        for number, iteration in numbered.items():
+            iteration.applied, iteration.blocked, iteration.held_back = Counter(), Counter(), +history.held_back[number]
+        for application in history.applications:
+            if (own := numbered.get(application.iteration)) is not None:
+                if application.outcome is Outcome.FIRED:
+                    own.applied[application.law.name] += 1
+                elif application.outcome in (Outcome.GUARD, Outcome.UNSAFE):
+                    own.blocked[application.law.name] += 1
+        return
+    root = next(entry.terms[0] for entry in journal.entries if isinstance(entry, Add))
+    ends = [place for place, entry in enumerate([*journal.entries, Begin()]) if isinstance(entry, Begin)][
+        -len(iterations) :
+    ]
+    with closing(Database(journal.program, journal.threaded)) as database:
+        for iteration, end in zip(iterations, ends, strict=True):
+            for entry in journal.entries[len(database.journal.entries) : end]:
+                database.perform(entry)
+            iteration.classes = database.count_classes()
+            contents = database.cheapest([root], preferred)
+            iteration.cost = contents.best[contents.roots[0]].cost

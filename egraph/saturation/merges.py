@@ -1,0 +1,34 @@
+"""An equality between two terms, with the reason for it."""
+
+from __future__ import annotations
+
+from typing import NamedTuple, TypeAlias
+
+from quotient.core import Alternative, Builtin, Law
+from quotient.ir.expr import Expr
+
+
+class Instance(NamedTuple):
+    """A law applied at a match."""
+
+    law: Law
+    bindings: dict[Expr, Expr]
+    # Each clause of the guard that was proved only through the e-graph, with the equal claim that the prover was given.
+    restated: tuple[tuple[Expr, Expr], ...] = ()
+
+
+class Lowered(NamedTuple):
+    """The term after both passes of lowering."""
+
+
+Reason: TypeAlias = Instance | Alternative | Lowered | Builtin
+
+
+class Merge(NamedTuple):
+    before: Expr
+    after: Expr
+    reason: Reason
+
+    @property
+    def law(self) -> Law | None:
+        return self.reason.law if isinstance(self.reason, Instance | Alternative) else None

@@ -1,0 +1,198 @@
+"""Answering what rules ask of Python: whether a guard holds, or what a match makes of a term.
+
+A request is about e-classes, and is put to the prover with the cheapest term of each. If a clause of a user's guard
+fails so, the clause itself joins the e-graph, where rules rewrite it like any term, and the prover gets its cheapest
+form. That is how `f(a) == g(a)` comes to hold once both sides are in one e-class. A refused request stays open, and is
+tried again only when those terms have changed.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from quotient.core import Application, Builtin, Core, Hazard, clauses_of, is_numeric
+from quotient.ir.declared import DeclaredOp
+from quotient.ir.expr import HAS_ANY, IMPURE, TRUE, Expr, postorder, replace
+from quotient.report import Outcome
+from quotient.saturation.backend import Handle
+from quotient.saturation.compiler import CompiledRule, Kind
+from quotient.saturation.contents import Contents
+from quotient.saturation.database import Database
+from quotient.saturation.instances import Refusal, folded, instance, rewritten
+from quotient.saturation.journal import Add, Answer
+from quotient.saturation.merges import Instance, Merge
+
+
+@dataclass
+class Replies:
+    """What Python has for egglog in one iteration."""
+
+    answers: list[Answer] = field(default_factory=list)
+    merges: list[Merge] = field(default_factory=list)  # the matches that Python has applied
+    notes: list[Application] = field(default_factory=list)
+    held_back: Counter[str] = field(default_factory=Counter)  # the matches that it has put off, by rule
+    growth: int = 0  # the nodes that the merges add
+    is_complete: bool = True  # whether every request was looked at
+
+
+@dataclass
+class _Request:
+    rule: CompiledRule
+    terms: tuple[Expr, ...]  # of the e-classes that it is about
+    bindings: dict[Expr, Expr]
+    before: Expr  # the matched term, if the request is about a whole match
+    claims: list[tuple[Expr, Expr]] = field(default_factory=list)  # each clause that is not proved, and its instance
+
+
+class Requests:
+    def __init__(self, core: Core, preferred: Container[Expr]) -> None:
+        self._core = core
+        self._preferred = preferred
+        self._unproved: dict[tuple[object, ...], list[tuple[Expr, Expr]]] = {}
+        self._verdicts: dict[Expr, bool] = {}
+        self._refused: set[tuple[object, ...]] = set()
+
+    def answer(
+        self,
+        database: Database,
+        contents: Contents,
+        rules: Sequence[CompiledRule],
+        may_go_on: Callable[[int], bool],
+        iteration: int,
+        replies: Replies,
+    ) -> None:
+        """Answer the open requests of some rules, for as long as `may_go_on` allows the nodes that this adds."""
+        core = self._core
+        requests: list[_Request] = []
+        joining: dict[Expr, None] = {}
+        for request in self._open(contents, rules):
+            if not may_go_on(replies.growth):
+                replies.is_complete = False
+                break
+            self._prove(request)
+            requests.append(request)
+            for _, claim in request.claims if self._may_use_the_graph(request) else ():
+                if claim not in joining:
+                    joining[claim] = None
+                    replies.growth += 0 if claim in database.numbers else contents.missing(claim)
+        forms = self._join(database, list(joining)) if joining else {}
+        replies.growth = 0
+        for request in requests:
+            if not may_go_on(replies.growth):
+                replies.is_complete = False
+                break
+            proved = {clause: (claim, self._first_proved(forms.get(claim, ()))) for clause, claim in request.claims}
+            clause = next((clause for clause, (_, form) in proved.items() if form is None), None)
+            restated = tuple((claim, form) for claim, form in proved.values() if form is not None)
+            if request.rule.kind is Kind.MATCH:
+                self._apply(request, clause, restated, contents, replies, iteration)
+            elif clause is None:
+                replies.answers.append(Answer(request.rule, request.terms, restated))
+        if core.log is not None:
+            core.log.charge_to(None)
+
+    def _open(self, contents: Contents, rules: Sequence[CompiledRule]) -> Iterator[_Request]:
+        """Yield the requests in an order that is the same in any process: by rule, and then with small terms first."""
+        places = {rule.number: place for place, rule in enumerate(rules)}
+        rows = [row for name, table in contents.tables.items() if name.startswith("Asked") for row in table]
+        rows = [(places[number], *classes) for number, *classes, _ in rows if number in places]
+        for place, *classes in sorted(rows, key=lambda row: (row[0], *map(contents.order.__getitem__, row[1:]))):
+            rule = rules[place]
+            root = [contents.best[classes.pop(0)]] if rule.kind is Kind.MATCH else []
+            holes = {rule.holes[at]: owner for at, owner in zip(rule.asked, classes, strict=True)}
+            terms = {hole: contents.binding(hole, owner) for hole, owner in holes.items()}
+            variables = rule.holes if rule.law is None else rule.law.variables
+            bindings = {variables[at]: terms[rule.holes[at]] for at in rule.asked}
+            before = contents.matched(rule.pattern, holes, terms) if root else TRUE
+            yield _Request(rule, (*root, *terms.values()), bindings, before)
+
+    def _prove(self, request: _Request) -> None:
+        """Put the guard to the prover as it is written, once for each choice of terms."""
+        law, core = request.rule.law, self._core
+        if law is None or not law.clauses:
+            return
+        key = (law, *request.bindings.items())
+        if key not in self._unproved:
+            if core.log is not None:
+                core.log.charge_to(law)
+            claims = self._unproved[key] = []
+            for clause in core.unproved(law, request.bindings, request.before):
+                claims.append((clause, clause if law.is_shipped else instance(clause, request.bindings)))
+                if law.is_shipped or is_numeric(clause):  # it is not going to hold
+                    break
+        request.claims = self._unproved[key]
+
+    @staticmethod
+    def _may_use_the_graph(request: _Request) -> bool:
+        """The shipped rules' guards are for the prover alone, and no copy may be made of a `?` or an impure term."""
+        law = request.rule.law
+        if law is None or law.is_shipped:
+            return False
+        return not any(is_numeric(claim) or claim.flags & (HAS_ANY | IMPURE) for _, claim in request.claims)
+
+    def _join(self, database: Database, claims: list[Expr]) -> dict[Expr, list[Expr]]:
+        """Add claims to the e-graph, and return the other forms in which each may be proved.
+
+        These are the cheapest, and the one over the assumptions' own terms. So the assumptions join the e-graph too.
+        """
+        clauses = [clause for fact in self._core.assumptions for clause in clauses_of(fact) if not clause.flags]
+        declared = {c: [node for node in postorder(c) if isinstance(node.op, DeclaredOp)] for c in clauses}
+        assumed = [Merge(c, TRUE, Builtin.ASSUMPTION) for c in clauses if declared[c] and c not in database.numbers]
+        if (new := tuple(claim for claim in claims if claim not in database.numbers)) or assumed:
+            database.perform(Add(new, tuple(assumed)))
+        contents = database.cheapest(claims, self._preferred)
+        forms = {
+            c: [contents.literals.get(own, contents.best[own])] for c, own in zip(claims, contents.roots, strict=True)
+        }
+        owners: dict[Expr, Handle | None] = {}
+        known = {database.find(term, owners): term for terms in declared.values() for term in terms}
+        for claim in claims if known else ():
+            database.find(claim, owners)
+            forms[claim].append(replace(claim, {n: known[owners[n]] for n in postorder(claim) if owners[n] in known}))
+        return {claim: [form for form in found if form is not claim] for claim, found in forms.items()}
+
+    def _first_proved(self, forms: Iterable[Expr]) -> Expr | None:
+        for form in forms:
+            if form not in self._verdicts:
+                self._verdicts[form] = self._core.proves(form)
+            if self._verdicts[form]:
+                return form
+        return None
+
+    def _apply(
+        self,
+        request: _Request,
+        clause: Expr | None,
+        restated: tuple[tuple[Expr, Expr], ...],
+        contents: Contents,
+        replies: Replies,
+        iteration: int,
+    ) -> None:
+        """Carry out a whole match, unless this clause of its guard or a hazard stands against it."""
+        rule, before, law, core = request.rule, request.before, request.rule.law, self._core
+        if law is None:
+            if (value := folded(before)) is not None:
+                replies.merges.append(Merge(before, value, Builtin.FOLD))
+                replies.growth += 1
+            replies.answers.append(Answer(rule, request.terms))
+            return
+        if (key := (law, before, clause, *request.terms)) in self._refused:
+            return
+        if core.log is not None:
+            core.log.charge_to(law)
+        after = rewritten(core, law, request.bindings, before) if clause is None else Refusal(clause)
+        bindings = tuple(request.bindings.values())
+        if isinstance(after, Refusal):
+            outcome = Outcome.UNSAFE if isinstance(after.cause, Hazard) else Outcome.GUARD
+            replies.notes.append(Application(law, before, bindings, outcome, None, after.cause, iteration))
+            self._refused.add(key)
+        elif core.limits.prunes(law) and after.cost > request.terms[0].cost:
+            replies.notes.append(Application(law, before, bindings, Outcome.COST, after, None, iteration))
+            self._refused.add(key)
+        else:
+            replies.answers.append(Answer(rule, request.terms))
+            if after is not before and contents.find(after) != contents.find(request.terms[0]):
+                replies.merges.append(Merge(before, after, Instance(law, request.bindings, restated)))
+                replies.growth += contents.missing(after)

@@ -1,0 +1,140 @@
+"""Applying the rules once, within the room and the time that are left.
+
+While the forecast says that everything fits, all rules run at once, exactly as egglog alone would run them. Near a
+limit, the rules that match least still do. The others then run on one share of the e-classes after another, in a
+pseudo-random order that depends only on the terms, until all have had their turn or the limit is reached.
+"""
+
+from __future__ import annotations
+
+import math
+import time
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple, TypeAlias
+
+from quotient.saturation.compiler import CompiledRule
+from quotient.saturation.contents import Contents
+from quotient.saturation.database import Database
+from quotient.saturation.forecast import matches_by_rank, most_matches, most_matches_in
+from quotient.saturation.journal import Choose, Rank, Run
+from quotient.saturation.schema import RANKS
+
+Bounds: TypeAlias = Mapping[CompiledRule, int]  # on the matches of each rule
+
+_LEAST_MATCHES, _MATCHES_PER_NODE = 250_000, 50  # that the rules may have in an iteration
+_SECONDS_PER_MATCH = 12e-6  # until a run has measured it
+SCORING_SECONDS = 6e-6  # for each node, to extract
+_MEASURABLE = 20_000  # matches
+_SHARE_SECONDS = 0.5  # that one share may always take under a timeout
+# A share aims at two thirds of the room and the first part of the node limit, so that the last share is not tiny. If
+# its matches add more than the last one's did, it may add the second part too.
+_AIM, _RISK = 0.05, 0.25
+_LEAST_USEFUL = 1 / 16  # that is expected of one rank, which cannot be divided
+_WIDENING = 4  # the most by which a share is larger than the last
+_RESERVE = 0.3  # while rules that match little still get somewhere, the others leave them this part of the node limit
+
+
+class Step(NamedTuple):
+    changed: bool  # whether the e-graph did
+    lacked_room: bool = False
+    lacked_time: bool = False
+
+
+class Schedule:
+    """`seconds_left` tells how long rules may still run, and is infinite without a timeout."""
+
+    def __init__(self, database: Database, max_nodes: int, seconds_left: Callable[[], float]) -> None:
+        self.max_nodes = max_nodes
+        self._most_matches = max(_LEAST_MATCHES, _MATCHES_PER_NODE * max_nodes)
+        self._database = database
+        self._seconds_left = seconds_left
+        self._seconds_per_match = _SECONDS_PER_MATCH
+        self._useful = 1.0  # the part of a share's forecast growth that is expected to come about
+
+    def affordable(self, rules: Sequence[CompiledRule], whole: Contents | None = None) -> dict[CompiledRule, int]:
+        """Return a bound on the matches of each rule, and leave out those that would match too often."""
+        room = self.max_nodes - self._database.size
+        harmless = room if math.isinf(self._seconds_left()) else min(room, _MEASURABLE)
+        if whole is not None and self._database.is_small:
+            bounds = most_matches_in(whole, rules)
+        else:
+            bounds = most_matches(self._database, rules, harmless // (1 + sum(rule.growth for rule in rules)))
+        fitting = _within(bounds, math.inf, self._most_matches, by_growth=False)
+        return {rule: bound for rule, bound in bounds.items() if rule in fitting}
+
+    def step(self, bounds: Bounds, promised: int) -> Step:
+        """Apply some rules, and leave room for `promised` nodes."""
+        database, limit = self._database, self.max_nodes - promised
+        room, matches = limit - database.size, self._seconds_left() / self._seconds_per_match
+        if _growth(bounds) <= room and sum(bounds.values()) <= matches:
+            return Step(self._run(bounds))
+
+        modest = _within(bounds, max(room, 0) // 2, matches / 2)
+        others = {rule: bound for rule, bound in bounds.items() if rule not in modest}
+        if not self._run(modest):
+            return self._run_in_shares(others, limit)
+        limit -= int(self.max_nodes * _RESERVE)
+        if database.size >= limit or self._seconds_left() <= 0:
+            return Step(True, lacked_room=bool(others) and database.size >= limit)
+        return self._run_in_shares(self.affordable(list(others)), limit)._replace(changed=True)
+
+    def _run(self, bounds: Bounds, only_chosen: bool = False) -> bool:
+        started, size = time.monotonic(), self._database.size
+        changed = bool(bounds) and self._database.perform(Run(tuple(bounds), only_chosen))
+        if (matches := sum(bounds.values())) > _MEASURABLE:  # a larger e-graph is slower for each match
+            scoring = max(0, self._database.size - size) * SCORING_SECONDS
+            self._seconds_per_match = 1.5 * (time.monotonic() - started + scoring) / matches
+        return changed
+
+    def _run_in_shares(self, bounds: Bounds, limit: int) -> Step:
+        """Apply rules until the e-graph has `limit` nodes. Each share is sized by what the last one added and took."""
+        database, rules = self._database, tuple(bounds)
+        if rules and not database.analyse("score", lambda: self._seconds_left() > 0):
+            return Step(False, lacked_time=True)
+        if rules:
+            database.perform(Rank())
+        changed, has_skipped, low = False, False, 0 if rules else RANKS
+        loads: dict[int, Counter[CompiledRule]] | None = None
+        while low < RANKS and (size := database.size) < limit and (left := self._seconds_left()) > 0:
+            loads = matches_by_rank(database, rules) if loads is None else loads
+            room = (limit - size) * 2 / 3 + self.max_nodes * _AIM
+            most = room + self.max_nodes * _RISK
+            matches = min(self._most_matches, max(_SHARE_SECONDS, left / 2) / self._seconds_per_match)
+            high, share = _next_share(loads, low, min(room / self._useful, most), matches)
+            fitting = _within(share, most / max(self._useful, _LEAST_USEFUL), matches)  # one rank may be too much
+            has_skipped |= len(fitting) < len(share)
+            if fitting:
+                database.perform(Choose(low, high))
+            if self._run({rule: fitting[rule] for rule in rules if rule in fitting}, only_chosen=True):
+                changed, loads = True, None
+            if growth := _growth(fitting):
+                self._useful = min(1.0, max(1.2 * (database.size - size) / growth, self._useful / _WIDENING, 1e-6))
+            low = high
+        is_full = database.size >= limit
+        return Step(changed, has_skipped or (low < RANKS and is_full), low < RANKS and not is_full)
+
+
+def _growth(bounds: Bounds) -> int:
+    return sum(bound * rule.growth for rule, bound in bounds.items())
+
+
+def _within(bounds: Bounds, growth: float, matches: float, by_growth: bool = True) -> dict[CompiledRule, int]:
+    """Return the rules that add least, or else those that match least, as many as fit."""
+    fitting = {}
+    for rule in sorted(bounds, key=lambda rule: bounds[rule] * (rule.growth if by_growth else 1)):
+        if bounds[rule] * rule.growth <= growth and bounds[rule] <= matches:
+            fitting[rule] = bounds[rule]
+            growth, matches = growth - bounds[rule] * rule.growth, matches - bounds[rule]
+    return fitting
+
+
+def _next_share(loads: Mapping[int, Bounds], low: int, growth: float, matches: float) -> tuple[int, Bounds]:
+    """Return where a share that begins at `low` ends, and its matches. It takes one rank even if that is too much."""
+    share: Counter[CompiledRule] = Counter()
+    for rank in sorted(rank for rank in loads if rank >= low):
+        growth, matches = growth - _growth(loads[rank]), matches - sum(loads[rank].values())
+        if share and min(growth, matches) < 0:
+            return rank, share
+        share.update(loads[rank])
+    return RANKS, share
