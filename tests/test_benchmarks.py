@@ -10,9 +10,11 @@ from xml.etree import ElementTree
 import pytest
 
 import compare
+import efforts
 import publishing
 import quotient as q
 import race
+import saturation
 import scaling
 import scoreboard
 import workloads
@@ -246,3 +248,15 @@ def test_the_dask_example():
     pytest.importorskip("distributed")
     done = subprocess.run([sys.executable, ROOT / "examples/dask_cluster.py"], capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, "1000 results: i + j\n"), done.stderr
+
+
+def test_the_saturation_race_does_the_same_work_on_both_sides():
+    ours, theirs = (side(saturation.CASES["sum-8"]) for side in (saturation.quotient, saturation.egglog))
+    assert (ours.nodes, ours.cost) == (theirs.nodes, theirs.cost) == (6058, 15)
+
+
+def test_the_table_of_efforts(corpora, capsys):
+    efforts.main([corpora[0], "--warm-ups", "1"])
+    heading, _, row = capsys.readouterr().out.splitlines()
+    assert heading == "| corpus | `fast` | `full` | `max` |"
+    assert [cell.split()[0] for cell in row.split("|")[1:-1]] == ["`simplify`", "0.500", "0.500", "0.500"]
