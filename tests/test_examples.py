@@ -16,6 +16,7 @@ RESULTS = {
         "add(matmul(dropout(x), w), matmul(dropout(x), v))",
     ],
     "boolean": ["disj(a, b)", "a", "xor(a, b)"],
+    "regex": ["slide, denest", "y", "star(alt(x, y))", "seq(star(x), y), x"],
 }
 
 
