@@ -15,6 +15,7 @@ from quotient.ir.ops import Precedence
 Layout: TypeAlias = list[str | Expr]  # a node's own text, with each of its arguments in order
 
 _UNCHECKED_NODES = 5_000  # printed before it is worth a pass to measure the whole
+_FLAT_OPERANDS = 100  # from which a `min` or `max` is one call; Python reads no more than 200 nested brackets
 _CHARACTERS_PER_NODE = 32  # longer text counts as several nodes toward the limit
 
 
@@ -31,7 +32,7 @@ def to_text(expr: Expr) -> str:
         printed += 1
         if printed == _UNCHECKED_NODES:
             _check_size(expr, layouts)
-        stack += reversed(layouts[item])
+        stack += reversed(layouts.flat(item) or layouts[item])
     return "".join(pieces)
 
 
@@ -41,19 +42,29 @@ def span_of(expr: Expr, path: Sequence[int]) -> tuple[int, int]:
     widths: dict[Expr, int] = {}
 
     def width(pieces: Layout) -> int:
+        for piece in pieces:
+            stack = [] if isinstance(piece, str) else [piece]
+            while stack:
+                layout = layouts.flat(stack[-1]) or layouts[stack[-1]]
+                if missing := [part for part in layout if not isinstance(part, str) and part not in widths]:
+                    stack += missing
+                else:
+                    widths[stack.pop()] = sum(len(part) if isinstance(part, str) else widths[part] for part in layout)
         return sum(len(piece) if isinstance(piece, str) else widths[piece] for piece in pieces)
 
-    for node in postorder(expr):
-        widths[node] = width(layouts[node])
-    start = 0
+    start, layout, is_inner = 0, layouts.flat(expr) or layouts[expr], False
     for index in path:
         if not 0 <= index < len(expr.args):
             raise UsageError(f"there is no subterm at the path {tuple(path)}")
-        layout = layouts[expr]
         places = [place for place, piece in enumerate(layout) if not isinstance(piece, str)]
-        start += width(layout[: places[index]])
+        is_inner = len(places) > len(expr.args) and index == 0  # a part of a flat call, with no text of its own
+        if is_inner:
+            layout = layout[: places[-2] + 1]
+        else:
+            start += width(layout[: places[index - len(expr.args)]])
+            layout = layouts.flat(expr.args[index]) or layouts[expr.args[index]]
         expr = expr.args[index]
-    return start, start + widths[expr]
+    return start + (width(layout[:1]) if is_inner else 0), start + width(layout)
 
 
 def _check_size(expr: Expr, layouts: _Layouts) -> None:
@@ -76,6 +87,17 @@ class _Layouts(dict[Expr, Layout]):
     def __missing__(self, node: Expr) -> Layout:
         layout = self[node] = self._layout(node)
         return layout
+
+    def flat(self, node: Expr) -> Layout | None:
+        """Return `min(a, b, c, ...)` for a long `min(min(a, b), c)...`, and likewise for `max`."""
+        if node.depth < _FLAT_OPERANDS or node.op not in (ops.MIN, ops.MAX):
+            return None
+        operands, first = [], node
+        while first.op is node.op:
+            first, last = first.args
+            operands.append(last)
+        is_wide = len(operands) + 1 >= _FLAT_OPERANDS
+        return [f"{node.op.name}(", *_listed([first, *reversed(operands)]), ")"] if is_wide else None
 
     @cached_property
     def _declared(self) -> set[str]:

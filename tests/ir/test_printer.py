@@ -102,3 +102,21 @@ def test_text_that_would_not_fit_is_refused(leaf, doublings):
 def test_a_literal_that_is_too_long_is_refused():
     with pytest.raises(LimitError, match="digits"):
         to_text(const(10**30_000))
+
+
+@pytest.mark.parametrize("name", ["min", "max"])
+def test_a_wide_min_or_max_is_one_call(name):
+    operands = [f"v{number}" for number in range(300)]
+    text = f"1 + {name}({', '.join(operands)}, x * 2)"
+    expr = parse(text)
+    assert str(expr) == text
+    paths = [(1,), (1, 1), (1, 1, 0), (1, 0, 1), (1, *[0] * 299), (1, *[0] * 299, 1), (1, *[0] * 300)]
+    assert [text[slice(*span_of(expr, path))] for path in paths] == [
+        text[4:],
+        "x * 2",
+        "x",
+        "v299",
+        "v0, v1",
+        "v1",
+        "v0",
+    ]
