@@ -46,6 +46,8 @@ class Tokens:
         self.texts: list[str] = _TOKEN.findall(source.text, *self._range)
         if comments and source.text.find("#", *self._range) >= 0:
             self.texts = [text for text in self.texts if text[0] != "#"]
+        if len(self.texts) > limits.MAX_DEPTH and self.texts.count("(") - self.texts.count(")") > limits.MAX_DEPTH:
+            raise LimitError(f"the text leaves more brackets open than the limit of {limits.MAX_DEPTH:,} on its depth")
         self.texts.append(END)
 
     @cached_property

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from quotient.ir.errors import ParseError
+from quotient.ir.errors import LimitError, ParseError
 from quotient.ir.expr import HAS_ANY
 from quotient.ir.parser import parse, parse_together
 from quotient.rules.loader import parse_rules
@@ -130,3 +130,9 @@ def test_any_text_gives_an_expression_or_a_parse_error():
             accepted += 1
             assert expr.flags & HAS_ANY or parse(str(expr), LANGUAGE) is expr, text
     assert accepted > 500
+
+
+def test_a_flood_of_opening_brackets_is_refused_before_it_is_parsed(monkeypatch):
+    monkeypatch.setattr("quotient.ir.grammar.Reader.expression", None)
+    with pytest.raises(LimitError, match="more brackets open than the limit of 100,000"):
+        parse("(" * 1_500_000)
