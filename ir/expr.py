@@ -7,7 +7,7 @@ import threading
 import uuid
 import weakref
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
-from typing import Any, NoReturn, SupportsIndex, TypeAlias
+from typing import TYPE_CHECKING, Any, NoReturn, SupportsIndex, TypeAlias
 
 from quotient.ir import deadline, limits, ops
 from quotient.ir.errors import LimitError, SortError
@@ -77,15 +77,11 @@ class Expr:
     def __invert__(self) -> Expr:
         return apply(ops.NOT, self)
 
-    def __call__(self, *args: Operand | str, sort: Sort | None = None) -> Expr:
-        from quotient.ir.build import call  # the constructors are built on this module
+    if TYPE_CHECKING:  # these need the parser and the printer, so the package sets them once it has loaded those
 
-        return call(self, *args, sort=sort)
+        def __call__(self, *args: Operand | str, sort: Sort | None = None) -> Expr: ...
 
-    def __getitem__(self, index: int) -> Expr:
-        from quotient.ir.build import project
-
-        return project(self, index)
+        def __getitem__(self, index: int) -> Expr: ...
 
     __iter__ = None  # or Python would iterate by indexing, and without end over a variable
 
@@ -105,11 +101,6 @@ class Expr:
 
     def __delattr__(self, name: str) -> NoReturn:
         raise AttributeError("expressions are immutable")
-
-    def __str__(self) -> str:
-        from quotient.ir.printer import to_text  # the printer is built on this module
-
-        return to_text(self)
 
     def __repr__(self) -> str:
         if self.cost < 10_000:

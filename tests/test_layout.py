@@ -70,6 +70,6 @@ def test_no_private_name_is_imported(all_imports):
     assert [found for found in all_imports if found[2].startswith("_") and not found[2].endswith("__")] == []
 
 
-def test_modules_load_without_a_cycle(trees):
-    needs = {module: [source for source, _ in imports(tree.body)] for module, tree in trees.items()}
+def test_no_imports_form_a_cycle_even_within_functions(trees):
+    needs = {module: [source for source, _ in imports(ast.walk(tree))] for module, tree in trees.items()}
     assert set(TopologicalSorter(needs).static_order()) == set(MODULES)
