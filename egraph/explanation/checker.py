@@ -76,7 +76,8 @@ class _Checker:
         """Check a chain from `current`, its input. It is the explanation, or a lemma `within` one of its steps."""
         for number, step in enumerate(chain.steps, 1):
             self._where = f"{within}step {number} ({step.rule})"
-            self._require(_is_written(step.before, current), f"it starts from {step.before!r}, not where the chain is")
+            if not _is_written(step.before, current):  # to print the whole expression at every step would be slow
+                self._require(False, f"it starts from {step.before!r}, not where the chain is")
             known = identities(current)
             after = self._identified(step.after, known, step.origins.get(AFTER, ()))
             self._require(after.sort == current.sort, "it changes the sort")

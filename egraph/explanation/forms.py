@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 from quotient.ir import ops
 from quotient.ir.errors import LimitError
-from quotient.ir.expr import IMPURE, Expr, postorder
+from quotient.ir.expr import IMPURE, Expr
 from quotient.ir.limits import MAX_BITS
 
 Polynomial: TypeAlias = dict[tuple[int, ...], int]  # by the sorted forms of a monomial's factors
@@ -18,6 +18,7 @@ Polynomial: TypeAlias = dict[tuple[int, ...], int]  # by the sorted forms of a m
 _MAX_PRODUCT = 20_000  # summands; the factors of a larger product are kept whole
 _MAX_DEGREE = 1_000
 _MAX_SUMMANDS = 5_000_000  # in all forms together
+_SIGNS = {ops.ADD: (1, 1), ops.SUB: (1, -1), ops.NEG: (-1,)}
 _ORDERINGS = {ops.GE: (1, 0), ops.GT: (1, -1), ops.LE: (-1, 0), ops.LT: (-1, -1)}
 _OPPOSITES = {"==": "!=", "!=": "==", ops.EQ: ops.NE, ops.NE: ops.EQ}
 
@@ -32,10 +33,37 @@ class Forms:
         self._summands = 0
 
     def __call__(self, root: Expr) -> int:
-        if root not in self._of:
-            for node in postorder(root, skip=self._of):
-                self._of[node] = self._form(node, [self._of[arg] for arg in node.args])
-        return self._of[root]
+        known, stack = self._of, [root]
+        summands: dict[Expr, dict[Expr, int]] = {}
+        while stack:
+            node = stack[-1]
+            if node in known:
+                stack.pop()
+                continue
+            if node.op in _SIGNS and node not in summands:
+                summands[node] = self._summands_of(node)
+            if missing := [part for part in summands.get(node, node.args) if part not in known]:
+                stack += reversed(missing)
+            elif node in summands:
+                known[node] = self._sum(self._combine(*[(known[part], k) for part, k in summands.pop(node).items()]))
+            else:
+                known[node] = self._form(node, [known[arg] for arg in node.args])
+        return known[root]
+
+    def _summands_of(self, root: Expr) -> dict[Expr, int]:
+        """Return the coefficient of each summand. A form for every prefix of a long sum would take quadratic space."""
+        inner: dict[Expr, None] = {}
+        stack = [root]
+        while stack:
+            if (node := stack.pop()).op in _SIGNS and node not in inner and node not in self._of:
+                inner[node] = None
+                stack += node.args
+        coefficients = {root: 1}
+        for node in sorted(inner, key=lambda node: -node.depth):
+            coefficient = coefficients.pop(node)
+            for arg, sign in zip(node.args, _SIGNS[node.op], strict=True):
+                coefficients[arg] = coefficients.get(arg, 0) + sign * coefficient
+        return coefficients
 
     def same(self, a: Expr, b: Expr) -> bool:
         return a is b or self(a) == self(b)
@@ -59,10 +87,6 @@ class Forms:
             return self._number("leaf", node)
         if op.total is not None and all(keys[arg][0] == "literal" for arg in args):
             return self._literal(op.total(*[keys[arg][1] for arg in args]))
-        if op is ops.ADD or op is ops.SUB:
-            return self._sum(self._combine((args[0], 1), (args[1], 1 if op is ops.ADD else -1)))
-        if op is ops.NEG:
-            return self._sum(self._combine((args[0], -1)))
         if op is ops.MUL:
             if node.flags & IMPURE and self._literal(0) in args:  # which keeps its effect
                 return self._number(op, *sorted(args))

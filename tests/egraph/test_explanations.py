@@ -293,3 +293,9 @@ def test_validation_keeps_to_the_assumptions_and_the_branch():
 def test_a_sum_without_one_extreme_is_the_other_in_one_step(kept, other):
     steps = q.saturate(f"a + b - {other}(a, b)").explain().steps
     assert [(step.rule, str(step.after)) for step in steps] == [(f"sub-{other}-from-sum", f"{kept}(a, b)")]
+
+
+def test_a_long_sum_is_explained():
+    explanation = q.saturate(" + ".join(f"(v{n} * 8 + j) // 8" for n in range(300)), assume="0 <= j < 8").explain()
+    assert explanation.result.cost == 599
+    assert [step.rule for step in explanation].count("div-take-multiple") == 300
