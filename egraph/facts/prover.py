@@ -16,6 +16,7 @@ from quotient.normal.algebra import Algebra, children_of
 from quotient.normal.polynomials import exact_quotient, factors
 from quotient.normal.term import NONLINEAR, Term, is_comparison
 
+_REMAINDERS = (ops.FLOORMOD, ops.TRUNCMOD, ops.EUCMOD)
 _FIRST_STEPS = 14
 _EXTRA_SERIES = 3
 CLAIM_STEPS = 2000
@@ -182,9 +183,19 @@ class Facts(Inequalities):
         return self._within([algebra.negate(claim)], algebra.false)
 
     def _is_exact_remainder(self, term: Term) -> bool:
-        if term.op not in (ops.FLOORMOD, ops.TRUNCMOD, ops.EUCMOD):
+        if term.op not in _REMAINDERS:
             return False
-        return exact_quotient(self.algebra, *term.args) is not None
+        algebra, (dividend, divisor) = self.algebra, term.args
+        if exact_quotient(algebra, dividend, divisor) is not None:
+            return True
+
+        def is_multiple(atom: Term) -> bool:
+            return any(
+                self.decided(algebra.compare(ops.EQ, algebra.apply(op, (atom, divisor), INT))) for op in _REMAINDERS
+            )
+
+        # Each summand has a factor that is assumed to be a multiple, as in `b * 4 % s` given `b % s == 0`.
+        return not dividend.const and all(any(map(is_multiple, (m, *m.atoms))) for m in dividend.summands)
 
     def _within(self, conditions: list[Term], claim: Term) -> bool:
         """Whether the claim holds wherever the conditions do."""

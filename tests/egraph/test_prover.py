@@ -76,3 +76,18 @@ def test_literals_past_the_range_of_floats_meet_infinite_bounds():
     analyzer = q.Analyzer(assume=["x >= 1", f"y <= {-huge}"])
     assert analyzer.bounds(f"x * {huge} - y") == (2 * huge, None)
     assert analyzer.prove("x * y < 0") is True
+
+
+@pytest.mark.parametrize(
+    ("expr", "result"),
+    [
+        ("b * 4 % s", "0"),
+        ("b * n // s * s", "b * n"),
+        ("(b * n + b * b) % s", "0"),
+        ("(b * n + 1) % s", None),
+        ("(b + n * n) % s", "n * n % s"),
+    ],
+)
+def test_a_multiple_of_a_multiple_is_a_multiple(expr, result):
+    simplified = q.simplify(expr, assume=["b % s == 0", "s >= 1"])
+    assert str(simplified) == result or (result is None and "%" in str(simplified))
