@@ -28,6 +28,7 @@ _MAX_LOOKAHEAD = 3  # trials of a rule within the trial of another
 _TRIAL_PASSES = 3
 _MAX_RIVALS = 2  # further matches of a helpful rule that are tried in case they help more
 _MAX_UPHILL_MATCHES = 12  # of one rule in one term
+_NARROW = 32  # summands, among which a shipped rule looks for three parts and an uphill rule for two
 _MAX_WIDTH = 600  # summands or operands among which rules look for a match
 
 
@@ -129,9 +130,12 @@ class Rewriter(ABC):
             return None
         workspace, algebra, lanes = self.workspace, self._algebra, self.facts.samples.of
         may_try, log = workspace.lookahead < _MAX_LOOKAHEAD, workspace.log
+        is_wide = len(term.args) > _NARROW
         for law in laws:
             if not (may_try or law.stage is Stage.EAGER):
                 break  # the eager ones come first
+            if is_wide and law.is_shipped and law.matcher.scans > 2:
+                continue
             if log is not None:
                 outer = log.law
                 log.turn(self, law, term, subject)
@@ -163,6 +167,8 @@ class Rewriter(ABC):
         algebra, limits = self._algebra, self.workspace.limits
         for subject in (term, algebra.negate(term)) if term.op in COMPARISONS else (term,):
             for law in index.candidates(subject) if len(term.args) <= _MAX_WIDTH else ():
+                if len(term.args) > _NARROW and law.matcher.scans > 1:
+                    continue
                 for r in islice(law.matcher.search(algebra, subject, self.facts.samples.of), _MAX_UPHILL_MATCHES):
                     if self.workspace.is_spent():
                         return

@@ -9,7 +9,7 @@ from quotient.ir.expr import Expr
 from quotient.ir.ops import INT, SAME, Op
 from quotient.matching.code import variables_in
 from quotient.matching.plan import Plan
-from quotient.matching.sums import SumMatcher, has_product
+from quotient.matching.sums import SumMatcher, anchor_of, has_product
 from quotient.matching.templates import Registers
 from quotient.normal.algebra import Algebra
 from quotient.normal.conversion import Conversion
@@ -30,6 +30,8 @@ class Matcher:
         self._plan = plan = Plan(lhs, clauses, screened)
         pattern = Conversion(plan.patterns, shorten=lambda _, tall: tall)(lhs)
         self._op = ops.ADD if pattern.op is ops.MUL else pattern.op
+        # The loops over a sum's atoms that lie within one another. Each multiplies the time by the sum's width.
+        self.scans = sum(anchor_of(part) is not None for part in pattern.summands) if self._op is ops.ADD else 0
         around = "None"
         if self._op is ops.ADD:
             summands = SumMatcher(plan, self._match, "t", at_root=True)

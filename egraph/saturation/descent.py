@@ -25,6 +25,8 @@ from quotient.saturation.requests import Replies
 
 T = TypeVar("T")
 
+_COST_OF_A_TURN = 200  # going uphill, a dearer term counts as several, since it takes as long to lower
+
 
 class _Lead(NamedTuple):
     """A match that waits to be added, or something in which to look for matches. The least comes first."""
@@ -80,22 +82,23 @@ class Descent:
                     for side in merge[:2]:
                         replies.growth += contents.missing(side, added)
 
-        def within_limits(items: Iterator[T], most: int) -> Iterator[T]:
-            for _ in range(most):
+        def within_limits(items: Iterator[T], most: int, cost: Callable[[T], int] = lambda _: 0) -> Iterator[T]:
+            while most > 0:
                 if not may_go_on(replies.growth) or limits.reached is not None:
                     replies.is_complete = False
                     return
                 if (item := next(items, None)) is None:
                     return
                 yield item
+                most -= 1 + (cost(item) // _COST_OF_A_TURN if self._is_uphill else 0)
             self.has_more = True
 
         self.has_more = False
         for owner in within_limits(iter(contents.roots), limits.lowerings):
             add(self._from_root(contents.best[owner]))
-        for term, around in within_limits(self._new_terms(contents), limits.lowerings):
+        for term, around in within_limits(self._new_terms(contents), limits.lowerings, lambda new: new[0].cost):
             add([self.lower(term, around)])
-        for cost, declined in within_limits(self._matches(), limits.alternatives):
+        for cost, declined in within_limits(self._matches(), limits.alternatives, lambda m: m[1].after.cost):
             law, before, after, bindings, _ = alternative = core.alternative(declined, self._is_uphill)
             if core.log is not None:
                 core.log.charge_to(law)

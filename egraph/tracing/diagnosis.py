@@ -47,6 +47,8 @@ class _Case:
             is_left_out = is_shipped(self._rule) and not self._recording.options.builtin
             reason = "--no-builtin leaves out the shipped rules" if is_left_out else "--disable leaves it out"
             return (Event(self._rule.name, Outcome.DISABLED, reason=reason),)
+        if self._rule.stage is Stage.UPHILL and self._recording.options.effort != "max":
+            return (Event(self._rule.name, Outcome.LIMIT, reason="only max effort runs an uphill rule"),)
         found = [*self._in_lowering(), *self._in_saturation()]
         if all(event.outcome is not Outcome.FIRED for event in found):
             found += self._never_tried(found)

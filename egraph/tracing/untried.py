@@ -156,8 +156,6 @@ class Untried:
 
     def _not_reached(self, law: Law) -> str:
         recording, stop = self._recording, self._recording.run.stop
-        if law.stage is Stage.UPHILL and recording.options.effort != "max":
-            return "only max effort runs an uphill rule"
         if stop in LIMITS:
             last = len(recording.run.report.iterations)
             waiting = 0 if recording.search is None else recording.search.held_back[last][law.name]

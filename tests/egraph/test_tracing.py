@@ -159,6 +159,7 @@ def test_bound_variables_keep_their_names():
         ("double", "y * 2", {}, "lost-on-cost", "no less than the equal `y * 2`"),
         ("h-late", "h(y)", {"effort": "fast"}, "limit", "fast effort runs no late rule"),
         ("min-distribute", "min(max(a, b), max(a, c))", {"effort": "fast"}, "limit", "leaves this rule out"),
+        ("div-absorb-any", "x // 5 - y", {}, "limit", "only max effort runs an uphill rule"),
         ("g-of-g", "g(f(y) + 1)", {}, "no-match", "`g(x)` fails on `f(y)`, which has no `g` at its top"),
         ("g-of-g", "y + 1", {}, "no-match", "no subterm has `g` at its top"),
         ("double", "y * 2", {"disable": "double"}, "disabled", "--disable"),
