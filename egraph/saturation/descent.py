@@ -121,7 +121,8 @@ class Descent:
             return
         self._note(root, root.cost)
         yield from self._with_normal_form(root)
-        for part in postorder(root):  # late rules build terms that the earlier rules have not seen
+        # Late rules build terms that the earlier rules have not seen.
+        for part in (part for part in postorder(root) if part.cost <= _COST_OF_A_TURN):
             if (merge := self._lower_again(part)) is not None and merge.after.cost < part.cost:
                 self._note(part, root.cost - part.cost + merge.after.cost)
                 yield merge
