@@ -70,6 +70,7 @@ class CompiledRule:
     holes: tuple[Expr, ...]  # its variables, in the order of the law's
     asked: tuple[int, ...]  # the places of the holes that a request is about
     shape: Shape
+    repeats_a_variable: bool
     growth: int = 0  # the most nodes that a match adds
     above: int = -1  # it can match only once some literal is further than this from 0
     reads_flags: bool = False
@@ -141,15 +142,17 @@ class _Compiler:
             premises.append(call(f"Answered{len(asked)}", guard.number, *[f"x{place}" for place in asked]))
         rule = self._rule(Kind.REWRITE, premises, (), growth=_cost(rhs, lambda op: 1), guard=guard, **traits)
         self._write("rule", rule.number, premises, f"(union root {built})")
+        self._schema.counter(f"Exact{rule.number}", self._atoms, list(self._names.values()))
         yield rule
 
     def _rule(self, kind: Kind, premises: Sequence[str], asked: tuple[int, ...], **traits: object) -> CompiledRule:
         schema, number = self._schema, self._schema.number()
+        repeats = any(times > 1 for times in _uses(self._pattern).values())
         for table, ruleset in FINDERS.items():
             schema.relation(f"{table}{number}", ["E"] * (1 + len(self._holes)))
             note = f"(set {call(f'{table}{number}', 'root', *self._classes.values())} ())"
             self._write(ruleset, number, () if table == "Matched" else premises, note)
-        rule = CompiledRule(number, kind, self._law, self._pattern, self._holes, asked, self._shape, **traits)  # type: ignore[arg-type]
+        rule = CompiledRule(number, kind, self._law, self._pattern, self._holes, asked, self._shape, repeats, **traits)  # type: ignore[arg-type]
         return rule
 
     def _request(self, premises: Sequence[str], asked: tuple[int, ...] | None = None, **traits: object) -> CompiledRule:

@@ -21,7 +21,7 @@ from typing import NamedTuple
 from quotient.saturation.compiler import CompiledRule, Shape
 from quotient.saturation.contents import Contents
 from quotient.saturation.database import Database
-from quotient.saturation.schema import RANK_OF_SCORE, Schema, call, columns
+from quotient.saturation.schema import RANK_OF_SCORE, Schema, call, columns, using
 
 _MOST = 1 << 30  # counts stop growing here, so that no product overflows
 _SUM = f"(min {_MOST} (+ old new))"
@@ -71,6 +71,15 @@ def most_matches_in(contents: Contents, rules: Sequence[CompiledRule]) -> dict[C
         return counted[shape]
 
     return {rule: sum(ways(rule.shape).values()) for rule in rules}
+
+
+def exact_matches(database: Database, rules: Sequence[CompiledRule]) -> dict[CompiledRule, int]:
+    """Return how often the left sides of some rewrites match, by a search that must be known to be affordable."""
+    engine, names = database.engine, {rule: f"Exact{rule.number}" for rule in rules}
+    engine.run_in_turn([*["next-epoch"] * bool(rules), *[f"count-{name}" for name in names.values()]])
+    counts = {rule: engine.integer(name) or 0 for rule, name in names.items()}
+    engine.run_in_turn([f"wipe-{name}" for name in names.values()])
+    return counts
 
 
 def matches_by_rank(database: Database, rules: Sequence[CompiledRule]) -> dict[int, Counter[CompiledRule]]:
@@ -147,8 +156,6 @@ def _counter(schema: Schema, shape: Shape, classes: _Of) -> _Counter:
             )
             premises.append(f"(= {arg} {call(child.table, *value)})")
     ways = reduce(lambda product, factor: f"(min {_MOST} (* {product} {factor}))", factors) if factors else "1"
-    # egglog counts matches as one if they differ only in variables that the actions do not use.
-    used = reduce(lambda first, second: f"(ordering-min {first} {second})", args, "c")
     ruleset, row = f"count-{name}", call(name, *["c"] * by_class)
     if classes is _Of.RANK:
         ruleset, row = f"load-{name}", f"(Load {number} {RANK_OF_SCORE})"
@@ -156,5 +163,5 @@ def _counter(schema: Schema, shape: Shape, classes: _Of) -> _Counter:
         schema.function("Load", ["i64", "i64"], _SUM)
     else:
         schema.function(name, ["E"] * by_class, _SUM)
-    schema.ruleset(ruleset, (" ".join(premises), f"(let used {used}) (set {row} {ways})"))
+    schema.ruleset(ruleset, (" ".join(premises), f"{using(['c', *args])} (set {row} {ways})"))
     return _Counter(name, (*dict.fromkeys(earlier), ruleset))

@@ -16,7 +16,7 @@ from typing import NamedTuple, TypeAlias
 from quotient.saturation.compiler import CompiledRule
 from quotient.saturation.contents import Contents
 from quotient.saturation.database import Database
-from quotient.saturation.forecast import matches_by_rank, most_matches, most_matches_in
+from quotient.saturation.forecast import exact_matches, matches_by_rank, most_matches, most_matches_in
 from quotient.saturation.journal import Choose, Rank, Run
 from quotient.saturation.schema import RANKS
 
@@ -67,6 +67,7 @@ class Schedule:
         """Apply some rules, and leave room for `promised` nodes."""
         database, limit = self._database, self.max_nodes - promised
         room, matches = limit - database.size, self._seconds_left() / self._seconds_per_match
+        bounds = self._tightened(bounds) if _growth(bounds) > room else bounds
         if _growth(bounds) <= room and sum(bounds.values()) <= matches:
             return Step(self._run(bounds))
 
@@ -77,7 +78,12 @@ class Schedule:
         limit -= int(self.max_nodes * _RESERVE)
         if database.size >= limit or self._seconds_left() <= 0:
             return Step(True, lacked_room=bool(others) and database.size >= limit)
-        return self._run_in_shares(self.affordable(list(others)), limit)._replace(changed=True)
+        return self._run_in_shares(self._tightened(self.affordable(list(others))), limit)._replace(changed=True)
+
+    def _tightened(self, bounds: Bounds) -> Bounds:
+        """Count the matches of the rules that repeat a variable, whose forecast can be far too high."""
+        loose = [rule for rule, bound in bounds.items() if rule.repeats_a_variable and bound > _MEASURABLE]
+        return {**bounds, **exact_matches(self._database, loose)}
 
     def _run(self, bounds: Bounds, only_chosen: bool = False) -> bool:
         started, size = time.monotonic(), self._database.size
@@ -96,8 +102,14 @@ class Schedule:
             database.perform(Rank())
         changed, has_skipped, low = False, False, 0 if rules else RANKS
         loads: dict[int, Counter[CompiledRule]] | None = None
+        totals: Counter[CompiledRule] = Counter()  # of the first forecast
         while low < RANKS and (size := database.size) < limit and (left := self._seconds_left()) > 0:
-            loads = matches_by_rank(database, rules) if loads is None else loads
+            if loads is None:
+                loads = matches_by_rank(database, rules)
+                totals = totals or sum(loads.values(), Counter())
+                for load in loads.values():  # a forecast is taken to be as much too high in each rank as in all
+                    for rule in load:
+                        load[rule] = min(load[rule], -(-load[rule] * max(1, bounds[rule]) // max(1, totals[rule])))
             room = (limit - size) * 2 / 3 + self.max_nodes * _AIM
             most = room + self.max_nodes * _RISK
             matches = min(self._most_matches, max(_SHARE_SECONDS, left / 2) / self._seconds_per_match)

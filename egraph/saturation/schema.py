@@ -135,6 +135,11 @@ class Schema:
             table = self._by_head.setdefault(head, table)
         return table
 
+    def counter(self, name: str, atoms: str, classes: list[str]) -> None:
+        """Declare a function that `count-{name}` sets to the number of matches of some atoms over these e-classes."""
+        self.function(name, [], "(+ old new)")
+        self.ruleset(f"count-{name}", (f"(= e (Epoch)) {atoms}", f"{using(classes)} (set ({name}) 1)"))
+
     def requests(self, width: int) -> None:
         """Declare the tables of requests about so many e-classes. The first column says which rule asks."""
         if f"want-Asked{width}" in self.declarations:
@@ -260,6 +265,11 @@ def encoded(value: int, big: dict[int, int]) -> int:
 def literal_score(value: int) -> int:
     """Return the score that the program gives `(Num value)` and `(Truth value)`."""
     return ops.CONST.cost * UNIT + (value & HASH)
+
+
+def using(classes: Sequence[str]) -> str:
+    """Return an action that reads some variables. egglog counts matches as one if they differ only in unread ones."""
+    return f"(let used {reduce(lambda first, second: f'(ordering-min {first} {second})', classes)})"
 
 
 def call(name: str, *args: object) -> str:

@@ -37,7 +37,7 @@ from quotient.saturation.schedule import SCORING_SECONDS, Schedule
 _THREADED_NODES = 20_000  # under a higher node limit, one of egglog's commands can take over a second
 _LOWERED_NODES = 10_000  # in a larger e-graph, only the cheapest terms of the roots are lowered
 # In case the run is cut short, the best term is put aside before a step of so many matches, and every so often.
-_LONG_STEP, _EXTRACTION_INTERVAL = 100_000, 1.0
+_LONG_STEP, _EXTRACTION_INTERVAL = 100_000, 3.0
 _OVERTIME = 1.2  # seconds past the timeout, after which the work in hand is given up
 _FINAL_LOWERINGS = 3
 

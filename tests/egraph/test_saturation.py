@@ -299,3 +299,11 @@ def test_a_rules_test_stops_at_its_goal(monkeypatch):
     report = q.check(language(SUMS + f"test {rest} + x + y => {rest} + (x + y)"), builtin=False)
     assert [test.passed for test in report.tests] == [True]
     assert 0 < max(sizes) < 500
+
+
+def test_a_repeated_variable_does_not_make_a_rule_look_explosive():
+    graph = q.EGraph(rules=language("rule a: two(k(x), k(x)) => f(x)\nrule b: k(x) => one()"), builtin=False)
+    graph.add(f"({', '.join(f'two(k(v{n}), k(v{n}))' for n in range(200))})")
+    assert graph.run(max_nodes=2_000).stop == "saturated"
+    assert len(graph.match("f(x)")) == 200
+    assert not any(isinstance(entry, Choose) for entry in graph._search.database.journal.entries)
