@@ -266,7 +266,7 @@ class Database:
         if "score" not in self._current:
             # Only e-classes that cost no more than the term can be part of a cheaper one.
             bound = self._score(term) | UNIT - 1
-            if not self._bound * 0.9 <= bound <= self._bound:
+            if bound > self._bound or (bound < self._bound * 0.9 and "bounded" not in self._current):
                 self._bound = bound
                 self.engine.set("Bound", bound)
                 self._current.discard("bounded")

@@ -38,6 +38,7 @@ _THREADED_NODES = 20_000  # under a higher node limit, one of egglog's commands 
 _LOWERED_NODES = 10_000  # in a larger e-graph, only the cheapest terms of the roots are lowered
 # In case the run is cut short, the best term is put aside before a step of so many matches, and every so often.
 _LONG_STEP, _EXTRACTION_INTERVAL = 100_000, 3.0
+_FIRST_EXTRACTION = 12_000  # nodes; it is cheap then, and its cost bounds the work of every later one
 _OVERTIME = 1.2  # seconds past the timeout, after which the work in hand is given up
 _FINAL_LOWERINGS = 3
 
@@ -285,7 +286,8 @@ class Search:
         matches_too_often = len(bounds) < len(rules)
         bounds = {rule: bound for rule, bound in bounds.items() if bound}
         is_long = self.core.limits.timed and not self._is_kept and sum(bounds.values()) > _LONG_STEP
-        if is_long or time.monotonic() > self._next_extraction:
+        is_due = not (self._scored or self._is_kept) and database.size > _FIRST_EXTRACTION
+        if is_long or is_due or time.monotonic() > self._next_extraction:
             self._put_best_aside()
 
         replies, has_overflowed = Replies(), False
