@@ -22,7 +22,7 @@ import publishing
 import quotient as q
 import scoreboard
 from contestants import Quotient
-from quotient.options import Effort
+from quotient.query.options import Effort
 from race import Entrant, Tally, race
 from scoreboard import HEADINGS, Row
 from workloads import Workload, generate, read_corpus

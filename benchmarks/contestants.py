@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import quotient as q
-from quotient.options import Effort
+from quotient.query.options import Effort
 
 Problem: TypeAlias = tuple[q.Expr, tuple[q.Expr, ...]]  # an expression and its assumptions
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import get_args
 
 from contestants import Quotient
-from quotient.options import Effort
+from quotient.query.options import Effort
 from race import Entrant, race
 from workloads import read_corpus
 

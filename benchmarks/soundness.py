@@ -11,7 +11,7 @@ from typing import get_args
 
 import quotient as q
 from quotient.ir.expr import const
-from quotient.options import Effort
+from quotient.query.options import Effort
 from random_queries import Case, cases, index_case, points, random_case, value_at
 
 _ROUND = 2000  # queries held at once

@@ -14,7 +14,7 @@ import quotient as q
 from contestants import Problem
 from quotient.ir import ops
 from quotient.ir.expr import postorder, replace, var
-from quotient.query import make_query
+from quotient.query.model import make_query
 from quotient.rules.model import RuleSet
 from random_queries import cases, index_case, random_case
 

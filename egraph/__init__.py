@@ -4,8 +4,10 @@ from typing import TYPE_CHECKING
 
 from quotient import shapes
 from quotient.analyzer import Analyzer
-from quotient.api import check, prove, prove_many, saturate, simplify, simplify_many
-from quotient.explanation.api import check_explanation
+from quotient.api import prove, prove_many, saturate, simplify, simplify_many
+from quotient.check.api import check
+from quotient.debug.api import trace, why_not
+from quotient.debug.catalog import find_rules
 from quotient.extraction.serialized import extract
 from quotient.ir.build import (
     Any,
@@ -38,9 +40,8 @@ from quotient.ir.expr import Expr
 from quotient.ir.hashing import deep_hash, leaf_hash, structural_hash
 from quotient.ir.parser import parse
 from quotient.ir.sharing import with_lets
+from quotient.proof.api import check_explanation
 from quotient.rules.loader import load_rules
-from quotient.tracing.api import trace, why_not
-from quotient.tracing.catalog import find_rules
 
 if TYPE_CHECKING:
     from quotient.egraph import EGraph

@@ -7,16 +7,16 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar, Unpack
 
-from quotient.chunk import Answer
+from quotient.engine.entry import Answer, solve_query
 from quotient.ir import ops
-from quotient.ir.errors import QuotientError, SortError, UsageError
+from quotient.ir.errors import SortError, UsageError
 from quotient.ir.expr import Expr, apply, const
 from quotient.ir.scope import free_variables
-from quotient.options import Keywords, resolve
-from quotient.query import ExprLike, Facts, Query, as_facts, make_query
+from quotient.query.model import Assumptions, ExprLike, Query, as_facts, make_query
+from quotient.query.options import Keywords, resolve
 
 if TYPE_CHECKING:
-    from quotient.lowering.lowering import Lowering
+    from quotient.core.rewriting.lowering import Lowering
 
 T = TypeVar("T")
 
@@ -70,7 +70,7 @@ class Analyzer:
         self._scope = _Scope({})
         self.assume(keywords.get("assume"))
 
-    def assume(self, *facts: Facts) -> None:
+    def assume(self, *facts: Assumptions) -> None:
         """Add facts, which last to the end of the innermost `assuming` block, if there is one."""
         given = [fact for group in facts for fact in as_facts(group)]
         if not given:
@@ -92,7 +92,7 @@ class Analyzer:
             self.assume(self._read(low) <= subject, subject < self._read(high))
 
     @contextmanager
-    def assuming(self, *facts: Facts) -> Iterator[None]:
+    def assuming(self, *facts: Assumptions) -> Iterator[None]:
         """Add facts for the length of a `with` block."""
         outer = self._scope
         self.assume(*facts)
@@ -140,18 +140,13 @@ class Analyzer:
         return make_query(expr, self._sort_witnesses(), self._options.rules, proving=proving).expr
 
     def _answer(self, expr: ExprLike, proving: bool) -> Answer:
-        from quotient.engine import solve_and_keep  # not before it is needed, so that `import quotient` is quick
-
         root = self._read(expr, proving)
-        (answer,) = solve_and_keep([Query(root, self._scope.bearing_on(root), proving)], self._options, Answer.of)
-        if isinstance(answer, QuotientError):
-            raise answer
-        return answer
+        return solve_query(Query(root, self._scope.bearing_on(root), proving), self._options, Answer.of)
 
     def _lowering(self, query: Query) -> Lowering:
-        from quotient.limits import Limits
-        from quotient.lowering.lowering import Lowering
-        from quotient.matching.library import library_for
+        from quotient.core.limits import Limits
+        from quotient.core.matching.library import library_for
+        from quotient.core.rewriting.lowering import Lowering
 
         return Lowering(query, library_for(self._options.rules), Limits(self._options))
 

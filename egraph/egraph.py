@@ -8,27 +8,27 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Unpack
 
 from quotient.core import Builtin, Core
-from quotient.explanation.explainer import Explainer
-from quotient.explanation.model import Explanation, NotShownEqualError
+from quotient.core.limits import Limits
+from quotient.core.matching.library import library_for
+from quotient.core.rewriting.lowering import Lowering
+from quotient.debug.classes import Classes
 from quotient.extraction.terms import Selection, require_solver
 from quotient.ir import ops
-from quotient.ir.errors import ContradictionError, UsageError
+from quotient.ir.errors import ContradictionError, NotShownEqualError, UsageError
 from quotient.ir.expr import HAS_ANY, IMPURE, Expr, const, make, postorder
 from quotient.ir.mistakes import did_you_mean
 from quotient.ir.parser import Item, parse_pattern, parse_together
 from quotient.ir.scope import free_variables
-from quotient.limits import Limits, Stop
-from quotient.lowering.lowering import Lowering
-from quotient.matching.library import library_for
-from quotient.options import CostModel, Keywords, check, one_or_several, resolve, with_cost
-from quotient.query import ExprLike, Query, as_term, check_size, make_query
-from quotient.report import Iteration
+from quotient.proof.explainer import Explainer
+from quotient.proof.model import Explanation
+from quotient.query.model import ExprLike, Query, as_term, check_size, make_query
+from quotient.query.options import CostModel, Keywords, check, one_or_several, resolve, with_cost
+from quotient.query.report import Iteration, Stop
 from quotient.saturation.merges import Merge
 from quotient.saturation.search import Search
-from quotient.tracing.classes import Classes
 
 if TYPE_CHECKING:
-    from quotient.extraction.costs import Costs
+    from quotient.query.costs import Costs
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class EGraph:
         self._variables = dict.fromkeys(free_variables(*query.assumptions))
         self._identified: dict[Expr, Expr] = {}
         self._lowering = Lowering(query, library_for(options.rules), Limits(replace(options, timeout=None)))
-        self._lowering.workspace.delicate = True  # any term may come
+        self._lowering.workspace.may_be_unsafe = True  # any term may come
         self._search = Search(Core(self._lowering, options.builtin), options, is_kept=True)
 
     @property
@@ -154,7 +154,7 @@ class EGraph:
             if search.database.find(start) is None:
                 stack.enter_context(search.scope())
             search.name(start)
-            selection = Selection(self._lowering, options, start)
+            selection = Selection(search.core, options, start)
             selection.search(search, search.cheapest(start), options.timeout)
         return self._lowering.restore(selection.best)
 

@@ -54,3 +54,15 @@ class ContradictionError(QuotientError):
 
 class EngineError(QuotientError):
     """A failure inside the e-graph engine."""
+
+
+class NotShownEqualError(QuotientError):
+    """Two expressions that the engine could not show to be equal."""
+
+
+class RejectedError(QuotientError):
+    """An explanation that the checker does not accept."""
+
+
+class UnsoundRuleError(QuotientError):
+    """A rule that was caught making unequal terms equal."""

@@ -19,6 +19,7 @@ IMPURE = 2
 PARTIAL = 4  # a division by something other than a non-zero literal
 HAS_BINDER = 8
 HAS_BOX = 16
+UNIQUE = HAS_ANY | IMPURE  # a term with either flag equals no other, and must not be duplicated
 
 Operand: TypeAlias = "Expr | int"
 

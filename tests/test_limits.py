@@ -12,7 +12,7 @@ from itertools import count
 import pytest
 
 import quotient as q
-from quotient import engine
+from quotient.engine import driver
 from quotient.ir import deadline, limits, names
 from quotient.ir.errors import EngineError, LimitError, RuleError
 from quotient.ir.evaluate import evaluate
@@ -146,7 +146,7 @@ def test_an_error_carries_no_egraph_out_of_its_thread(monkeypatch, failure):
     def fail(*_):
         raise failure
 
-    monkeypatch.setattr(engine.Search, "finish", fail)
+    monkeypatch.setattr(driver.Search, "finish", fail)
     with ThreadPoolExecutor(1) as thread:
         assert type(thread.submit(q.simplify, "y + x - x", **TEXTBOOK).exception()) is failure
     gc.collect()
@@ -183,11 +183,11 @@ def test_a_daemon_thread_that_has_saturated_ends_silently():
 
 
 def test_a_pause_that_ends_as_another_begins_leaves_the_collector_on(monkeypatch):
-    first = engine._CollectorPaused()
+    first = driver._CollectorPaused()
     first.__enter__()
     with monkeypatch.context() as patch:
         patch.setattr(gc, "isenabled", lambda: bool(first.__exit__()))
-        with engine._CollectorPaused():
+        with driver._CollectorPaused():
             pass
     assert gc.isenabled()
 

@@ -13,12 +13,12 @@ from io import BufferedIOBase, TextIOWrapper
 from itertools import chain, tee
 from typing import NamedTuple, TypeAlias
 
-from quotient.api import solve_one
-from quotient.batch import stream
-from quotient.chunk import Answer, Outcome
+from quotient.batch.chunk import AnswerOrError
+from quotient.batch.dispatch import stream
+from quotient.engine.entry import Answer, solve_one
 from quotient.ir.errors import QuotientError
 from quotient.ir.sharing import with_lets
-from quotient.options import Options, resolve
+from quotient.query.options import Options, resolve
 from quotient.tools.arguments import add_common_flags, keywords
 from quotient.tools.batch_file import Line, count_lines, open_batch, read_arrivals
 from quotient.tools.output import Printer, Status, write_line
@@ -56,7 +56,7 @@ def answer_queries(args: Namespace, render: Render, *, proving: bool) -> Status:
     if args.batch is not None:
         return _answer_batch(args, render, proving)
     try:
-        reply = render(Answer.of(solve_one(args.expr, keywords(args), proving=proving)))
+        reply = render(solve_one(args.expr, keywords(args), Answer.of, proving=proving))
     except KeyboardInterrupt as interrupt:
         if (best := getattr(interrupt, "best", None)) is not None and not proving:  # it came during saturation
             reply = render(Answer(best, interrupt.cost, None, "interrupted"))  # type: ignore[attr-defined]
@@ -101,7 +101,7 @@ def _answer_batch(args: Namespace, render: Render, proving: bool) -> Status:
 
 def _outcomes(
     file: BufferedIOBase, args: Namespace, options: Options, proving: bool
-) -> Generator[tuple[Outcome, Line], None, None]:
+) -> Generator[tuple[AnswerOrError, Line], None, None]:
     # One process answers what has arrived before it waits for more, so that a program can converse with it.
     arrivals = read_arrivals(file)
     for group in arrivals if args.jobs == 1 else [chain.from_iterable(arrivals)]:
@@ -111,7 +111,7 @@ def _outcomes(
             yield from zip(outcomes, lines, strict=True)
 
 
-def _render(outcome: Outcome, render: Render, number: int) -> Reply:
+def _render(outcome: AnswerOrError, render: Render, number: int) -> Reply:
     if isinstance(outcome, Answer):
         try:
             return render(outcome)

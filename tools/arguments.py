@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn, get_args
 
 from quotient.ir.mistakes import did_you_mean
-from quotient.options import CostModel, Effort, Keywords
+from quotient.query.options import CostModel, Effort, Keywords
 from quotient.tools.output import Status
 
 

@@ -11,7 +11,7 @@ from io import BufferedIOBase
 from itertools import count
 from typing import Any, NamedTuple, cast
 
-from quotient.chunk import Request
+from quotient.batch.chunk import Request
 from quotient.ir.errors import LimitError, QuotientError, UsageError
 from quotient.ir.limits import MAX_FILE_BYTES
 

@@ -12,16 +12,16 @@ from typing import Any
 from quotient.adapters.definitions import UnwritableError
 from quotient.adapters.guards import Guards, exposes_a_box, hazard, pinned
 from quotient.adapters.walking import Steps, Walk, each
-from quotient.api import prove, saturate
+from quotient.engine.entry import solve_one, whole
+from quotient.engine.run import Run
 from quotient.ir import ops
 from quotient.ir.build import box
 from quotient.ir.errors import LimitError, SortError, UndefinedError, UsageError
 from quotient.ir.evaluate import evaluate
 from quotient.ir.expr import IMPURE, TRUE, Expr, operand, postorder, replace, var
 from quotient.ir.scope import free_variables
-from quotient.options import resolve
-from quotient.query import make_query
-from quotient.run import Run
+from quotient.query.model import make_query
+from quotient.query.options import resolve
 
 OPAQUE: ops.Sort = "opaque"  # of a term that is neither an integer nor a boolean
 PROHIBITIVE = 10**6  # the price of a node that cannot be written
@@ -130,7 +130,7 @@ class Conversion(ABC):
         try:
             if all(arg.op is ops.CONST for arg in claim.args) and claim.args:
                 return bool(evaluate(claim, {}))
-            return prove(claim, assume=list(self._facts)) is True
+            return solve_one(claim, {"assume": list(self._facts)}, whole, proving=True).verdict is True
         except UndefinedError:  # the claim is about a branch that is never taken
             return False
 
@@ -178,7 +178,7 @@ class Conversion(ABC):
     def _best(self, source: Reading) -> Reading:
         options = self._options or {}
         if source.expr not in self._runs:
-            self._runs[source.expr] = saturate(source.expr, assume=list(self._facts), **options)
+            self._runs[source.expr] = solve_one(source.expr, {**options, "assume": list(self._facts)}, whole)
         run = self._runs[source.expr]
         if run.result is source.expr:
             return source
@@ -213,7 +213,7 @@ class Conversion(ABC):
 
     def _disguised(self, expr: Expr, disguises: Mapping[Expr, Expr], facts: Sequence[Expr]) -> Expr:
         """The result, with some leaves replaced meanwhile by others of which less is known."""
-        result = saturate(replace(expr, disguises), assume=facts, **self._options or {}).result
+        result = solve_one(replace(expr, disguises), {**(self._options or {}), "assume": facts}, whole).result
         return replace(result, {disguise: leaf for leaf, disguise in disguises.items()})
 
     def _total_cost(self, node: Any) -> Steps[int]:

@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from quotient.core.limits import Limits
+from quotient.core.matching.library import CompiledRule
+from quotient.core.rewriting.log import Log
+from quotient.core.rewriting.lowering import Lowering
+from quotient.core.rewriting.rewriter import Rewriter
+from quotient.core.rewriting.safety import Hazard
+from quotient.core.rewriting.steps import Match, Step
+from quotient.core.terms.algebra import children_of
+from quotient.core.terms.term import Term
 from quotient.ir import ops
 from quotient.ir.expr import TRUE, Expr
-from quotient.limits import Limits
-from quotient.lowering.log import Log
-from quotient.lowering.lowering import Lowering
-from quotient.lowering.rewriter import Rewriter
-from quotient.lowering.safety import Hazard
-from quotient.lowering.steps import Match, Step
-from quotient.matching.library import Law
-from quotient.normal.algebra import children_of
-from quotient.normal.term import Term
 
 
 class Declined(NamedTuple):
@@ -27,8 +27,8 @@ class Declined(NamedTuple):
     descent: Step | None = None  # which normalised the children of the right side before it was finished
 
     @property
-    def law(self) -> Law:
-        return self.match.law
+    def rule(self) -> CompiledRule:
+        return self.match.rule
 
     @property
     def after(self) -> Term:
@@ -38,7 +38,7 @@ class Declined(NamedTuple):
 class Alternative(NamedTuple):
     """Another way to write a subterm of a lowered expression, which lowering did not find cheaper."""
 
-    law: Law
+    rule: CompiledRule
     before: Expr
     after: Expr
     bindings: tuple[Expr, ...]
@@ -53,12 +53,13 @@ class Core:
     """
 
     def __init__(self, lowering: Lowering, normalises: bool) -> None:
-        self._lowering = lowering
+        self._lowering = self.lowering = lowering
+        self.input, self.restore = lowering.input, lowering.restore
         self._workspace = lowering.workspace
         self.normalises = normalises
         self.scopes = lowering.scopes
         self.assumptions = lowering.assumptions
-        self.laws = lowering.workspace.library.laws
+        self.rules = lowering.workspace.library.rules
 
     @property
     def limits(self) -> Limits:
@@ -122,10 +123,10 @@ class Core:
         if uphill and declined.is_normal:
             declined = declined._replace(descent=lowering.normalise.below(match.after))
         before, after = (lowering.spell(lowering.finish(side)) for side in (declined.term, declined.after))
-        return Alternative(match.law, before, after, tuple(map(lowering.spell, match.bindings)), declined)
+        return Alternative(match.rule, before, after, tuple(map(lowering.spell, match.bindings)), declined)
 
-    def unproved(self, law: Law, bindings: Mapping[Expr, Expr], matched: Expr = TRUE) -> Iterator[Expr]:
-        """Yield the clauses of a law's guard that are not proved, numeric ones first.
+    def unproved(self, rule: CompiledRule, bindings: Mapping[Expr, Expr], matched: Expr = TRUE) -> Iterator[Expr]:
+        """Yield the clauses of a rule's guard that are not proved, numeric ones first.
 
         A variable that the guard does not use needs no binding. `matched` tells the sort of a call that the rule leaves
         open.
@@ -133,10 +134,10 @@ class Core:
         lowering = self._lowering
         # The facts were normalised, so the terms that they are asked about must be too.
         read = lowering.normal_form if self.normalises else lowering.convert
-        terms = [read(bindings[variable]) if variable in bindings else None for variable in law.variables]
+        terms = [read(bindings[variable]) if variable in bindings else None for variable in rule.variables]
         registers = [lowering.algebra, lowering.convert(matched), None, *terms]
         judge = lowering.normalise if self.normalises else lowering.finish
-        return (clause for clause, check in law.checks if not check(judge, registers))
+        return (clause for clause, check in rule.checks if not check(judge, registers))
 
     def proves(self, claim: Expr) -> bool:
         """Whether a claim is shown true at every point that meets the assumptions."""

@@ -1,1 +1,1 @@
-"""Why two expressions are equal: chains of single steps, their checker, and blame for an unsound rule."""
+"""A released import path. The code is in `quotient.proof`."""

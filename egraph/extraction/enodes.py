@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from quotient.core import Core
 from quotient.ir import ops
 from quotient.ir.expr import Expr, make
-from quotient.lowering.lowering import Lowering
 from quotient.saturation.graph import Graph
 
 
@@ -16,6 +16,6 @@ def graph_of_equals(first: Expr, second: Expr) -> Graph:
     return graph
 
 
-def as_written(terms: list[Expr], lowering: Lowering) -> tuple[Expr, ...]:
+def as_written(terms: list[Expr], core: Core) -> tuple[Expr, ...]:
     """The terms in the user's own objects and names, in one pass over them all."""
-    return lowering.restore(make(ops.TUPLE, tuple(terms), None, ops.TUPLE_SORT)).args
+    return core.restore(make(ops.TUPLE, tuple(terms), None, ops.TUPLE_SORT)).args

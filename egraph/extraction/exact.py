@@ -11,7 +11,7 @@ import networkx as nx
 from quotient.extraction.greedy import bottom_up
 from quotient.extraction.landmarks import entries, find_landmarks
 from quotient.extraction.problem import Choices, Clock, Problem
-from quotient.extraction.program import Program
+from quotient.extraction.program import IntegerProgram
 from quotient.extraction.pruning import class_graph
 
 _TOLERANCE = 1e-9  # relative, for costs that are not whole
@@ -79,7 +79,9 @@ class _Model:
         self._node = {number: column for column, number in enumerate(problem.nodes)}
         classes = dict.fromkeys([*problem.members, *problem.users])
         self._class = {own: column for column, own in enumerate(classes, len(self._node))}
-        self.program = program = Program([node.cost / scale for node in problem.nodes.values()] + [0] * len(classes))
+        self.program = program = IntegerProgram(
+            [node.cost / scale for node in problem.nodes.values()] + [0] * len(classes)
+        )
         edges: dict[tuple[int, int], list[int]] = {}  # the nodes of one class that have another as a child
         for number, children in problem.needs.items():
             for child in children:

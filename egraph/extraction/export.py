@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from quotient.core import Core
 from quotient.extraction.enodes import as_written
 from quotient.ir import names, ops
 from quotient.ir.expr import Expr, with_args
-from quotient.lowering.lowering import Lowering
-from quotient.options import Options
+from quotient.query.options import Options
 from quotient.saturation.cheapest import cheapest_terms
 from quotient.saturation.graph import Graph
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import networkx as nx
 
 
-def serialize(graph: Graph, lowering: Lowering, options: Options) -> dict[str, Any]:
+def serialize(graph: Graph, core: Core, options: Options) -> dict[str, Any]:
     """The egraph-serialize format. Classes are numbered from 0, and node `c.i` is the ith of class `c`."""
     nodes = graph.enodes()
     simplest = cheapest_terms(nodes)
@@ -25,7 +25,7 @@ def serialize(graph: Graph, lowering: Lowering, options: Options) -> dict[str, A
     ids = {own: str(place) for place, own in enumerate(dict.fromkeys(node.owner for node in nodes))}
     sizes = dict.fromkeys(ids, 0)
     written, classes = {}, {}
-    for (_, own, kids), term in zip(nodes, as_written(terms, lowering), strict=True):
+    for (_, own, kids), term in zip(nodes, as_written(terms, core), strict=True):
         written[f"{ids[own]}.{sizes[own]}"] = {
             "op": _label(term),
             "children": [f"{ids[kid]}.0" for kid in kids],
@@ -34,7 +34,7 @@ def serialize(graph: Graph, lowering: Lowering, options: Options) -> dict[str, A
         }
         classes[ids[own]] = {"type": term.sort}
         sizes[own] += 1
-    root = graph.classes[graph.numbers[lowering.input]]
+    root = graph.classes[graph.numbers[core.input]]
     return {"nodes": written, "root_eclasses": [ids[root]], "class_data": classes}
 
 

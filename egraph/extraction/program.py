@@ -14,13 +14,13 @@ except ImportError:
     raise UsageError("exact DAG extraction needs the package highspy: pip install 'quotient-egraph[exact]'") from None
 
 
-class Outcome(NamedTuple):
+class SolverResult(NamedTuple):
     values: list[float] | None  # of the best solution found
     bound: float  # below which there is no solution
     finished: bool  # False if the time ran out
 
 
-class Program:
+class IntegerProgram:
     def __init__(self, costs: list[float]) -> None:
         self._highs = highs = highspy.Highs()  # type: ignore[no-untyped-call]
         self._columns = list(range(len(costs)))
@@ -43,7 +43,7 @@ class Program:
         """Start from the solution in which just these variables are 1."""
         self._highs.setSolution(len(self._columns), self._columns, [float(c in ones) for c in self._columns])
 
-    def solve(self, seconds: float) -> Outcome:
+    def solve(self, seconds: float) -> SolverResult:
         highs = self._highs
         highs.setOptionValue("time_limit", seconds)
         with ThreadPoolExecutor(1) as thread:  # so that this one is free to see Ctrl-C
@@ -56,4 +56,4 @@ class Program:
         finished = status == highspy.HighsModelStatus.kOptimal
         if not finished and status != highspy.HighsModelStatus.kTimeLimit:
             raise EngineError(f"HiGHS failed: {highs.modelStatusToString(status)}")
-        return Outcome(list(solution.col_value) if solution.value_valid else None, info.mip_dual_bound, finished)
+        return SolverResult(list(solution.col_value) if solution.value_valid else None, info.mip_dual_bound, finished)

@@ -7,11 +7,11 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
-from quotient.extraction.costs import checked_cost
 from quotient.extraction.egglog_files import Row, let_names, operator_names, written_by_egglog
 from quotient.ir import limits
 from quotient.ir.errors import LimitError, UsageError
 from quotient.ir.mistakes import did_you_mean
+from quotient.query.costs import checked_cost
 
 Roots: TypeAlias = str | int | Iterable[str | int] | None
 

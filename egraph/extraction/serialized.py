@@ -12,7 +12,7 @@ from quotient.extraction.reader import Reader, Roots, as_list, identifier, kind,
 from quotient.extraction.solve import solve
 from quotient.extraction.tree import cheapest_trees
 from quotient.ir.errors import UsageError
-from quotient.options import CostModel, check
+from quotient.query.options import CostModel, check
 
 Source: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 

@@ -6,14 +6,14 @@ import importlib
 import math
 from collections.abc import Callable, Container
 
-from quotient.extraction.costs import FunctionPrices
+from quotient.core import Core
 from quotient.extraction.enodes import as_written
 from quotient.extraction.problem import Clock, Node, Problem, total, uniform
 from quotient.extraction.solve import checked_sum, solve
 from quotient.ir import deadline
 from quotient.ir.expr import Expr, postorder, with_args
-from quotient.lowering.lowering import Lowering
-from quotient.options import Options
+from quotient.query.costs import FunctionPrices
+from quotient.query.options import Options
 from quotient.saturation.cheapest import ENode, cheapest_terms, form_rank
 from quotient.saturation.graph import Graph
 from quotient.saturation.search import Search
@@ -28,12 +28,12 @@ def require_solver(options: Options) -> None:
 
 
 class Selection:
-    """`best` is `start` until a safe term that costs no more is offered. Terms have the lowering's identities."""
+    """`best` is `start` until a safe term that costs no more is offered. Terms have the core's identities."""
 
-    __slots__ = ("_default", "_options", "_start", "best", "cost", "lowering", "optimal")
+    __slots__ = ("_default", "_options", "_start", "best", "core", "cost", "optimal")
 
-    def __init__(self, lowering: Lowering, options: Options, start: Expr) -> None:
-        self.lowering = lowering
+    def __init__(self, core: Core, options: Options, start: Expr) -> None:
+        self.core = core
         self._options = options
         self._default = options.default_cost
         self.best = self._start = start
@@ -45,7 +45,7 @@ class Selection:
         cost = candidate.cost if self._default else self._measure(candidate)
         if cost > self.cost or (cost == self.cost and candidate.cost > self.best.cost):
             return False
-        if self.lowering.hazard(self._start, candidate, one_step=False):
+        if self.core.hazard(self._start, candidate, one_step=False):
             return False
         self.best, self.cost = candidate, cost
         return True
@@ -119,7 +119,7 @@ class Selection:
         prices = self._options.prices
         if prices is None:
             return [node.op.cost for node in nodes]
-        shown = as_written(nodes, self.lowering) if isinstance(prices, FunctionPrices) else nodes
+        shown = as_written(nodes, self.core) if isinstance(prices, FunctionPrices) else nodes
         return uniform([prices(node) for node in shown])
 
     def _measure(self, term: Expr) -> float:

@@ -20,7 +20,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
-from quotient.core import Law, is_numeric, variables_in
+from quotient.core import CompiledRule, is_numeric, variables_in
 from quotient.ir import ops
 from quotient.ir.expr import HAS_ANY, HAS_BINDER, IMPURE, PARTIAL, Expr, const, make, postorder
 from quotient.ir.ops import BOOL, SAME, Op
@@ -40,7 +40,7 @@ class Kind(Enum):
 
 
 class Pruning(Enum):
-    """Which of a law's matches are passed over, though they are valid."""
+    """Which of a source's matches are passed over, though they are valid."""
 
     NONE = auto()
     # Those that take apart an e-class that equals a literal or a variable. Through `0 == x * 0` they never end.
@@ -57,7 +57,7 @@ class Shape(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class CompiledRule:
+class EgglogRule:
     """One egglog rule, in the ruleset `rule-{number}`, and in `rule-chosen-{number}` for the chosen e-classes alone.
 
     Each of `FINDERS` has two such rulesets too. All are declared only when they are used.
@@ -65,9 +65,9 @@ class CompiledRule:
 
     number: int
     kind: Kind
-    law: Law | None  # None for constant folding
+    source: CompiledRule | None  # None for constant folding
     pattern: Expr  # the left side, with every sort settled
-    holes: tuple[Expr, ...]  # its variables, in the order of the law's
+    holes: tuple[Expr, ...]  # its variables, in the order of the source's
     asked: tuple[int, ...]  # the places of the holes that a request is about
     shape: Shape
     repeats_a_variable: bool
@@ -75,39 +75,39 @@ class CompiledRule:
     above: int = -1  # it can match only once some literal is further than this from 0
     reads_flags: bool = False
     pruning: Pruning = Pruning.NONE
-    guard: CompiledRule | None = None  # the rule that asks what this one waits for
+    guard: EgglogRule | None = None  # the rule that asks what this one waits for
 
 
 def compile_rule(
-    schema: Schema, law: Law | None, pattern: Expr, holes: tuple[Expr, ...], flags: int, pruning: Pruning
-) -> list[CompiledRule]:
-    """Return the egglog rules for a law, or for folding, at one sorting of its left side.
+    schema: Schema, source: CompiledRule | None, pattern: Expr, holes: tuple[Expr, ...], flags: int, pruning: Pruning
+) -> list[EgglogRule]:
+    """Return the egglog rules for a source, or for folding, at one sorting of its left side.
 
     `flags` are those that the e-graph's terms have.
     """
-    return list(_Compiler(schema, law, pattern, holes).rules(flags, pruning))
+    return list(_Compiler(schema, source, pattern, holes).rules(flags, pruning))
 
 
 class _Compiler:
-    """Writes the rules of one law at one sorting of its left side."""
+    """Writes the rules of one source at one sorting of its left side."""
 
-    def __init__(self, schema: Schema, law: Law | None, pattern: Expr, holes: tuple[Expr, ...]) -> None:
+    def __init__(self, schema: Schema, source: CompiledRule | None, pattern: Expr, holes: tuple[Expr, ...]) -> None:
         self._schema = schema
-        self._law, self._pattern, self._holes = law, pattern, holes
+        self._source, self._pattern, self._holes = source, pattern, holes
         self._classes = {hole: f"x{place}" for place, hole in enumerate(holes)}
         self._values = {hole: f"v{place}" for place, hole in enumerate(holes) if is_literal_variable(hole)}
         self._names = {**self._classes, pattern: "root"}  # of the e-class of each node of the left side
         self._atoms = self._join()
         self._shape = self._shape_of(pattern)
 
-    def rules(self, flags: int, pruning: Pruning) -> Iterator[CompiledRule]:
-        law, pattern = self._law, self._pattern
-        if _is_for_python(law, pattern):
+    def rules(self, flags: int, pruning: Pruning) -> Iterator[EgglogRule]:
+        source, pattern = self._source, self._pattern
+        if _is_for_python(source, pattern):
             yield self._request([])
             return
-        renaming = {} if law is None else dict(zip(law.variables, self._holes, strict=True))
-        rhs = pattern if law is None else _with_sorts(law.rewrite.rhs, renaming)
-        clauses = [] if law is None else [_with_sorts(clause, renaming) for clause in law.clauses]
+        renaming = {} if source is None else dict(zip(source.variables, self._holes, strict=True))
+        rhs = pattern if source is None else _with_sorts(source.rewrite.rhs, renaming)
+        clauses = [] if source is None else [_with_sorts(clause, renaming) for clause in source.clauses]
         if rhs.sort != pattern.sort:
             return
         arithmetic = Arithmetic(self._values)
@@ -124,10 +124,10 @@ class _Compiler:
             yield self._request([f"(> {magnitude} {limit})"], above=limit)
         premises = [*arithmetic.premises, *checks]
 
-        delicate = flags & (IMPURE | (PARTIAL if _may_expose_a_division(pattern, rhs) else 0))
-        if delicate:
-            yield self._request([f"(= flags (Flags root)) (!= 0 (& flags {delicate}))"], reads_flags=True)
-        clean = self._clean_classes(rhs, clauses, flags) | ({"root": delicate} if delicate else {})
+        may_be_unsafe = flags & (IMPURE | (PARTIAL if _may_expose_a_division(pattern, rhs) else 0))
+        if may_be_unsafe:
+            yield self._request([f"(= flags (Flags root)) (!= 0 (& flags {may_be_unsafe}))"], reads_flags=True)
+        clean = self._clean_classes(rhs, clauses, flags) | ({"root": may_be_unsafe} if may_be_unsafe else {})
         premises += [f"(= f{name} (Flags {name})) (= 0 (& f{name} {bits}))" for name, bits in clean.items()]
         if pruning is not Pruning.NONE:
             premises += self._pruned(rhs, pruning)
@@ -145,17 +145,17 @@ class _Compiler:
         self._schema.counter(f"Exact{rule.number}", self._atoms, list(self._names.values()))
         yield rule
 
-    def _rule(self, kind: Kind, premises: Sequence[str], asked: tuple[int, ...], **traits: object) -> CompiledRule:
+    def _rule(self, kind: Kind, premises: Sequence[str], asked: tuple[int, ...], **traits: object) -> EgglogRule:
         schema, number = self._schema, self._schema.number()
         repeats = any(times > 1 for times in _uses(self._pattern).values())
         for table, ruleset in FINDERS.items():
             schema.relation(f"{table}{number}", ["E"] * (1 + len(self._holes)))
             note = f"(set {call(f'{table}{number}', 'root', *self._classes.values())} ())"
             self._write(ruleset, number, () if table == "Matched" else premises, note)
-        rule = CompiledRule(number, kind, self._law, self._pattern, self._holes, asked, self._shape, repeats, **traits)  # type: ignore[arg-type]
+        rule = EgglogRule(number, kind, self._source, self._pattern, self._holes, asked, self._shape, repeats, **traits)  # type: ignore[arg-type]
         return rule
 
-    def _request(self, premises: Sequence[str], asked: tuple[int, ...] | None = None, **traits: object) -> CompiledRule:
+    def _request(self, premises: Sequence[str], asked: tuple[int, ...] | None = None, **traits: object) -> EgglogRule:
         """Write the rule that asks about the guard of the `asked` holes, or without them about the whole match."""
         kind = Kind.MATCH if asked is None else Kind.GUARD
         rule = self._rule(kind, premises, tuple(range(len(self._holes))) if asked is None else asked, **traits)
@@ -258,21 +258,21 @@ def _cost(node: Expr, price: Callable[[Op], int], literal: int = 0) -> int:
     return 1 if is_numeric(node) else price(node.op) + sum(_cost(arg, price, literal) for arg in node.args)
 
 
-def _is_for_python(law: Law | None, pattern: Expr) -> bool:
+def _is_for_python(source: CompiledRule | None, pattern: Expr) -> bool:
     """Whether every match needs more than egglog can do."""
-    if law is None:
+    if source is None:
         return pattern.op.total is None  # it has a definition to evaluate
-    lhs, rhs = law.rewrite.lhs, law.rewrite.rhs
+    lhs, rhs = source.rewrite.lhs, source.rewrite.rhs
     if (lhs.flags | rhs.flags) & (HAS_BINDER | IMPURE):
         return True
-    if any(node.sort == SAME and node.op in (ops.CALL, ops.PROJECT) for node in postorder(rhs, *law.clauses)):
+    if any(node.sort == SAME and node.op in (ops.CALL, ops.PROJECT) for node in postorder(rhs, *source.clauses)):
         return True  # its sort depends on the terms
-    if law.is_shipped:  # verified to divide by zero only where its left side does
+    if source.is_shipped:  # verified to divide by zero only where its left side does
         return False
     matched, zero = set(postorder(lhs)), const(0)
     if any(node.op.partial and (node not in matched or _is_lazy(lhs)) for node in postorder(rhs)):
         return True
-    guarded = [c.args for c in law.clauses if c.op in (ops.NE, ops.LT, ops.GT)]
+    guarded = [c.args for c in source.clauses if c.op in (ops.NE, ops.LT, ops.GT)]
     divisors = [divisor for divisor in _new_divisors(lhs, rhs) if not is_numeric(divisor)]
     return any((divisor, zero) not in guarded and (zero, divisor) not in guarded for divisor in divisors)
 

@@ -11,9 +11,9 @@ from quotient.ir.expr import Expr, const, postorder
 from quotient.saturation import schema
 from quotient.saturation.backend import Engine, Handle, Row
 from quotient.saturation.cheapest import ENode
-from quotient.saturation.compiler import CompiledRule, Pruning
+from quotient.saturation.compiler import EgglogRule, Pruning
 from quotient.saturation.contents import Contents
-from quotient.saturation.journal import Add, Answer, Answers, Choose, Entry, Journal, Push, Rank, Run
+from quotient.saturation.journal import Add, Apply, Choose, Entry, Grant, Grants, Journal, Push, Rank
 from quotient.saturation.merges import Merge
 from quotient.saturation.program import Program
 from quotient.saturation.schema import BIG, FLAGS, HASH, LINK, MAX_SCORE, RANKS, UNIT, Head, Table, head_of
@@ -58,7 +58,7 @@ class Database:
         self._codes: dict[Head, int] = {}  # of the nodes that have no table
         self._samples: dict[int, Expr] = {}  # a node for each of those codes
         self._big = dict(program.schema.big)
-        self._answered: dict[CompiledRule, None] = {}
+        self._answered: dict[EgglogRule, None] = {}
         self._current: set[str] = set()  # the analyses that are up to date
         self._bound = -1
         self._pushed: list[tuple[int, ...]] = []
@@ -121,14 +121,14 @@ class Database:
             match entry:
                 case Add(terms, merges):
                     self._add(terms, merges)
-                case Answers(answers):
+                case Grants(answers):
                     self._answer(answers)
                 case Rank():
                     self.analyse("score")
                 case Choose(low, high):
                     engine.set("Ranks", low * RANKS + high - 1)
                     engine.run_in_turn(["wipe-Chosen", "next-epoch", "choose"])
-                case Run(rules):
+                case Apply(rules):
                     self.prepare(rules)
                     changed = engine.run(entry.rulesets("rule"))
                 case Push():
@@ -159,11 +159,11 @@ class Database:
     def _growing(self) -> tuple[dict[Any, Any], ...]:
         return self.numbers, self._scores, self._codes, self._samples, self._big, self._answered
 
-    def awaits_an_answer(self, rule: CompiledRule) -> bool:
+    def awaits_an_answer(self, rule: EgglogRule) -> bool:
         """Whether a rule cannot match because its guard has never been proved."""
         return rule.guard is not None and rule.guard not in self._answered
 
-    def prepare(self, rules: Sequence[CompiledRule]) -> None:
+    def prepare(self, rules: Sequence[EgglogRule]) -> None:
         """Bring up to date the analyses that some rules read."""
         if any(rule.reads_flags for rule in rules):
             self.analyse("flags")
@@ -181,7 +181,7 @@ class Database:
                 self._current.add(kind)
         return kind in self._current
 
-    def ask(self, rules: Sequence[CompiledRule]) -> list[str]:
+    def ask(self, rules: Sequence[EgglogRule]) -> list[str]:
         """Let rules leave their requests, and return the names of the tables that hold open ones."""
         self.prepare(rules)
         if self.engine.run([f"rule-{rule.number}" for rule in rules]):
@@ -341,15 +341,15 @@ class Database:
         while self.engine.run(rulesets):
             self._count()
 
-    def _answer(self, answers: Sequence[Answer]) -> None:
+    def _answer(self, answers: Sequence[Grant]) -> None:
         self._add([term for answer in answers for term in answer.terms])
         rows: dict[int, dict[Row, None]] = {}
         for rule, terms, _ in answers:
             self._answered[rule] = None
             rows.setdefault(len(terms), {})[rule.number, *[self.numbers[term] for term in terms], 0] = None
         for width, found in rows.items():
-            self.engine.load(f"Answers{width}", list(found))
-            self.engine.run([f"load-Answers{width}"])
+            self.engine.load(f"Grants{width}", list(found))
+            self.engine.run([f"load-Grants{width}"])
 
     def _read(self, prefix: str, preferred: Container[Expr], others: Sequence[str]) -> Contents:
         """Read the tables of nodes or, with the prefix `Best`, those into which extraction has copied some."""

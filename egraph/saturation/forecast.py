@@ -18,7 +18,7 @@ from functools import lru_cache, reduce
 from math import prod
 from typing import NamedTuple
 
-from quotient.saturation.compiler import CompiledRule, Shape
+from quotient.saturation.compiler import EgglogRule, Shape
 from quotient.saturation.contents import Contents
 from quotient.saturation.database import Database
 from quotient.saturation.schema import RANK_OF_SCORE, Schema, call, columns, using
@@ -43,7 +43,7 @@ class _Counter(NamedTuple):
     rulesets: tuple[str, ...]
 
 
-def most_matches(database: Database, rules: Sequence[CompiledRule], enough: int) -> dict[CompiledRule, int]:
+def most_matches(database: Database, rules: Sequence[EgglogRule], enough: int) -> dict[EgglogRule, int]:
     """Return a bound on the matches of each rule. One that is at most `enough` is not made any tighter."""
     schema, sizes, counts = database.program.schema, database.sizes, _Counts(database)
     bounds = {rule.shape: _product_of_sizes(rule.shape, sizes) for rule in rules}
@@ -56,7 +56,7 @@ def most_matches(database: Database, rules: Sequence[CompiledRule], enough: int)
     return {rule: bounds[rule.shape] for rule in rules}
 
 
-def most_matches_in(contents: Contents, rules: Sequence[CompiledRule]) -> dict[CompiledRule, int]:
+def most_matches_in(contents: Contents, rules: Sequence[EgglogRule]) -> dict[EgglogRule, int]:
     """Return the same sums for an e-graph that Python has read anyway. For a small one, egglog takes far longer."""
     counted: dict[Shape, dict[int, int]] = {}
 
@@ -73,7 +73,7 @@ def most_matches_in(contents: Contents, rules: Sequence[CompiledRule]) -> dict[C
     return {rule: sum(ways(rule.shape).values()) for rule in rules}
 
 
-def exact_matches(database: Database, rules: Sequence[CompiledRule]) -> dict[CompiledRule, int]:
+def exact_matches(database: Database, rules: Sequence[EgglogRule]) -> dict[EgglogRule, int]:
     """Return how often the left sides of some rewrites match, by a search that must be known to be affordable."""
     engine, names = database.engine, {rule: f"Exact{rule.number}" for rule in rules}
     engine.run_in_turn([*["next-epoch"] * bool(rules), *[f"count-{name}" for name in names.values()]])
@@ -82,7 +82,7 @@ def exact_matches(database: Database, rules: Sequence[CompiledRule]) -> dict[Com
     return counts
 
 
-def matches_by_rank(database: Database, rules: Sequence[CompiledRule]) -> dict[int, Counter[CompiledRule]]:
+def matches_by_rank(database: Database, rules: Sequence[EgglogRule]) -> dict[int, Counter[EgglogRule]]:
     """Return, for each rank that has any, a bound on the matches of each rule in the e-classes of that rank."""
     counters = {rule: _counter(database.program.schema, rule.shape, _Of.RANK) for rule in rules}
     (counts := _Counts(database)).fill(counters.values())
@@ -90,7 +90,7 @@ def matches_by_rank(database: Database, rules: Sequence[CompiledRule]) -> dict[i
     for number, rank, ways in database.engine.read_integers("Load"):
         rows.setdefault(f"Ways{number}", []).append((rank, ways))
     counts.wipe()
-    loads: dict[int, Counter[CompiledRule]] = {}
+    loads: dict[int, Counter[EgglogRule]] = {}
     for rule, counter in counters.items():
         for rank, ways in rows.get(counter.table, ()):
             loads.setdefault(rank, Counter())[rule] = ways

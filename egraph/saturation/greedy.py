@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from quotient.core import Application, Builtin, Core, Hazard, Law
+from quotient.core import Application, Builtin, CompiledRule, Core, Hazard
 from quotient.ir import ops
 from quotient.ir.expr import Expr, postorder, with_args
 from quotient.ir.ops import SAME, Op
-from quotient.report import Outcome
+from quotient.query.report import Outcome
 from quotient.rules.model import Stage, is_literal_variable
 from quotient.saturation.instances import Refusal, attempt, folded
 from quotient.saturation.merges import Instance, Merge
@@ -26,16 +26,16 @@ class Greedy:
         self._core = core
         self._limits = core.limits
         self._limits.allow_for(sum(1 for _ in postorder(root)))
-        laws = sorted(core.laws, key=lambda law: law.stage is not Stage.EAGER)
-        normal = self._rewrite(root, [law for law in laws if law.stage in (Stage.EAGER, Stage.PLAIN)])
-        late = [law for law in laws if law.stage is Stage.LATE]
+        rules = sorted(core.rules, key=lambda rule: rule.stage is not Stage.EAGER)
+        normal = self._rewrite(root, [rule for rule in rules if rule.stage in (Stage.EAGER, Stage.PLAIN)])
+        late = [rule for rule in rules if rule.stage is Stage.LATE]
         self.result = self._rewrite(normal, late) if late else normal
 
-    def _rewrite(self, root: Expr, laws: Sequence[Law]) -> Expr:
+    def _rewrite(self, root: Expr, rules: Sequence[CompiledRule]) -> Expr:
         """Children first, then the first rule that helps, until nothing changes."""
-        by_op: dict[Op, list[Law]] = {}
-        for law in laws:
-            by_op.setdefault(law.rewrite.lhs.op, []).append(law)
+        by_op: dict[Op, list[CompiledRule]] = {}
+        for rule in rules:
+            by_op.setdefault(rule.rewrite.lhs.op, []).append(rule)
         results: dict[Expr, Expr] = {}
         work = [(_ENTER, root, root)]
         while work:
@@ -53,27 +53,27 @@ class Greedy:
                 work += [(_REWRITE, node, node), *[(_ENTER, arg, arg) for arg in reversed(node.args)]]
         return results[root]
 
-    def _step(self, node: Expr, laws: Sequence[Law]) -> Expr:
+    def _step(self, node: Expr, rules: Sequence[CompiledRule]) -> Expr:
         if (value := folded(node)) is not None and value.cost <= node.cost:
             self.merges.append(Merge(node, value, Builtin.FOLD))
             return value
-        for law in laws:
-            for bindings in written_matches(law.rewrite.lhs, node, {}):
+        for rule in rules:
+            for bindings in written_matches(rule.rewrite.lhs, node, {}):
                 if self._limits.reached is not None:
                     return node
                 self._limits.matches -= 1
-                after = self._attempt(law, bindings, node)
+                after = self._attempt(rule, bindings, node)
                 if after is not node:
-                    self.merges.append(Merge(node, after, Instance(law, bindings)))
+                    self.merges.append(Merge(node, after, Instance(rule, bindings)))
                     return after
         return node
 
-    def _attempt(self, law: Law, bindings: Bindings, node: Expr) -> Expr:
-        """What the law makes of the node if that helps, or else the node."""
+    def _attempt(self, rule: CompiledRule, bindings: Bindings, node: Expr) -> Expr:
+        """What the rule makes of the node if that helps, or else the node."""
         log = self._core.log
         if log is not None:
-            log.charge_to(law)
-        tried = attempt(self._core, law, bindings, node)
+            log.charge_to(rule)
+        tried = attempt(self._core, rule, bindings, node)
         if isinstance(tried, Refusal):
             after, cause, outcome = (
                 None,
@@ -81,11 +81,11 @@ class Greedy:
                 Outcome.UNSAFE if isinstance(tried.cause, Hazard) else Outcome.GUARD,
             )
         else:
-            helps = tried.cost < node.cost or law.stage is Stage.EAGER
+            helps = tried.cost < node.cost or rule.stage is Stage.EAGER
             after, cause, outcome = tried, None, Outcome.FIRED if helps else Outcome.COST
         if log is not None:
-            terms = tuple([bindings[variable] for variable in law.variables])
-            log.applications.append(Application(law, node, terms, outcome, after, cause, 0))
+            terms = tuple([bindings[variable] for variable in rule.variables])
+            log.applications.append(Application(rule, node, terms, outcome, after, cause, 0))
             log.charge_to(None)
         return after if after is not None and outcome is Outcome.FIRED else node
 

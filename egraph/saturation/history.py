@@ -12,16 +12,16 @@ from collections.abc import Container, Iterator, Sequence
 from contextlib import closing, suppress
 from typing import NamedTuple
 
-from quotient.core import Alternative, Application, Builtin, Core, Hazard, Law
+from quotient.core import Alternative, Application, Builtin, CompiledRule, Core, Hazard
 from quotient.ir.errors import ContradictionError, LimitError
 from quotient.ir.expr import Expr
-from quotient.report import Iteration, Outcome
-from quotient.saturation.compiler import FINDERS, CompiledRule, Pruning
+from quotient.query.report import Iteration, Outcome
+from quotient.saturation.compiler import FINDERS, EgglogRule, Pruning
 from quotient.saturation.contents import Contents
 from quotient.saturation.database import Database
 from quotient.saturation.graph import Graph
 from quotient.saturation.instances import Refusal, attempt, folded, right_side
-from quotient.saturation.journal import Add, Answer, Answers, Begin, Entry, Journal, Note, Run
+from quotient.saturation.journal import Add, Apply, Begin, Entry, Grant, Grants, Journal, Note
 from quotient.saturation.merges import Instance, Merge
 
 Row = tuple[int, ...]  # the matched e-class, that of each variable, and an output that says nothing
@@ -49,13 +49,13 @@ class History:
         self.snapshots: list[Snapshot] = []
         self.applications: list[Application] = []
         self.held_back: defaultdict[int, Counter[str]] = defaultdict(Counter)  # by iteration and by rule
-        self.nodes: Counter[Law] = Counter()  # that each law added
-        self.seconds: defaultdict[Law, float] = defaultdict(float)  # that egglog took to match each law
+        self.nodes: Counter[CompiledRule] = Counter()  # that each rule added
+        self.seconds: defaultdict[CompiledRule, float] = defaultdict(float)  # that egglog took to match each rule
         self._core = core
         self._detailed = detailed
-        self._answers: list[Answer] = []
-        self._noted: set[tuple[Law, Expr, Outcome]] = set()
-        self._due: dict[CompiledRule, list[Merge]] = {}  # the matches that would add something, until they are applied
+        self._answers: list[Grant] = []
+        self._noted: set[tuple[CompiledRule, Expr, Outcome]] = set()
+        self._due: dict[EgglogRule, list[Merge]] = {}  # the matches that would add something, until they are applied
         self._database = Database(journal.program, journal.threaded)
         with closing(self._database):
             for entry in journal.entries:
@@ -71,9 +71,9 @@ class History:
                     self.root = number if self.root < 0 else self.root
                 for merge in merges:
                     self._merge(merge, None)
-            case Answers(answers):
+            case Grants(answers):
                 self._answers += answers
-            case Run(rules):
+            case Apply(rules):
                 contents = self._find(entry, "Found")
                 for rule in rules:
                     self._fire(rule, contents, contents.tables[f"Found{rule.number}"])
@@ -81,11 +81,11 @@ class History:
                 self.held_back[len(self.snapshots)] += held_back
                 for application in applications:
                     self._note(application)
-                self._note_blocked([rule for rule in rules if rule.law is not None])
+                self._note_blocked([rule for rule in rules if rule.source is not None])
             case Begin() if self._detailed:
                 self._take_snapshot()
 
-    def _find(self, run: Run, *tables: str) -> Contents:
+    def _find(self, run: Apply, *tables: str) -> Contents:
         """Read the e-graph with the matches that some rules have gained since they were last read."""
         engine = self._database.engine
         self._database.prepare(run.rules)
@@ -93,15 +93,15 @@ class History:
             for rule, ruleset in zip(run.rules, run.rulesets(FINDERS[table]), strict=True):
                 started = time.perf_counter()
                 engine.run([ruleset])
-                if rule.law is not None:
-                    self.seconds[rule.law] += time.perf_counter() - started
+                if rule.source is not None:
+                    self.seconds[rule.source] += time.perf_counter() - started
         names = [f"{table}{rule.number}" for table in tables for rule in run.rules]
         contents = self._database.contents(self.preferred, names)
         engine.run_in_turn([f"wipe-{name}" for name in names if contents.tables[name]])
         return contents
 
     def _matches(
-        self, rule: CompiledRule, contents: Contents, rows: Sequence[Row]
+        self, rule: EgglogRule, contents: Contents, rows: Sequence[Row]
     ) -> Iterator[tuple[int, Expr, Instance | None]]:
         """Yield each match's e-class, its term and its bindings, in an order that is the same in any process."""
         if not rows:
@@ -115,22 +115,22 @@ class History:
             if answer is not None:  # the terms of which the guard was proved
                 terms.update(zip([rule.holes[at] for at in answer.rule.asked], answer.terms, strict=True))
             before = contents.matched(rule.pattern, holes, terms)
-            if rule.law is None:
+            if rule.source is None:
                 yield root, before, None
             else:
-                bindings = dict(zip(rule.law.variables, terms.values(), strict=True))
-                yield root, before, Instance(rule.law, bindings, () if answer is None else answer.restated)
+                bindings = dict(zip(rule.source.variables, terms.values(), strict=True))
+                yield root, before, Instance(rule.source, bindings, () if answer is None else answer.restated)
 
-    def _news(self, rule: CompiledRule, contents: Contents, rows: Sequence[Row]) -> Iterator[Merge]:
+    def _news(self, rule: EgglogRule, contents: Contents, rows: Sequence[Row]) -> Iterator[Merge]:
         """Yield the merges of those matches that add something."""
         for root, before, use in self._matches(rule, contents, rows):
-            after = folded(before) if use is None else right_side(self._core, use.law, use.bindings, before)
+            after = folded(before) if use is None else right_side(self._core, use.rule, use.bindings, before)
             if after is not None and after is not before and contents.find(after) != root:
                 yield Merge(before, after, use or Builtin.FOLD)
             elif use is not None and self._detailed:
-                self._record(use.law, before, use.bindings, Outcome.PREEMPTED, after)
+                self._record(use.rule, before, use.bindings, Outcome.PREEMPTED, after)
 
-    def _fire(self, rule: CompiledRule, contents: Contents, rows: Sequence[Row]) -> None:
+    def _fire(self, rule: EgglogRule, contents: Contents, rows: Sequence[Row]) -> None:
         for merge in {merge[:2]: merge for merge in self._news(rule, contents, rows)}.values():
             self._merge(merge, contents)
 
@@ -144,41 +144,41 @@ class History:
             self.graph.add(side)
         if isinstance(reason, Instance | Alternative):
             added = len(self.graph) - size
-            self.nodes[reason.law] += added if contents is None else min(added, contents.missing(after))
+            self.nodes[reason.rule] += added if contents is None else min(added, contents.missing(after))
             bindings = tuple(reason.bindings.values()) if isinstance(reason, Instance) else reason.bindings
-            fired = Application(reason.law, before, bindings, Outcome.FIRED, after, None, len(self.snapshots))
+            fired = Application(reason.rule, before, bindings, Outcome.FIRED, after, None, len(self.snapshots))
             self.applications.append(fired)
 
-    def _note_blocked(self, rules: Sequence[CompiledRule]) -> None:
+    def _note_blocked(self, rules: Sequence[EgglogRule]) -> None:
         """Find out what stood against each new match that egglog's premises did not let through."""
-        contents = self._find(Run(tuple(rules)), "Matched", "Passed")
+        contents = self._find(Apply(tuple(rules)), "Matched", "Passed")
         for rule in rules:
             self._due.setdefault(rule, []).extend(self._news(rule, contents, contents.tables[f"Passed{rule.number}"]))
             rows = set(contents.tables[f"Matched{rule.number}"]).difference(contents.tables[f"Passed{rule.number}"])
             for root, before, use in self._matches(rule, contents, list(rows)):
                 assert use is not None
                 with suppress(ContradictionError, LimitError):  # a branch that is never taken; a literal too long
-                    after = attempt(self._core, use.law, use.bindings, before)
+                    after = attempt(self._core, use.rule, use.bindings, before)
                     if isinstance(after, Refusal):
                         outcome = Outcome.UNSAFE if isinstance(after.cause, Hazard) else Outcome.GUARD
-                        self._record(use.law, before, use.bindings, outcome, None, after.cause)
+                        self._record(use.rule, before, use.bindings, outcome, None, after.cause)
                     elif rule.pruning is not Pruning.NONE and contents.find(after) != root:
-                        self._record(use.law, before, use.bindings, Outcome.COST, after)
+                        self._record(use.rule, before, use.bindings, Outcome.COST, after)
 
     def _record(
         self,
-        law: Law,
+        rule: CompiledRule,
         before: Expr,
         bindings: dict[Expr, Expr],
         outcome: Outcome,
         after: Expr | None,
         cause: Expr | Hazard | None = None,
     ) -> None:
-        self._note(Application(law, before, tuple(bindings.values()), outcome, after, cause, len(self.snapshots)))
+        self._note(Application(rule, before, tuple(bindings.values()), outcome, after, cause, len(self.snapshots)))
 
     def _note(self, application: Application) -> None:
         """Keep what came of a match that added nothing, once however often egglog finds it."""
-        if (key := (application.law, application.before, application.outcome)) not in self._noted:
+        if (key := (application.rule, application.before, application.outcome)) not in self._noted:
             self._noted.add(key)
             self.applications.append(application)
 
@@ -186,8 +186,8 @@ class History:
         contents = self._database.contents(self.preferred)
         for rule, merges in self._due.items():
             merges[:] = {m.after: m for m in merges if contents.find(m.before) != contents.find(m.after)}.values()
-            if merges and rule.law is not None:
-                self.held_back[len(self.snapshots)][rule.law.name] += len(merges)
+            if merges and rule.source is not None:
+                self.held_back[len(self.snapshots)][rule.source.name] += len(merges)
         self.graph.update(contents)
         owner = contents.find(self.graph.terms[self.root])
         assert owner is not None
@@ -210,9 +210,9 @@ def complete(
         for application in history.applications:
             if (own := numbered.get(application.iteration)) is not None:
                 if application.outcome is Outcome.FIRED:
-                    own.applied[application.law.name] += 1
+                    own.applied[application.rule.name] += 1
                 elif application.outcome in (Outcome.GUARD, Outcome.UNSAFE):
-                    own.blocked[application.law.name] += 1
+                    own.blocked[application.rule.name] += 1
         return
     root = next(entry.terms[0] for entry in journal.entries if isinstance(entry, Add))
     ends = [place for place, entry in enumerate([*journal.entries, Begin()]) if isinstance(entry, Begin)][

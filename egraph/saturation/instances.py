@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
 from typing import NamedTuple
 
-from quotient.core import Core, Hazard, Law, Scopes, is_numeric, tagged
+from quotient.core import CompiledRule, Core, Hazard, Scopes, is_numeric, tagged
 from quotient.ir import ops
 from quotient.ir.declared import DeclaredOp
 from quotient.ir.errors import EvaluationError, LimitError
@@ -22,29 +22,29 @@ class Refusal(NamedTuple):
     cause: Expr | Hazard  # a clause of the guard that was not proved, or a hazard
 
 
-def attempt(core: Core, law: Law, bindings: dict[Expr, Expr], before: Expr) -> Expr | Refusal:
-    """Return what the law makes of `before`, its left side with the operands in the order in which they stand."""
-    clause = next(core.unproved(law, bindings, before), None) if law.clauses else None
-    return rewritten(core, law, bindings, before) if clause is None else Refusal(clause)
+def attempt(core: Core, rule: CompiledRule, bindings: dict[Expr, Expr], before: Expr) -> Expr | Refusal:
+    """Return what the rule makes of `before`, its left side with the operands in the order in which they stand."""
+    clause = next(core.unproved(rule, bindings, before), None) if rule.clauses else None
+    return rewritten(core, rule, bindings, before) if clause is None else Refusal(clause)
 
 
-def rewritten(core: Core, law: Law, bindings: dict[Expr, Expr], before: Expr) -> Expr | Refusal:
+def rewritten(core: Core, rule: CompiledRule, bindings: dict[Expr, Expr], before: Expr) -> Expr | Refusal:
     """Return what `attempt` does, where the guard is known to hold."""
-    side = _RightSide(law, bindings, before, core.scopes)
-    after = side.build(law.rewrite.rhs, before.sort, {})
+    side = _RightSide(rule, bindings, before, core.scopes)
+    after = side.build(rule.rewrite.rhs, before.sort, {})
     if after.sort != before.sort:
         return before
     if side.hides_a_function:
         return Refusal(Hazard.EFFECT if before.flags & IMPURE else Hazard.UNDEFINED)
-    if (law.rewrite.lhs.flags | law.rewrite.rhs.flags) & HAS_BINDER and not keeps_scope(law, bindings, core.scopes):
+    if (rule.rewrite.lhs.flags | rule.rewrite.rhs.flags) & HAS_BINDER and not keeps_scope(rule, bindings, core.scopes):
         return Refusal(Hazard.SCOPE)
     hazard = core.hazard(before, after)
     return after if hazard is None else Refusal(hazard)
 
 
-def right_side(core: Core, law: Law, bindings: dict[Expr, Expr], before: Expr) -> Expr:
-    """Return the law's right side at a match, as egglog builds it."""
-    return _RightSide(law, bindings, before, core.scopes).build(law.rewrite.rhs, before.sort, {})
+def right_side(core: Core, rule: CompiledRule, bindings: dict[Expr, Expr], before: Expr) -> Expr:
+    """Return the rule's right side at a match, as egglog builds it."""
+    return _RightSide(rule, bindings, before, core.scopes).build(rule.rewrite.rhs, before.sort, {})
 
 
 def folded(node: Expr) -> Expr | None:
@@ -71,9 +71,9 @@ def _binders(pattern: Expr) -> list[Expr]:
 class _RightSide:
     """Carries out arithmetic on `$` variables, names new binders, and settles the sorts that the rule leaves open."""
 
-    def __init__(self, law: Law, bindings: Mapping[Expr, Expr], before: Expr, scopes: Scopes) -> None:
+    def __init__(self, rule: CompiledRule, bindings: Mapping[Expr, Expr], before: Expr, scopes: Scopes) -> None:
         self.hides_a_function = False  # behind a new variable, through which its effects or divisions would not show
-        self._law = law
+        self._law = rule
         self._bindings = bindings
         self._before = before
         self._scopes = scopes
@@ -138,15 +138,15 @@ def _uses(pattern: Expr, around: tuple[Expr, ...] = ()) -> Iterator[tuple[Expr, 
         yield from _uses(arg, (*binders, *around) if place == len(pattern.args) else around)
 
 
-def keeps_scope(law: Law, bindings: Mapping[Expr, Expr], scopes: Scopes) -> bool:
+def keeps_scope(rule: CompiledRule, bindings: Mapping[Expr, Expr], scopes: Scopes) -> bool:
     """Whether every variable in the bindings refers to the same binder on the right side as on the left."""
 
     def binder_of(variable: Expr, around: tuple[Expr, ...]) -> Expr | None:
         return next((binder for binder in around if bindings.get(binder) is variable), None)
 
-    before = list(_uses(law.rewrite.lhs))
-    binders = _binders(law.rewrite.lhs)
-    for name, all_around in _uses(law.rewrite.rhs):
+    before = list(_uses(rule.rewrite.lhs))
+    binders = _binders(rule.rewrite.lhs)
+    for name, all_around in _uses(rule.rewrite.rhs):
         if name in all_around and name not in binders:
             continue  # a new variable
         around = tuple(binder for binder in all_around if binder in binders)

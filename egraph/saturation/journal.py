@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeAlias
 
 from quotient.core import Application
 from quotient.ir.expr import Expr
-from quotient.saturation.compiler import CompiledRule
+from quotient.saturation.compiler import EgglogRule
 from quotient.saturation.merges import Merge
 from quotient.saturation.program import Program
 
@@ -24,16 +24,16 @@ class Add(NamedTuple):
     merges: tuple[Merge, ...] = ()
 
 
-class Answer(NamedTuple):
+class Grant(NamedTuple):
     """A request is met: a guard holds of these terms, or Python has dealt with the match."""
 
-    rule: CompiledRule
+    rule: EgglogRule
     terms: tuple[Expr, ...]
     restated: tuple[tuple[Expr, Expr], ...] = ()  # as in `Instance`
 
 
-class Answers(NamedTuple):
-    answers: tuple[Answer, ...]
+class Grants(NamedTuple):
+    answers: tuple[Grant, ...]
 
 
 class Rank(NamedTuple):
@@ -47,10 +47,10 @@ class Choose(NamedTuple):
     high: int
 
 
-class Run(NamedTuple):
+class Apply(NamedTuple):
     """Rules apply all their matches at once, or only those in the chosen e-classes."""
 
-    rules: tuple[CompiledRule, ...]
+    rules: tuple[EgglogRule, ...]
     only_chosen: bool = False
 
     def rulesets(self, kind: str) -> list[str]:
@@ -68,12 +68,12 @@ class Begin(NamedTuple):
 class Note(NamedTuple):
     """What Python knows of an iteration that egglog does not. This changes nothing."""
 
-    rules: tuple[CompiledRule, ...]  # that may apply their matches
+    rules: tuple[EgglogRule, ...]  # that may apply their matches
     applications: tuple[Application, ...]  # the matches that Python did not apply
     held_back: Counter[str]  # those that it put off, by rule
 
 
-Entry: TypeAlias = Add | Answers | Rank | Choose | Run | Push | Begin | Note
+Entry: TypeAlias = Add | Grants | Rank | Choose | Apply | Push | Begin | Note
 
 
 class Journal(NamedTuple):

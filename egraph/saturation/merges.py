@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import NamedTuple, TypeAlias
 
-from quotient.core import Alternative, Builtin, Law
+from quotient.core import Alternative, Builtin, CompiledRule
 from quotient.ir.expr import Expr
 
 
 class Instance(NamedTuple):
-    """A law applied at a match."""
+    """A rule applied at a match."""
 
-    law: Law
+    rule: CompiledRule
     bindings: dict[Expr, Expr]
     # Each clause of the guard that was proved only through the e-graph, with the equal claim that the prover was given.
     restated: tuple[tuple[Expr, Expr], ...] = ()
@@ -30,5 +30,5 @@ class Merge(NamedTuple):
     reason: Reason
 
     @property
-    def law(self) -> Law | None:
-        return self.reason.law if isinstance(self.reason, Instance | Alternative) else None
+    def rule(self) -> CompiledRule | None:
+        return self.reason.rule if isinstance(self.reason, Instance | Alternative) else None

@@ -9,13 +9,13 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
-from quotient.core import Law
+from quotient.core import CompiledRule
 from quotient.ir import ops
 from quotient.ir.declared import DeclaredOp
 from quotient.ir.expr import Expr, make, postorder, var
 from quotient.ir.ops import BOOL, INT, SAME, Op, Sort
 from quotient.rules.model import RuleSet, is_literal_variable
-from quotient.saturation.compiler import CompiledRule, Pruning, Shape, compile_rule
+from quotient.saturation.compiler import EgglogRule, Pruning, Shape, compile_rule
 from quotient.saturation.schema import FLAGS, Schema, Table
 
 
@@ -26,8 +26,8 @@ class Program:
         nodes = list(postorder(*[side for rule in rules for side in (rule.lhs, rule.rhs)]))
         self._mentioned = {_operator(node) for node in nodes if node.op not in (ops.VAR, ops.CONST)}
         self.schema = Schema(node.value for node in nodes if node.op is ops.CONST)
-        self._needs: dict[Law, set[tuple[Op, object, int]]] = {}
-        self._compiled: dict[tuple[object, ...], list[CompiledRule]] = {}
+        self._needs: dict[CompiledRule, set[tuple[Op, object, int]]] = {}
+        self._compiled: dict[tuple[object, ...], list[EgglogRule]] = {}
         self.active = lru_cache(maxsize=256)(self._active)
 
     def table(self, node: Expr) -> Table | None:
@@ -36,34 +36,36 @@ class Program:
         has_table = op.commutative or _folds(node) or _operator(node) in self._mentioned
         return self.schema.table(node) if has_table and not op.impure else None
 
-    def _active(self, laws: tuple[tuple[Law, Pruning], ...], names: frozenset[str], flags: int) -> list[CompiledRule]:
+    def _active(
+        self, sources: tuple[tuple[CompiledRule, Pruning], ...], names: frozenset[str], flags: int
+    ) -> list[EgglogRule]:
         """Return the rules that can match among the tables of these names, if its terms have only these flags.
 
-        Each law comes with how it is pruned. The order is the same in any process.
+        Each source comes with how it is pruned. The order is the same in any process.
         """
         samples = sorted((self.schema.tables[name].sample for name in names & self.schema.tables.keys()), key=_order)
         heads: dict[tuple[Op, object, int], list[Expr]] = {}
         for sample in samples:
             heads.setdefault(_operator(sample), []).append(sample)
-        found: list[CompiledRule] = []
+        found: list[EgglogRule] = []
         for sample in filter(_folds, samples):
             holes = tuple(var(f"${place}", arg.sort) for place, arg in enumerate(sample.args))
             found += self._compile(None, make(sample.op, holes, None, sample.sort), holes, 0, Pruning.NONE)
-        for law, pruning in laws:
-            if law not in self._needs:
-                nodes = postorder(law.rewrite.lhs)
-                self._needs[law] = {_operator(node) for node in nodes if node.op not in (ops.VAR, ops.CONST)}
-            if self._needs[law] <= heads.keys():
-                for pattern, holes in _sorted_patterns(law, heads):
-                    found += self._compile(law, pattern, holes, flags & FLAGS, pruning)
+        for source, pruning in sources:
+            if source not in self._needs:
+                nodes = postorder(source.rewrite.lhs)
+                self._needs[source] = {_operator(node) for node in nodes if node.op not in (ops.VAR, ops.CONST)}
+            if self._needs[source] <= heads.keys():
+                for pattern, holes in _sorted_patterns(source, heads):
+                    found += self._compile(source, pattern, holes, flags & FLAGS, pruning)
         return [rule for rule in found if names.issuperset(_tables_of(rule.shape))]
 
     def _compile(
-        self, law: Law | None, pattern: Expr, holes: tuple[Expr, ...], flags: int, pruning: Pruning
-    ) -> list[CompiledRule]:
-        key = (law, pattern, flags, pruning)
+        self, source: CompiledRule | None, pattern: Expr, holes: tuple[Expr, ...], flags: int, pruning: Pruning
+    ) -> list[EgglogRule]:
+        key = (source, pattern, flags, pruning)
         if key not in self._compiled:
-            self._compiled.setdefault(key, compile_rule(self.schema, law, pattern, holes, flags, pruning))
+            self._compiled.setdefault(key, compile_rule(self.schema, source, pattern, holes, flags, pruning))
         return self._compiled[key]
 
 
@@ -98,7 +100,7 @@ def _folds(node: Expr) -> bool:
 
 
 def _sorted_patterns(
-    law: Law, heads: Mapping[tuple[Op, object, int], list[Expr]]
+    source: CompiledRule, heads: Mapping[tuple[Op, object, int], list[Expr]]
 ) -> Iterator[tuple[Expr, tuple[Expr, ...]]]:
     """Yield a left side, with its variables, in each way of sorting it that the graph's operators allow."""
 
@@ -119,7 +121,7 @@ def _sorted_patterns(
                     yield from ((make(pattern.op, args, pattern.value, sample.sort), s) for args, s in partial)
 
     def hole(variable: Expr, sort: Sort) -> Expr:
-        return var(f"{'$' if is_literal_variable(variable) else 'x'}{law.variables.index(variable)}", sort)
+        return var(f"{'$' if is_literal_variable(variable) else 'x'}{source.variables.index(variable)}", sort)
 
-    for pattern, sorts in each(law.rewrite.lhs, SAME, {}):
-        yield pattern, tuple(hole(variable, sorts[variable]) for variable in law.variables)
+    for pattern, sorts in each(source.rewrite.lhs, SAME, {}):
+        yield pattern, tuple(hole(variable, sorts[variable]) for variable in source.variables)

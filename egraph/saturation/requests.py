@@ -15,13 +15,13 @@ from dataclasses import dataclass, field
 from quotient.core import Application, Builtin, Core, Hazard, clauses_of, is_numeric
 from quotient.ir.declared import DeclaredOp
 from quotient.ir.expr import HAS_ANY, IMPURE, TRUE, Expr, postorder, replace
-from quotient.report import Outcome
+from quotient.query.report import Outcome
 from quotient.saturation.backend import Handle
-from quotient.saturation.compiler import CompiledRule, Kind
+from quotient.saturation.compiler import EgglogRule, Kind
 from quotient.saturation.contents import Contents
 from quotient.saturation.database import Database
 from quotient.saturation.instances import Refusal, folded, instance, rewritten
-from quotient.saturation.journal import Add, Answer
+from quotient.saturation.journal import Add, Grant
 from quotient.saturation.merges import Instance, Merge
 
 
@@ -29,7 +29,7 @@ from quotient.saturation.merges import Instance, Merge
 class Replies:
     """What Python has for egglog in one iteration."""
 
-    answers: list[Answer] = field(default_factory=list)
+    answers: list[Grant] = field(default_factory=list)
     merges: list[Merge] = field(default_factory=list)  # the matches that Python has applied
     notes: list[Application] = field(default_factory=list)
     held_back: Counter[str] = field(default_factory=Counter)  # the matches that it has put off, by rule
@@ -39,7 +39,7 @@ class Replies:
 
 @dataclass
 class _Request:
-    rule: CompiledRule
+    rule: EgglogRule
     terms: tuple[Expr, ...]  # of the e-classes that it is about
     bindings: dict[Expr, Expr]
     before: Expr  # the matched term, if the request is about a whole match
@@ -58,12 +58,12 @@ class Requests:
         self,
         database: Database,
         contents: Contents,
-        rules: Sequence[CompiledRule],
+        rules: Sequence[EgglogRule],
         may_go_on: Callable[[int], bool],
         iteration: int,
         replies: Replies,
     ) -> None:
-        """Answer the open requests of some rules, for as long as `may_go_on` allows the nodes that this adds."""
+        """Grant the open requests of some rules, for as long as `may_go_on` allows the nodes that this adds."""
         core = self._core
         requests: list[_Request] = []
         joining: dict[Expr, None] = {}
@@ -89,11 +89,11 @@ class Requests:
             if request.rule.kind is Kind.MATCH:
                 self._apply(request, clause, restated, contents, replies, iteration)
             elif clause is None:
-                replies.answers.append(Answer(request.rule, request.terms, restated))
+                replies.answers.append(Grant(request.rule, request.terms, restated))
         if core.log is not None:
             core.log.charge_to(None)
 
-    def _open(self, contents: Contents, rules: Sequence[CompiledRule]) -> Iterator[_Request]:
+    def _open(self, contents: Contents, rules: Sequence[EgglogRule]) -> Iterator[_Request]:
         """Yield the requests in an order that is the same in any process: by rule, and then with small terms first."""
         places = {rule.number: place for place, rule in enumerate(rules)}
         rows = [row for name, table in contents.tables.items() if name.startswith("Asked") for row in table]
@@ -103,32 +103,32 @@ class Requests:
             root = [contents.best[classes.pop(0)]] if rule.kind is Kind.MATCH else []
             holes = {rule.holes[at]: owner for at, owner in zip(rule.asked, classes, strict=True)}
             terms = {hole: contents.binding(hole, owner) for hole, owner in holes.items()}
-            variables = rule.holes if rule.law is None else rule.law.variables
+            variables = rule.holes if rule.source is None else rule.source.variables
             bindings = {variables[at]: terms[rule.holes[at]] for at in rule.asked}
             before = contents.matched(rule.pattern, holes, terms) if root else TRUE
             yield _Request(rule, (*root, *terms.values()), bindings, before)
 
     def _prove(self, request: _Request) -> None:
         """Put the guard to the prover as it is written, once for each choice of terms."""
-        law, core = request.rule.law, self._core
-        if law is None or not law.clauses:
+        rule, core = request.rule.source, self._core
+        if rule is None or not rule.clauses:
             return
-        key = (law, *request.bindings.items())
+        key = (rule, *request.bindings.items())
         if key not in self._unproved:
             if core.log is not None:
-                core.log.charge_to(law)
+                core.log.charge_to(rule)
             claims = self._unproved[key] = []
-            for clause in core.unproved(law, request.bindings, request.before):
-                claims.append((clause, clause if law.is_shipped else instance(clause, request.bindings)))
-                if law.is_shipped or is_numeric(clause):  # it is not going to hold
+            for clause in core.unproved(rule, request.bindings, request.before):
+                claims.append((clause, clause if rule.is_shipped else instance(clause, request.bindings)))
+                if rule.is_shipped or is_numeric(clause):  # it is not going to hold
                     break
         request.claims = self._unproved[key]
 
     @staticmethod
     def _may_use_the_graph(request: _Request) -> bool:
         """The shipped rules' guards are for the prover alone, and no copy may be made of a `?` or an impure term."""
-        law = request.rule.law
-        if law is None or law.is_shipped:
+        rule = request.rule.source
+        if rule is None or rule.is_shipped:
             return False
         return not any(is_numeric(claim) or claim.flags & (HAS_ANY | IMPURE) for _, claim in request.claims)
 
@@ -171,28 +171,28 @@ class Requests:
         iteration: int,
     ) -> None:
         """Carry out a whole match, unless this clause of its guard or a hazard stands against it."""
-        rule, before, law, core = request.rule, request.before, request.rule.law, self._core
-        if law is None:
+        rule, before, source, core = request.rule, request.before, request.rule.source, self._core
+        if source is None:
             if (value := folded(before)) is not None:
                 replies.merges.append(Merge(before, value, Builtin.FOLD))
                 replies.growth += 1
-            replies.answers.append(Answer(rule, request.terms))
+            replies.answers.append(Grant(rule, request.terms))
             return
-        if (key := (law, before, clause, *request.terms)) in self._refused:
+        if (key := (source, before, clause, *request.terms)) in self._refused:
             return
         if core.log is not None:
-            core.log.charge_to(law)
-        after = rewritten(core, law, request.bindings, before) if clause is None else Refusal(clause)
+            core.log.charge_to(source)
+        after = rewritten(core, source, request.bindings, before) if clause is None else Refusal(clause)
         bindings = tuple(request.bindings.values())
         if isinstance(after, Refusal):
             outcome = Outcome.UNSAFE if isinstance(after.cause, Hazard) else Outcome.GUARD
-            replies.notes.append(Application(law, before, bindings, outcome, None, after.cause, iteration))
+            replies.notes.append(Application(source, before, bindings, outcome, None, after.cause, iteration))
             self._refused.add(key)
-        elif core.limits.prunes(law) and after.cost > request.terms[0].cost:
-            replies.notes.append(Application(law, before, bindings, Outcome.COST, after, None, iteration))
+        elif core.limits.prunes(source) and after.cost > request.terms[0].cost:
+            replies.notes.append(Application(source, before, bindings, Outcome.COST, after, None, iteration))
             self._refused.add(key)
         else:
-            replies.answers.append(Answer(rule, request.terms))
+            replies.answers.append(Grant(rule, request.terms))
             if after is not before and contents.find(after) != contents.find(request.terms[0]):
-                replies.merges.append(Merge(before, after, Instance(law, request.bindings, restated)))
+                replies.merges.append(Merge(before, after, Instance(source, request.bindings, restated)))
                 replies.growth += contents.missing(after)

@@ -13,14 +13,14 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
-from quotient.saturation.compiler import CompiledRule
+from quotient.saturation.compiler import EgglogRule
 from quotient.saturation.contents import Contents
 from quotient.saturation.database import Database
 from quotient.saturation.forecast import exact_matches, matches_by_rank, most_matches, most_matches_in
-from quotient.saturation.journal import Choose, Rank, Run
+from quotient.saturation.journal import Apply, Choose, Rank
 from quotient.saturation.schema import RANKS
 
-Bounds: TypeAlias = Mapping[CompiledRule, int]  # on the matches of each rule
+Bounds: TypeAlias = Mapping[EgglogRule, int]  # on the matches of each rule
 
 _LEAST_MATCHES, _MATCHES_PER_NODE = 250_000, 50  # that the rules may have in an iteration
 _SECONDS_PER_MATCH = 12e-6  # until a run has measured it
@@ -35,7 +35,7 @@ _WIDENING = 4  # the most by which a share is larger than the last
 _RESERVE = 0.3  # while rules that match little still get somewhere, the others leave them this part of the node limit
 
 
-class Step(NamedTuple):
+class Progress(NamedTuple):
     changed: bool  # whether the e-graph did
     lacked_room: bool = False
     lacked_time: bool = False
@@ -52,7 +52,7 @@ class Schedule:
         self._seconds_per_match = _SECONDS_PER_MATCH
         self._useful = 1.0  # the part of a share's forecast growth that is expected to come about
 
-    def affordable(self, rules: Sequence[CompiledRule], whole: Contents | None = None) -> dict[CompiledRule, int]:
+    def affordable(self, rules: Sequence[EgglogRule], whole: Contents | None = None) -> dict[EgglogRule, int]:
         """Return a bound on the matches of each rule, and leave out those that would match too often."""
         room = self.max_nodes - self._database.size
         harmless = room if math.isinf(self._seconds_left()) else min(room, _MEASURABLE)
@@ -63,13 +63,13 @@ class Schedule:
         fitting = _within(bounds, math.inf, self._most_matches, by_growth=False)
         return {rule: bound for rule, bound in bounds.items() if rule in fitting}
 
-    def step(self, bounds: Bounds, promised: int) -> Step:
+    def step(self, bounds: Bounds, promised: int) -> Progress:
         """Apply some rules, and leave room for `promised` nodes."""
         database, limit = self._database, self.max_nodes - promised
         room, matches = limit - database.size, self._seconds_left() / self._seconds_per_match
         bounds = self._tightened(bounds) if _growth(bounds) > room else bounds
         if _growth(bounds) <= room and sum(bounds.values()) <= matches:
-            return Step(self._run(bounds))
+            return Progress(self._run(bounds))
 
         modest = _within(bounds, max(room, 0) // 2, matches / 2)
         others = {rule: bound for rule, bound in bounds.items() if rule not in modest}
@@ -77,7 +77,7 @@ class Schedule:
             return self._run_in_shares(others, limit)
         limit -= int(self.max_nodes * _RESERVE)
         if database.size >= limit or self._seconds_left() <= 0:
-            return Step(True, lacked_room=bool(others) and database.size >= limit)
+            return Progress(True, lacked_room=bool(others) and database.size >= limit)
         return self._run_in_shares(self._tightened(self.affordable(list(others))), limit)._replace(changed=True)
 
     def _tightened(self, bounds: Bounds) -> Bounds:
@@ -87,22 +87,22 @@ class Schedule:
 
     def _run(self, bounds: Bounds, only_chosen: bool = False) -> bool:
         started, size = time.monotonic(), self._database.size
-        changed = bool(bounds) and self._database.perform(Run(tuple(bounds), only_chosen))
+        changed = bool(bounds) and self._database.perform(Apply(tuple(bounds), only_chosen))
         if (matches := sum(bounds.values())) > _MEASURABLE:  # a larger e-graph is slower for each match
             scoring = max(0, self._database.size - size) * SCORING_SECONDS
             self._seconds_per_match = 1.5 * (time.monotonic() - started + scoring) / matches
         return changed
 
-    def _run_in_shares(self, bounds: Bounds, limit: int) -> Step:
+    def _run_in_shares(self, bounds: Bounds, limit: int) -> Progress:
         """Apply rules until the e-graph has `limit` nodes. Each share is sized by what the last one added and took."""
         database, rules = self._database, tuple(bounds)
         if rules and not database.analyse("score", lambda: self._seconds_left() > 0):
-            return Step(False, lacked_time=True)
+            return Progress(False, lacked_time=True)
         if rules:
             database.perform(Rank())
         changed, has_skipped, low = False, False, 0 if rules else RANKS
-        loads: dict[int, Counter[CompiledRule]] | None = None
-        totals: Counter[CompiledRule] = Counter()  # of the first forecast
+        loads: dict[int, Counter[EgglogRule]] | None = None
+        totals: Counter[EgglogRule] = Counter()  # of the first forecast
         while low < RANKS and (size := database.size) < limit and (left := self._seconds_left()) > 0:
             if loads is None:
                 loads = matches_by_rank(database, rules)
@@ -124,14 +124,14 @@ class Schedule:
                 self._useful = min(1.0, max(1.2 * (database.size - size) / growth, self._useful / _WIDENING, 1e-6))
             low = high
         is_full = database.size >= limit
-        return Step(changed, has_skipped or (low < RANKS and is_full), low < RANKS and not is_full)
+        return Progress(changed, has_skipped or (low < RANKS and is_full), low < RANKS and not is_full)
 
 
 def _growth(bounds: Bounds) -> int:
     return sum(bound * rule.growth for rule, bound in bounds.items())
 
 
-def _within(bounds: Bounds, growth: float, matches: float, by_growth: bool = True) -> dict[CompiledRule, int]:
+def _within(bounds: Bounds, growth: float, matches: float, by_growth: bool = True) -> dict[EgglogRule, int]:
     """Return the rules that add least, or else those that match least, as many as fit."""
     fitting = {}
     for rule in sorted(bounds, key=lambda rule: bounds[rule] * (rule.growth if by_growth else 1)):
@@ -143,7 +143,7 @@ def _within(bounds: Bounds, growth: float, matches: float, by_growth: bool = Tru
 
 def _next_share(loads: Mapping[int, Bounds], low: int, growth: float, matches: float) -> tuple[int, Bounds]:
     """Return where a share that begins at `low` ends, and its matches. It takes one rank even if that is too much."""
-    share: Counter[CompiledRule] = Counter()
+    share: Counter[EgglogRule] = Counter()
     for rank in sorted(rank for rank in loads if rank >= low):
         growth, matches = growth - _growth(loads[rank]), matches - sum(loads[rank].values())
         if share and min(growth, matches) < 0:

@@ -146,12 +146,12 @@ class Schema:
             return
         classes, numbers = columns("x", width), columns("n", width)
         asked, answered = (call(f"{name}{width}", "r", *classes) for name in ("Asked", "Answered"))
-        answer, terms = call(f"Answers{width}", "r", *numbers), [f"(Term {number})" for number in numbers]
+        answer, terms = call(f"Grants{width}", "r", *numbers), [f"(Term {number})" for number in numbers]
         self.relation(f"Asked{width}", ["i64", *["E"] * width])
         self.relation(f"Answered{width}", ["i64", *["E"] * width])
-        self.function(f"Answers{width}", ["i64"] * (1 + width), "old")
+        self.function(f"Grants{width}", ["i64"] * (1 + width), "old")
         loading = f"(set {call(f'Answered{width}', 'r', *terms)} ()) (delete {answer})"
-        self.ruleset(f"load-Answers{width}", (f"(= y {answer})", loading))
+        self.ruleset(f"load-Grants{width}", (f"(= y {answer})", loading))
         self.ruleset(f"close-Asked{width}", (f"{asked} {answered}", f"(delete {asked})"))
         self.ruleset(f"want-Asked{width}", (f"(= e (Epoch)) {asked}", _wanting(classes)))
 

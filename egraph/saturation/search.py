@@ -18,17 +18,16 @@ from quotient.ir import deadline
 from quotient.ir.declared import DeclaredOp
 from quotient.ir.errors import LimitError
 from quotient.ir.expr import IMPURE, Expr, postorder
-from quotient.limits import Stop
-from quotient.options import Options
-from quotient.report import Iteration
-from quotient.saturation.compiler import CompiledRule, Kind
+from quotient.query.options import Options
+from quotient.query.report import Iteration, Stop
+from quotient.saturation.active import ActiveRules, named_rules, usual_rules
+from quotient.saturation.compiler import EgglogRule, Kind
 from quotient.saturation.contents import Contents
 from quotient.saturation.database import Database
-from quotient.saturation.descent import Descent
 from quotient.saturation.graph import Graph
 from quotient.saturation.history import History, complete
-from quotient.saturation.journal import Add, Answers, Begin, Note, Push
-from quotient.saturation.laws import Laws, named_laws, usual_laws
+from quotient.saturation.journal import Add, Begin, Grants, Note, Push
+from quotient.saturation.lowerer import Lowerer
 from quotient.saturation.merges import Lowered, Merge
 from quotient.saturation.program import program_for
 from quotient.saturation.requests import Replies, Requests
@@ -67,7 +66,7 @@ class Search:
         threaded = is_kept or (options.max_nodes or 0) > _THREADED_NODES
         self._database = Database(program_for(options.rules), threaded)
         self._requests = Requests(core, self.preferred)
-        self._descent = Descent(core)
+        self._lowerer = Lowerer(core)
         self._histories: dict[bool, History] = {}
         self._graph: Graph | None = None
 
@@ -118,7 +117,7 @@ class Search:
 
     def add_lowered(self, term: Expr) -> None:
         """Add a term as a root, together with what lowering makes of it if lowering is on."""
-        lowered = self._descent.start(term, self._options.default_cost) if self.core.normalises else term
+        lowered = self._lowerer.start(term, self._options.default_cost) if self.core.normalises else term
         is_safe = lowered is not term and self.core.hazard(term, lowered, one_step=False) is None
         self.preferred.update(postorder(lowered))
         self.add(term, *[Merge(term, lowered, Lowered())] * is_safe)
@@ -136,7 +135,7 @@ class Search:
             self._database.pop()
             self.roots, self._best, self.preferred, self._scored = roots, best, preferred, 0
             self._aside = None
-            self._requests, self._descent = Requests(self.core, preferred), Descent(self.core)
+            self._requests, self._lowerer = Requests(self.core, preferred), Lowerer(self.core)
             self._forget()
 
     def are_equal(self, first: Expr, second: Expr) -> bool:
@@ -155,12 +154,12 @@ class Search:
         core, first = self.core, len(self.iterations)
         self._next_extraction = time.monotonic() + _EXTRACTION_INTERVAL if not self._is_kept else math.inf
         self._lacked_room = False
-        laws = usual_laws(core, None if self.explores else self.roots[0]) if only is None else named_laws(core, only)
+        rules = usual_rules(core, None if self.explores else self.roots[0]) if only is None else named_rules(core, only)
         try:
             with self._in_time():
                 schedule = Schedule(self.database, core.limits.nodes(self.database.size), self._seconds_left)
                 while (stop := self._reason_to_stop(goal, schedule)) is None:
-                    if (stop := self._iterate(laws, schedule, self.core.normalises and only is None)) is not None:
+                    if (stop := self._iterate(rules, schedule, self.core.normalises and only is None)) is not None:
                         break
                     if watch is not None:
                         watch(self)
@@ -181,7 +180,7 @@ class Search:
             with self._in_time():
                 for _ in range(_FINAL_LOWERINGS if self.is_open else 0):
                     best = self.cheapest(root)
-                    merge = self._descent.lower(best) if self.core.normalises and self.iterations else None
+                    merge = self._lowerer.lower(best) if self.core.normalises and self.iterations else None
                     if merge is None or merge.after.cost >= best.cost:
                         break
                     self.database.perform(Add((), (merge,)))
@@ -270,14 +269,14 @@ class Search:
             return None
         return Stop.NODE_LIMIT if self._lacked_room else Stop.ITERATION_LIMIT
 
-    def _iterate(self, laws: Laws, schedule: Schedule, lowers: bool) -> Stop | None:
+    def _iterate(self, active: ActiveRules, schedule: Schedule, lowers: bool) -> Stop | None:
         """Run one iteration, and return the reason to stop if it gives one."""
         database, started = self._database, time.perf_counter()
         database.perform(Begin())
         self.iterations.append(iteration := Iteration(nodes=database.size))
         if self.core.log is not None:
             self.core.log.iteration = len(self.iterations)
-        rules = database.program.active(laws, frozenset(database.sizes), database.flags)
+        rules = database.program.active(active, frozenset(database.sizes), database.flags)
         largest = database.largest_literal
         rules = [rule for rule in rules if rule.above < largest]
         lowers = lowers and self._has_arithmetic()
@@ -299,7 +298,7 @@ class Search:
             has_overflowed = True
         rewrites = {rule: bound for rule, bound in bounds.items() if rule.kind is Kind.REWRITE}
         if replies.answers:
-            database.perform(Answers(tuple(replies.answers)))
+            database.perform(Grants(tuple(replies.answers)))
         database.perform(Note(tuple(rewrites), tuple(replies.notes), replies.held_back))
         has_joined = database.size > iteration.nodes  # a guard's terms
         step = schedule.step({r: n for r, n in rewrites.items() if not database.awaits_an_answer(r)}, replies.growth)
@@ -317,15 +316,15 @@ class Search:
             return None
         if step.lacked_room or not replies.is_complete or matches_too_often:
             return Stop.NODE_LIMIT
-        if lowers and self._descent.has_more:
+        if lowers and self._lowerer.has_more:
             return None
         # A match that was dropped for its cost could still add something.
         return self.core.limits.reached or (Stop.SETTLED if self.core.has_pruned else Stop.SATURATED)
 
     def _consult(
-        self, rules: Sequence[CompiledRule], max_nodes: int, lowers: bool, whole: Contents | None, replies: Replies
+        self, rules: Sequence[EgglogRule], max_nodes: int, lowers: bool, whole: Contents | None, replies: Replies
     ) -> None:
-        """Answer the rules' requests, and lower the new terms. `whole` is the e-graph, if it has been read."""
+        """Grant the rules' requests, and lower the new terms. `whole` is the e-graph, if it has been read."""
         database = self._database
         asked = database.ask([rule for rule in rules if rule.kind is not Kind.REWRITE])
         if not (asked or lowers):
@@ -342,7 +341,7 @@ class Search:
         if asked:
             self._requests.answer(database, contents, rules, may_go_on, len(self.iterations), replies)
         if lowers:
-            self._descent.step(contents, may_go_on, len(self.iterations), replies)
+            self._lowerer.step(contents, may_go_on, len(self.iterations), replies)
 
     def _read(self, whole: bool, asked: Sequence[str] = ()) -> Contents:
         database = self._database

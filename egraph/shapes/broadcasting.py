@@ -8,7 +8,7 @@ from typing import Unpack
 
 from quotient.ir import build
 from quotient.ir.expr import Expr
-from quotient.options import Keywords
+from quotient.query.options import Keywords
 from quotient.shapes.inquiry import ONE, Dim, Inquiry, is_volatile, vagueness
 from quotient.shapes.model import Shape, ShapeLike
 

@@ -7,7 +7,7 @@ from typing import Unpack
 
 from quotient.ir import build, ops
 from quotient.ir.expr import Expr
-from quotient.options import Keywords
+from quotient.query.options import Keywords
 from quotient.shapes.inquiry import Dim, Inquiry, is_volatile, vagueness
 from quotient.shapes.model import Compatibility, Shape, ShapeError, ShapeLike
 

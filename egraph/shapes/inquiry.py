@@ -10,11 +10,12 @@ from itertools import count
 from operator import and_, or_
 from typing import Any, TypeAlias
 
+from quotient.engine.entry import solve_query, whole
 from quotient.ir import build, ops
-from quotient.ir.errors import ContradictionError, QuotientError, UndefinedError, UsageError
+from quotient.ir.errors import ContradictionError, UndefinedError, UsageError
 from quotient.ir.expr import HAS_ANY, IMPURE, TRUE, Expr, const, postorder, var
-from quotient.options import resolve
-from quotient.query import Query
+from quotient.query.model import Query
+from quotient.query.options import resolve
 from quotient.shapes.model import Shape, ShapeError, as_dimension
 from quotient.shapes.reading import Given, read
 
@@ -74,12 +75,7 @@ class Inquiry:
                 raise UsageError(f"<shape {shape.number}, axis {axis}>: the dimension {dim!r} is negative; {hint}")
 
     def _solve(self, expr: Expr, *, proving: bool, granted: Sequence[Expr] = ()) -> Expr:
-        from quotient.engine import solve  # not before it is needed, so that `import quotient` is quick
-
-        (run,) = solve([Query(expr, (*self._facts, *granted), proving)], self._options)
-        if isinstance(run, QuotientError):
-            raise run
-        return run.result
+        return solve_query(Query(expr, (*self._facts, *granted), proving), self._options, whole).result
 
     def _answer(self, expr: Expr, *, proving: bool) -> Expr:
         if (expr, proving) not in self._answers:

@@ -12,7 +12,7 @@ from quotient.ir.expr import Expr
 from quotient.ir.lexer import Tokens
 from quotient.ir.parser import Item, Language, parse_together
 from quotient.ir.source import Source
-from quotient.query import as_facts, as_term
+from quotient.query.model import as_facts, as_term
 from quotient.shapes.mlir import parse_type
 from quotient.shapes.model import Shape
 

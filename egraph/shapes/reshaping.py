@@ -11,7 +11,7 @@ from typing import Unpack
 from quotient.ir import build, ops
 from quotient.ir.errors import UsageError
 from quotient.ir.expr import PARTIAL, Expr, const
-from quotient.options import Keywords
+from quotient.query.options import Keywords
 from quotient.shapes.inquiry import Inquiry, is_volatile
 from quotient.shapes.model import Shape, ShapeError, ShapeLike
 

@@ -7,7 +7,7 @@ import pytest
 import quotient as q
 from quotient.ir.errors import ContradictionError, ParseError, SortError, UndefinedError
 from quotient.ir.ops import BOOL
-from quotient.query import make_query
+from quotient.query.model import make_query
 from quotient.rules.loader import parse_rules
 from quotient.rules.model import RuleSet
 

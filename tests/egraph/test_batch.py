@@ -10,9 +10,10 @@ from itertools import count, islice
 import pytest
 
 import quotient as q
-from quotient import batch, chunk
+from quotient.batch import chunk, dispatch
+from quotient.engine.entry import Answer
 from quotient.ir.errors import ContradictionError, EngineError, ParseError, SortError, UsageError
-from quotient.options import resolve
+from quotient.query.options import resolve
 from quotient.rules.loader import parse_rules
 from random_queries import cases, index_case, random_case
 
@@ -23,7 +24,7 @@ NUMBERS = [str(k) for k in range(23)]
 
 @pytest.fixture
 def small_chunks(monkeypatch):
-    monkeypatch.setattr(batch, "CHUNK_SIZE", 3)
+    monkeypatch.setattr(dispatch, "CHUNK_SIZE", 3)
 
 
 def texts(results):
@@ -72,9 +73,9 @@ def test_shared_assumptions_add_to_each_querys_own():
 def test_a_query_gets_the_answer_that_it_gets_alone(limits):
     queries = mixed_queries(claim=False)
     runs = (q.saturate(expr, assume=facts, **limits) for expr, facts in queries)
-    alone = [chunk.Answer.of(run) for run in runs]
-    assert list(batch.stream(queries, resolve(limits), proving=False)) == alone
-    assert list(batch.stream(queries[::-1] * 2, resolve(limits), proving=False)) == alone[::-1] * 2
+    alone = [Answer.of(run) for run in runs]
+    assert list(dispatch.stream(queries, resolve(limits), proving=False)) == alone
+    assert list(dispatch.stream(queries[::-1] * 2, resolve(limits), proving=False)) == alone[::-1] * 2
 
 
 def test_a_claim_gets_the_verdict_that_it_gets_alone():
@@ -120,14 +121,14 @@ def test_a_mistake_in_the_whole_batch_is_always_raised(arguments):
 
 
 def test_a_crash_in_the_engine_fails_one_query(monkeypatch):
-    from quotient import engine
+    from quotient.engine import driver
 
-    def solve(queries, options, keep, solve=engine.solve_in_turn):
-        if any(query.expr is i for query in queries):
+    def crash(query, options, run_query=driver.run_query):
+        if query.expr is i:
             raise RecursionError
-        return solve(queries, options, keep)
+        return run_query(query, options)
 
-    monkeypatch.setattr(engine, "solve_in_turn", solve)
+    monkeypatch.setattr(driver, "run_query", crash)
     before, failed, after = q.simplify_many([x - x, i, j], return_errors=True)
     assert (str(before), type(failed), after) == ("0", EngineError, j)
 
@@ -135,7 +136,7 @@ def test_a_crash_in_the_engine_fails_one_query(monkeypatch):
 @pytest.mark.parametrize("jobs", [1, 2])
 def test_an_endless_batch_streams(jobs, small_chunks):
     numbers = count()
-    outcomes = batch.stream(numbers, resolve({"effort": "fast"}), proving=False, jobs=jobs)
+    outcomes = dispatch.stream(numbers, resolve({"effort": "fast"}), proving=False, jobs=jobs)
     assert [answer.result.value for answer in islice(outcomes, 10)] == list(range(10))
     outcomes.close()
     assert next(numbers) < 40

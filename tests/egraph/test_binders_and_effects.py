@@ -6,7 +6,7 @@ import quotient as q
 from quotient.ir import build, ops
 from quotient.ir.declared import declare, unfold
 from quotient.ir.evaluate import evaluate
-from quotient.query import make_query
+from quotient.query.model import make_query
 from quotient.rules.loader import parse_rules
 
 OPS = """

@@ -5,9 +5,8 @@ from itertools import pairwise
 import pytest
 
 import quotient as q
-from quotient.explanation.forms import Forms
-from quotient.explanation.model import NotShownEqualError, RejectedError, UnsoundRuleError
-from quotient.ir.errors import LimitError
+from quotient.ir.errors import LimitError, NotShownEqualError, RejectedError, UnsoundRuleError
+from quotient.ir.forms import Forms
 from quotient.rules.loader import parse_rules
 from random_queries import cases, index_case, points, random_case, value_at
 
@@ -109,7 +108,7 @@ def test_a_very_deep_input():
 
 
 def test_a_chain_too_long_to_write_is_refused(monkeypatch):
-    monkeypatch.setattr("quotient.explanation.edits._MAX_WORK", 2_000)
+    monkeypatch.setattr("quotient.proof.edits._MAX_WORK", 2_000)
     expr = q.parse("x % 4 % 4")
     for _ in range(30):
         expr = q.call("f", expr, expr)

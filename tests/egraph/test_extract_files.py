@@ -159,7 +159,7 @@ def test_without_highspy_the_extra_is_named():
 def test_ctrl_c_during_the_integer_program_is_an_interrupt(monkeypatch):
     import highspy
 
-    from quotient.extraction.program import Program
+    from quotient.extraction.program import IntegerProgram
 
     cancelled = threading.Event()
 
@@ -170,5 +170,5 @@ def test_ctrl_c_during_the_integer_program_is_an_interrupt(monkeypatch):
     monkeypatch.setattr(highspy.Highs, "run", run)
     monkeypatch.setattr(highspy.Highs, "cancelSolve", lambda _: cancelled.set())
     with pytest.raises(KeyboardInterrupt):
-        Program([1.0]).solve(60)
+        IntegerProgram([1.0]).solve(60)
     assert cancelled.is_set()

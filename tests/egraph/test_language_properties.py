@@ -11,7 +11,7 @@ from quotient.ir.errors import UndefinedError
 from quotient.ir.evaluate import evaluate
 from quotient.ir.expr import HAS_ANY, IMPURE, PARTIAL, postorder
 from quotient.ir.scope import free_variables
-from quotient.query import make_query
+from quotient.query.model import make_query
 from quotient.rules.loader import parse_rules
 
 DECLARATIONS = """

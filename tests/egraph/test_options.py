@@ -4,7 +4,7 @@ import pytest
 
 import quotient as q
 from quotient.ir.errors import UsageError
-from quotient.options import resolve
+from quotient.query.options import resolve
 from quotient.rules.loader import parse_rules, shipped_rules
 
 MINE = parse_rules("op twice(int) -> int\nrule mine: twice(x) => x * 2\nrule other: twice(0) => 0\n", "mine.rules")

@@ -5,7 +5,7 @@ import random
 import pytest
 
 import quotient as q
-from quotient.facts import samples
+from quotient.core.facts import samples
 from quotient.ir import ops
 from quotient.ir.expr import apply
 from random_queries import Case, cases, points, random_case, value_at

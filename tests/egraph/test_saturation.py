@@ -14,11 +14,11 @@ import pytest
 
 import quotient as q
 from quotient.core import Core
+from quotient.engine.run import record_of
 from quotient.ir import ops
 from quotient.ir.evaluate import evaluate
 from quotient.ir.expr import const, make
 from quotient.rules.loader import parse_rules
-from quotient.run import workings
 from quotient.saturation import database, history
 from quotient.saturation.forecast import most_matches, most_matches_in
 from quotient.saturation.journal import Choose, Note
@@ -55,7 +55,7 @@ def long_sum(count):
 
 def is_accepted(done):
     explanation = done.explain()
-    rules = workings(done).options.rules
+    rules = record_of(done).options.rules
     return q.check_explanation(explanation) and q.check_explanation(explanation.to_json(), rules=rules, builtin=False)
 
 
@@ -159,7 +159,7 @@ def test_a_claim_about_operators_over_literals_is_unknown(claim):
 def test_the_prover_is_asked_once_for_each_distinct_request(monkeypatch):
     asked, unproved = [], Core.unproved
     monkeypatch.setattr(
-        Core, "unproved", lambda core, law, terms, *rest: asked.append(terms) or unproved(core, law, terms, *rest)
+        Core, "unproved", lambda core, rule, terms, *rest: asked.append(terms) or unproved(core, rule, terms, *rest)
     )
     done = run(
         f"{long_sum(7)} + g(p) + g(r)", SUMS + "rule a: g(x) + y => y + x if x > 0", assume="p > 0", max_nodes=3000
@@ -209,14 +209,14 @@ def test_the_graph_grows_to_its_node_limit_and_no_further(limit):
 
 def test_rules_that_run_in_shares_still_saturate():
     roomy, tight = (run(long_sum(6), SUMS, max_nodes=limit) for limit in (10**6, 900))
-    shares = [entry for entry in workings(tight).search.database.journal.entries if isinstance(entry, Choose)]
+    shares = [entry for entry in record_of(tight).search.database.journal.entries if isinstance(entry, Choose)]
     assert (tight.stop, tight.report.iterations[-1].classes) == (roomy.stop, 2**6 - 1) == ("saturated", 63)
     assert any(share.low for share in shares)
 
 
 def test_the_forecast_counts_the_matches():
     rules = language(SUMS + "rule b: (a + 1) * (b + c) => a if a > 9")
-    search = workings(
+    search = record_of(
         q.saturate(f"({long_sum(4)} + 1) * (x + y + z)", rules=rules, builtin=False, max_iterations=3)
     ).search
     compiled = [entry.rules for entry in search.database.journal.entries if isinstance(entry, Note)][-1]
@@ -227,7 +227,7 @@ def test_the_forecast_counts_the_matches():
     search.close()
     assert max(bounds.values()) > 100
     assert in_python == {rule: found.get(f"Matched{rule.number}", 0) for rule in compiled}
-    assert {r: n for r, n in bounds.items() if r.law} == {r: found[f"Matched{r.number}"] for r in compiled if r.law}
+    assert {r: n for r, n in bounds.items() if r.source} == {r: found[f"Matched{r.number}"] for r in compiled if r.source}
 
 
 @pytest.mark.parametrize("seed", range(6))

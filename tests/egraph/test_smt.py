@@ -4,11 +4,11 @@ import sys
 import pytest
 
 import quotient as q
+from quotient.engine.smt import decide
 from quotient.ir.build import box
 from quotient.ir.errors import ContradictionError, UndefinedError, UsageError
-from quotient.query import Query, make_query
+from quotient.query.model import Query, make_query
 from quotient.rules.loader import parse_rules
-from quotient.smt import decide
 from random_queries import cases, points, random_case, value_at
 
 LANGUAGE = parse_rules("op rand() -> int impure\nop relu(x: int) -> int = max(x, 0)")

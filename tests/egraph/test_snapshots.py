@@ -3,10 +3,10 @@ import random
 import pytest
 
 import quotient as q
+from quotient.debug.snapshots import record
 from quotient.ir.evaluate import evaluate
 from quotient.ir.expr import postorder
 from quotient.rules.loader import parse_rules
-from quotient.snapshots import record
 
 RING = parse_rules("rule distribute: (x + y) * z <=> x * z + y * z\nrule add-zero: x + 0 => x", "ring.rules")
 TEXTBOOK = {"rules": RING, "builtin": False}

@@ -7,11 +7,11 @@ import pytest
 
 import quotient as q
 from quotient.core import Core
-from quotient.limits import Limits
-from quotient.lowering.lowering import Lowering
-from quotient.matching.library import library_for
-from quotient.options import resolve
-from quotient.query import make_query
+from quotient.core.limits import Limits
+from quotient.core.matching.library import library_for
+from quotient.core.rewriting.lowering import Lowering
+from quotient.query.model import make_query
+from quotient.query.options import resolve
 from quotient.rules.loader import parse_rules
 from quotient.saturation.greedy import Greedy
 
@@ -158,8 +158,8 @@ def test_matches_are_bounded_before_they_are_sought():
 
 
 @BOTH
-def test_a_batch_gives_the_runs_that_its_queries_get_alone(builtin):
-    from quotient.engine import solve
+def test_a_run_does_not_depend_on_the_queries_before_it(builtin):
+    from quotient.engine.driver import run_query
 
     def summary(done):
         steps = [(i.nodes, i.classes, i.cost, i.applied, i.blocked, i.held_back) for i in done.report.iterations]
@@ -169,4 +169,5 @@ def test_a_batch_gives_the_runs_that_its_queries_get_alone(builtin):
     options = resolve({"rules": rules, "builtin": builtin, "max_nodes": 400, "max_iterations": 8})
     texts = [long_sum(9), "f(v0) + 1 + g(v0)", long_sum(5), "f(3) + 1", f"g(v1) + {long_sum(4)} + f(v1)", "1 + 1"]
     queries = [make_query(text, (), rules, proving=False) for text in texts]
-    assert list(map(summary, solve(queries, options))) == [summary(solve([query], options)[0]) for query in queries]
+    forward = [summary(run_query(query, options)) for query in queries]
+    assert [summary(run_query(query, options)) for query in reversed(queries)] == forward[::-1]

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import quotient as q
-from quotient.options import Keywords
+from quotient.query.options import Keywords
 from quotient.tools.arguments import CommandParser, add_common_flags, keywords
 from quotient.tools.commands import COMMANDS
 

@@ -10,7 +10,7 @@ from subprocess import PIPE
 
 import pytest
 
-from quotient import engine
+from quotient.engine import driver
 from quotient.tools.commands import simplify
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="sends signals")
@@ -18,10 +18,10 @@ pytestmark = pytest.mark.skipif(os.name != "posix", reason="sends signals")
 # A module that workers can import too. Its query tells the test that it has begun, and never ends.
 STUCK = """
 import sys, time
-from quotient import engine, pool
+from quotient.engine import driver, pool
 from quotient.tools.cli import main
 
-begin = engine._Job._lower
+begin = driver._Job._lower
 
 def stuck(job):
     if str(job._query.expr) == "stuck":
@@ -30,12 +30,12 @@ def stuck(job):
             time.sleep(0.01)
     return begin(job)
 
-engine._Job._lower = stuck
+driver._Job._lower = stuck
 pool._GRACE = 30  # however busy the machine
 """
 DRIVER = """
 import signal, sys, stuck
-from quotient import pool
+from quotient.engine import pool
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
 pool._START = pool._START.replace("serve()", "import stuck; serve()")
@@ -77,12 +77,12 @@ def test_workers_do_not_outlive_a_killed_parent(tmp_path):
 
 
 def test_a_line_is_kept_though_its_neighbour_is_still_saturating(cli, monkeypatch):
-    def search(job, search, usual=engine._Job._search):
+    def search(job, search, usual=driver._Job._search):
         if str(job._query.expr) == "x + y":
             raise KeyboardInterrupt
         usual(job, search)
 
-    monkeypatch.setattr(engine._Job, "_search", search)
+    monkeypatch.setattr(driver._Job, "_search", search)
     Path("my.rules").write_text("rule swap: a + b => b + a")
     Path("batch").write_text("1 + 2\nx + y\n3 + 4\n")
     assert cli("simplify", "--batch", "batch", "--no-builtin", "--rules", "my.rules") == (130, "3\n", "")

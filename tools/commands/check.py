@@ -9,13 +9,13 @@ from collections.abc import Iterator
 from contextlib import closing
 from typing import TYPE_CHECKING
 
-from quotient.explanation.wording import told_point
 from quotient.ir.source import Span
+from quotient.proof.wording import told_point
 from quotient.tools.arguments import add_common_flags, keywords
 from quotient.tools.output import Status, write_line
 
 if TYPE_CHECKING:
-    from quotient.checking import CheckReport, RuleResult
+    from quotient.check.findings import CheckReport, RuleResult
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -27,7 +27,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> Status:
-    from quotient.checking import CheckReport, RuleResult, findings  # loads z3, which `--help` must not
+    from quotient.check.findings import CheckReport, RuleResult, findings  # loads z3, which `--help` must not
 
     found = []
     with closing(findings(args.files, args.only, args.jobs, keywords(args))) as stream:

@@ -8,14 +8,14 @@ from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 from dataclasses import replace
 
-from quotient.engine import solve
-from quotient.explanation.checker import check
-from quotient.explanation.model import Explanation, NotShownEqualError, RejectedError, UnsoundRuleError
-from quotient.explanation.reading import read_pair
-from quotient.ir.errors import QuotientError
+from quotient.engine.entry import solve_query, whole
+from quotient.ir.errors import NotShownEqualError, QuotientError, RejectedError, UnsoundRuleError
 from quotient.ir.expr import Expr
-from quotient.options import Options, resolve
-from quotient.query import Query, as_facts, make_query
+from quotient.proof.checker import check
+from quotient.proof.model import Explanation
+from quotient.proof.reading import read_pair
+from quotient.query.model import Query, as_facts, make_query
+from quotient.query.options import Options, resolve
 from quotient.rules.loader import shipped_rules
 from quotient.tools.arguments import add_common_flags, keywords
 from quotient.tools.output import Status, write_error, write_line
@@ -81,10 +81,7 @@ def _explained(query: Query, other: Expr | None, options: Options) -> tuple[Expl
 
 
 def _explain(query: Query, other: Expr | None, options: Options) -> Explanation:
-    (finished,) = solve([query], options)
-    if isinstance(finished, QuotientError):
-        raise finished
-    return finished.explain(other)
+    return solve_query(query, options, whole).explain(other)
 
 
 def _rejection(explanation: Explanation) -> RejectedError | None:

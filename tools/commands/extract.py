@@ -8,7 +8,7 @@ from argparse import ArgumentParser, Namespace
 from typing import get_args
 
 from quotient.extraction.serialized import extract_with_note
-from quotient.options import CostModel
+from quotient.query.options import CostModel
 from quotient.tools.output import Status, write_line
 
 

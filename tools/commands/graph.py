@@ -37,7 +37,7 @@ def run(args: Namespace) -> Status:
         finished = saturate(args.expr, **keywords(args))
         text = json.dumps(finished.serialize(), indent=1) + "\n"
     else:
-        from quotient.snapshots import record  # the engine, which `--help` does not need
+        from quotient.debug.snapshots import record  # the engine, which `--help` does not need
         from quotient.tools.graph import dot, page
 
         recording = record(args.expr, keywords(args))

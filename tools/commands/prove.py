@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
 
-from quotient.chunk import Answer
-from quotient.explanation.wording import told_point
+from quotient.engine.entry import Answer
+from quotient.proof.wording import told_point
 from quotient.tools.answering import Reply, add_query_arguments, answer_queries
 from quotient.tools.output import Status
 

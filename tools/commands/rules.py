@@ -6,10 +6,10 @@ import json
 import sys
 from argparse import ArgumentParser, Namespace
 
+from quotient.debug.catalog import find_rules, rule_to_json
 from quotient.ir.mistakes import did_you_mean
 from quotient.tools.arguments import add_common_flags, keywords
 from quotient.tools.output import Status, write_line
-from quotient.tracing.catalog import find_rules, rule_to_json
 
 
 def configure(parser: ArgumentParser) -> None:

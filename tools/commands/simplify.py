@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
 
-from quotient.chunk import Answer
+from quotient.engine.entry import Answer
 from quotient.tools.answering import Reply, add_query_arguments, answer_queries
 from quotient.tools.output import Status
 

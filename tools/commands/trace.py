@@ -5,10 +5,10 @@ from __future__ import annotations
 import json
 from argparse import ArgumentParser, Namespace
 
+from quotient.debug.api import trace
+from quotient.debug.catalog import rule_named
 from quotient.tools.arguments import add_common_flags, keywords
 from quotient.tools.output import Status, write_line
-from quotient.tracing.api import trace
-from quotient.tracing.catalog import rule_named
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -22,7 +22,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> Status:
-    from quotient.tracing.tracer import BUILT_IN  # loads the engine, which `--help` need not
+    from quotient.debug.tracer import BUILT_IN  # loads the engine, which `--help` need not
 
     settings = keywords(args)
     only = [name if name in BUILT_IN else rule_named(name, settings).name for name in dict.fromkeys(args.only)]

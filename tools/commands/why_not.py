@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 from argparse import ArgumentParser, Namespace
 
+from quotient.debug.api import why_not
 from quotient.tools.arguments import add_common_flags, keywords
 from quotient.tools.output import Status, write_line
-from quotient.tracing.api import why_not
 
 
 def configure(parser: ArgumentParser) -> None:

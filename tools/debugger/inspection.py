@@ -6,23 +6,24 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
-from quotient.explanation.wording import told_value
-from quotient.facts.prover import Facts
-from quotient.facts.values import ANYTHING, EMPTY, meet
+from quotient.core import CompiledRule
+from quotient.core.facts.prover import Facts
+from quotient.core.facts.values import ANYTHING, EMPTY, meet
+from quotient.core.matching.library import Index
+from quotient.core.rewriting.identities import Identities
+from quotient.core.terms.conversion import Conversion
+from quotient.core.terms.term import COMPARISONS
+from quotient.debug.classes import Classes
 from quotient.ir import ops
 from quotient.ir.errors import ContradictionError, UsageError
 from quotient.ir.expr import Expr
 from quotient.ir.parser import Item, parse_pattern, parse_together
 from quotient.ir.scope import free_variables
 from quotient.ir.source import Source, Span
-from quotient.lowering.identities import Identities
-from quotient.matching.library import Index, Law
-from quotient.normal.conversion import Conversion
-from quotient.normal.term import COMPARISONS
+from quotient.proof.wording import told_value
 from quotient.rules.model import Rule
 from quotient.saturation.graph import Graph
 from quotient.tools.debugger.session import Session
-from quotient.tracing.classes import Classes
 
 _MAX_GROUPINGS = 4  # of one term
 
@@ -98,18 +99,18 @@ class Moment:
             yield owner, written, bindings, False
         if not self._recording.options.builtin:
             return
-        lowering, law = self._lowering, Law(rule.rewrites[0])
-        index = Index([law])
+        lowering, compiled = self._lowering, CompiledRule(rule.rewrites[0])
+        index = Index([compiled])
         for owner, best in self.classes.best.items():
             term = self._convert(best)
             for subject in (term, lowering.algebra.negate(term)) if term.op in COMPARISONS else (term,):
                 if term not in matched and index.candidates(subject):
-                    found = law.matcher.search(lowering.algebra, subject, lowering.facts.samples.of)
+                    found = compiled.matcher.search(lowering.algebra, subject, lowering.facts.samples.of)
                     for r in islice(found, _MAX_GROUPINGS):
                         matched.add(term)
                         yield (
                             owner,
                             best,
-                            dict(zip(law.variables, map(lowering.spell, law.bindings(r)), strict=True)),
+                            dict(zip(compiled.variables, map(lowering.spell, compiled.bindings(r)), strict=True)),
                             True,
                         )

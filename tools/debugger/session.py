@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from quotient.explanation.model import UnsoundRuleError
+from quotient.debug.model import Event, Phase
+from quotient.debug.recording import Recording
+from quotient.debug.tracer import trace_of
+from quotient.ir.errors import UnsoundRuleError
 from quotient.ir.expr import Expr
 from quotient.rules.loader import load_rules
-from quotient.tracing.model import Event, Phase
-from quotient.tracing.recording import Recording
-from quotient.tracing.tracer import trace_of
 
 
 class Session:

@@ -10,6 +10,9 @@ from itertools import islice
 
 from rich.text import Text
 
+from quotient.debug.catalog import find_rules, rule_named
+from quotient.debug.diagnosis import diagnose
+from quotient.debug.tracer import BUILT_IN
 from quotient.ir.errors import QuotientError, UsageError
 from quotient.ir.lexer import brief
 from quotient.ir.mistakes import did_you_mean
@@ -23,9 +26,6 @@ from quotient.tools.render.lines import Lines, counted, printable
 from quotient.tools.render.rules import RULE, show_rules
 from quotient.tools.render.trace import TraceView, show_profile
 from quotient.tools.render.why_not import show_why_not
-from quotient.tracing.catalog import find_rules, rule_named
-from quotient.tracing.diagnosis import diagnose
-from quotient.tracing.tracer import BUILT_IN
 
 _PROMPT = "(quotient) "
 _SHORT = {"s": "step", "c": "continue", "b": "break", "q": "quit", "exit": "quit", "h": "help", "?": "help"}

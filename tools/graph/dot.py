@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import subprocess
 
+from quotient.debug.snapshots import NodeLabel, Snapshots
 from quotient.ir.errors import UsageError
-from quotient.snapshots import Head, Recording
 from quotient.tools.graph.text import LABEL_WIDTH, abridged, cut
 
 _TITLE_WIDTH = 100
@@ -16,7 +16,7 @@ _HASTY = "splines=line, nslimit=1, nslimit1=1, mclimit=0.1"
 _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "]": "&#93;", "\\": "\\\\"})
 
 
-def to_dot(recording: Recording) -> str:
+def to_dot(recording: Snapshots) -> str:
     """Each class is one Graphviz node, a table of its e-nodes, with a port for each argument."""
     frame, heads, run = recording.frames[-1], recording.heads, recording.run
     members: dict[int, list[int]] = {}
@@ -48,7 +48,7 @@ def to_dot(recording: Recording) -> str:
     return "digraph egraph {\n" + "".join(f"  {line};\n" for line in lines) + "}\n"
 
 
-def _cell(node: int, head: Head, marked: bool) -> str:
+def _cell(node: int, head: NodeLabel, marked: bool) -> str:
     label = _escaped(cut(head.label, LABEL_WIDTH))
     label = f"<b>★ {label}</b>" if marked else label
     look = f'border="3" color="{_INK}" bgcolor="{_MARKED}"' if marked else 'border="1" bgcolor="white"'
@@ -66,7 +66,7 @@ def _escaped(text: str) -> str:
     return text.translate(_ESCAPES)
 
 
-def to_svg(recording: Recording) -> str:
+def to_svg(recording: Snapshots) -> str:
     try:
         done = subprocess.run(["dot", "-Tsvg"], input=to_dot(recording).encode(), capture_output=True, check=False)
     except FileNotFoundError:

@@ -6,15 +6,15 @@ import json
 from importlib.resources import files
 from string import Template
 
+from quotient.debug.snapshots import Frame, Snapshots
 from quotient.ir.expr import Expr
-from quotient.snapshots import Frame, Recording
 from quotient.tools.graph.text import LABEL_WIDTH, abridged, cut
 
 _WHOLE_WIDTH, _PART_WIDTH = 5_000, 160
 _LISTED_EQUALITIES = 300  # in one frame
 
 
-def to_html(recording: Recording) -> str:
+def to_html(recording: Snapshots) -> str:
     run, texts = recording.run, _Texts()
     data = {
         "input": abridged(run.input, _WHOLE_WIDTH),

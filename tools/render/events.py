@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from rich.text import Text
 
+from quotient.debug.model import Event
+from quotient.debug.tracer import BUILT_IN
 from quotient.ir.expr import Expr
-from quotient.report import Outcome
+from quotient.query.report import Outcome
 from quotient.tools.render.expressions import CHANGED, marked
 from quotient.tools.render.lines import Lines, printable
 from quotient.tools.render.rules import RULE
-from quotient.tracing.model import Event
-from quotient.tracing.tracer import BUILT_IN
 
 WORDS = {
     Outcome.FIRED: ("fired", "green"),

@@ -5,9 +5,9 @@ from __future__ import annotations
 from rich.console import Console
 from rich.text import Text
 
-from quotient.explanation.model import Explanation, Step, place_of
-from quotient.explanation.places import at
 from quotient.ir.expr import Expr
+from quotient.ir.paths import at
+from quotient.proof.model import Explanation, Step, place_of
 from quotient.tools.render.console import UNLIMITED
 from quotient.tools.render.expressions import marked, shortened
 

@@ -7,7 +7,7 @@ from itertools import groupby
 
 from rich.text import Text
 
-from quotient.explanation.model import place_of
+from quotient.proof.model import place_of
 from quotient.rules.model import Rule, Stage
 from quotient.tools.render.lines import Lines, printable
 

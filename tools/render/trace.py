@@ -7,14 +7,13 @@ from collections.abc import Collection, Sequence
 
 from rich.table import Table
 
+from quotient.debug.model import Event, Phase, Trace
+from quotient.debug.tracer import BUILT_IN
 from quotient.ir.expr import Expr, postorder
-from quotient.limits import Stop
-from quotient.report import Outcome
+from quotient.query.report import Outcome, Stop
 from quotient.tools.render.events import WORDS, show_event, show_step
 from quotient.tools.render.lines import Lines, counted, printable
 from quotient.tools.render.rules import RULE
-from quotient.tracing.model import Event, Phase, Trace
-from quotient.tracing.tracer import BUILT_IN
 
 # What fits a screen.
 _STEPS, _STEPS_BEFORE_ITERATIONS = 6, 3

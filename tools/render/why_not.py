@@ -6,12 +6,12 @@ import shlex
 
 from rich.text import Text
 
-from quotient.report import Outcome
+from quotient.debug.model import Event, Remedy, WhyNot
+from quotient.query.report import Outcome
 from quotient.tools.render.events import WORDS, reason, setting, show_change
 from quotient.tools.render.expressions import CHANGED
 from quotient.tools.render.lines import Lines, counted, printable
 from quotient.tools.render.rules import RULE, show_source
-from quotient.tracing.model import Event, Remedy, WhyNot
 
 _FINDINGS = 3
 _HEADLINES = {

@@ -1,0 +1,1 @@
+"""Many queries, answered in order, in this process or in several."""

@@ -1,0 +1,1 @@
+"""Checking rule files: whether each rule is sound, and whether each test passes."""

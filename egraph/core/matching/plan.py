@@ -1,0 +1,57 @@
+"""A matcher under construction."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+
+from quotient.core.matching.code import Code, is_numeric, variables_in
+from quotient.core.terms.algebra import Algebra
+from quotient.core.terms.spelling import Spelling
+from quotient.core.terms.term import Term
+from quotient.ir import ops
+from quotient.ir.expr import Expr, postorder
+from quotient.rules.model import is_literal_variable
+
+
+class Plan(Code):
+    """Tracks which variables are bound so far, and screens by each clause of the guard as early as it can.
+
+    A numeric clause is decided. Any other is tried at the samples, which `L` gives, before any term is built for it.
+    """
+
+    def __init__(self, lhs: Expr, clauses: Sequence[Expr], screened: bool) -> None:
+        super().__init__(variables_in(lhs))
+        self.patterns = Algebra()  # patterns are themselves kept in normal form
+        self.spell = Spelling()
+        self.uses = Counter(arg.value for node in postorder(lhs, *clauses) for arg in node.args if arg.op is ops.VAR)
+        self.bound: dict[str, Expr] = {}
+        self._waiting = [c for c in clauses if all(n.op.total or n.op in (ops.VAR, ops.CONST) for n in postorder(c))]
+        self._waiting = sorted(self._waiting, key=lambda clause: not is_numeric(clause)) if screened else []
+
+    def unbound(self, pattern: Term) -> list[Expr]:
+        return [variable for variable in variables_in(self.spell(pattern)) if variable.value not in self.bound]
+
+    def built(self, pattern: Term) -> str:
+        return self.term(self.spell(pattern))
+
+    def numeric(self, pattern: Term) -> str | None:
+        """The pattern's value, if it is a number."""
+        return self.number(self.spell(pattern)) if is_numeric(self.spell(pattern)) else None
+
+    def now_bound(self, variable: Expr) -> None:
+        self.bound[variable.value] = variable
+        self.screen(numeric_only=True)
+
+    def screen(self, numeric_only: bool = False) -> None:
+        for clause in list(self._waiting):
+            variables = variables_in(clause)
+            if all(v.value in self.bound for v in variables) and (is_numeric(clause) or not numeric_only):
+                self._waiting.remove(clause)
+                names = [self.name(variable) for variable in variables if not is_literal_variable(variable)]
+                if not names:
+                    self.require(self.number(clause))
+                    continue
+                numbers = [f"{name}={name}" for name in map(self.name, variables) if name not in names]
+                sampled = ", ".join(f"L({name})" for name in names)
+                self.require(f"all(map(lambda {', '.join(names + numbers)}: {self.number(clause)}, {sampled}))")

@@ -1,0 +1,47 @@
+"""The second pass: from the normal form to the cheapest way of writing it."""
+
+from __future__ import annotations
+
+from quotient.core.facts.prover import Facts
+from quotient.core.matching.library import NO_RULES
+from quotient.core.rewriting.rewriter import Rewriter, Workspace
+from quotient.core.rewriting.steps import Builtin, Change, Descent, Plain, Step
+from quotient.core.terms.algebra import children_of
+from quotient.core.terms.polynomials import Factoring
+from quotient.core.terms.term import NONLINEAR, Term, is_comparison
+from quotient.ir import ops
+
+
+class Finisher(Rewriter):
+    """Factors polynomials and applies late rules."""
+
+    def __init__(self, workspace: Workspace, facts: Facts) -> None:
+        super().__init__(workspace, facts, NO_RULES if workspace.limits.is_fast else workspace.library.finishing)
+        self._factoring = Factoring(workspace.algebra)
+
+    def _descend(self, term: Term) -> Step | None:
+        if not term.args:
+            return None
+        if is_comparison(term):
+            return self._compared(term)
+        may_factor = term.shape & NONLINEAR and not self.workspace.is_spent()
+        if may_factor and (factored := self._factoring.cheapest(term)) is not term:
+            return Plain(factored, Builtin.NORMALISE)
+        children = children_of(term)
+        new = tuple(map(self, children))
+        if new == children:
+            return None
+        after = self._algebra.rebuild(term, new, expand=False)
+        return Descent(after, [Change(old, child, self) for old, child in zip(children, new, strict=True)])
+
+    def _compared(self, claim: Term) -> Step | None:
+        """A comparison has room for a constant, or a strict one for -1, so what is compared may keep one or not."""
+        algebra, side = self._algebra, claim.args[0]
+        best: Descent | None = None
+        for offset in dict.fromkeys((-side.const, 0, 1) if claim.op is ops.GE else (-side.const, 0)):
+            before = algebra.shift(side, offset)
+            finished = self(before)
+            after = algebra.compare(claim.op, algebra.shift(finished, -offset))
+            if after.cost < (claim if best is None else best.after).cost:
+                best = Descent(after, [Change(before, finished, self)], offset)
+        return best

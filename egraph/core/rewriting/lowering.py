@@ -1,0 +1,189 @@
+"""One query's facts and greedy passes."""
+
+from __future__ import annotations
+
+from quotient.core.facts.inequalities import Budget
+from quotient.core.facts.prover import Facts, NoShortProofError
+from quotient.core.limits import Limits
+from quotient.core.matching.library import Library
+from quotient.core.rewriting.finisher import Finisher
+from quotient.core.rewriting.identities import Identities
+from quotient.core.rewriting.log import Log
+from quotient.core.rewriting.normaliser import Normaliser
+from quotient.core.rewriting.pruning import pruned
+from quotient.core.rewriting.rewriter import Workspace
+from quotient.core.rewriting.safety import Hazard, Safety, always_evaluated_divisions
+from quotient.core.rewriting.steps import Builtin, Plain
+from quotient.core.terms.algebra import Algebra
+from quotient.core.terms.conversion import Conversion
+from quotient.core.terms.term import OFFSET, Term, is_comparison
+from quotient.core.tuning import MAX_EXPLORED_COST, MAX_HEIGHT
+from quotient.ir import ops
+from quotient.ir.errors import ContradictionError, UndefinedError
+from quotient.ir.expr import HAS_BINDER, IMPURE, PARTIAL, UNIQUE, Expr
+from quotient.query.model import Query
+
+
+class Lowering:
+    """`input` is the query's expression with its identities; `restore` gives a result the user's own again.
+
+    Assumptions about compound terms serve best in normal form, which costs more than most queries do. With `lazily`
+    they are taken as written until a proof about the input stalls; `normalise`, `facts` and `finish` then change.
+    """
+
+    def __init__(
+        self, query: Query, library: Library, limits: Limits, lazily: bool = False, traced: bool = False
+    ) -> None:
+        identities = Identities([query.expr, *query.assumptions])
+        self.input, *self.assumptions = identities.exprs
+        self.identities = identities
+        self.restore = identities.restore
+        self.scopes = identities.scopes
+        self.algebra = Algebra()
+        self.convert = Conversion(self.algebra)
+        self.workspace = Workspace(
+            self.algebra, library, limits, Safety(self.convert, self.scopes), may_be_unsafe=False
+        )
+        self.workspace.log = Log() if traced else None
+        self.spell = self.workspace.spell
+        self.shortened: dict[Expr, Term] = {}  # tall parts of the input, and the terms that they first were
+        claims = [part for claim in map(self.convert, self.assumptions) for part in _conjuncts(claim)]
+        limits.allow_for(len(self.algebra))
+        self._simple = [claim for claim in claims if _is_simple(claim)]
+        self._unread = [claim for claim in claims if not _is_simple(claim)]
+        facts = Facts(self.algebra, budget=Budget(limits.proof_steps))
+        if claims:
+            facts.assume(self._simple + self._unread)
+        self._enter(Normaliser(self.workspace, facts))
+        if self._unread and limits.proof_steps:
+            if not lazily or self.input.depth > MAX_HEIGHT or not self.facts.samples.count:
+                self._read_assumptions()
+        elif facts.relations and limits.proof_steps:
+            facts.check_consistent()
+        self.convert.shorten = self._shorten
+
+    def _enter(self, context: Normaliser) -> None:
+        workspace, flags = self.workspace, self.input.flags
+        self.normalise = self._with_nonzero_divisors(context, [self.input, *self.assumptions])
+        self.facts = self.normalise.facts
+        self.finish = Finisher(workspace, self.facts)
+        workspace.may_be_unsafe = bool(flags & (UNIQUE | HAS_BINDER)) or (
+            bool(flags & PARTIAL) and workspace.safety.may_divide_by_zero(self.facts, self.input)
+        )
+
+    def _read_assumptions(self) -> None:
+        """Normalise the compound assumptions under the bounds on variables, so that they meet the input's terms."""
+        self.workspace.may_be_unsafe = False  # an assumption's normal form is never evaluated
+        bounds = Facts(self.algebra, budget=self.facts.budget)
+        bounds.assume(self._simple)
+        reader = Normaliser(self.workspace, bounds, reads_assumptions=True)
+        normal = [part for claim in self._unread for part in _conjuncts(reader(claim))]
+        self._unread = []
+        facts = Facts(self.algebra, bounds)
+        facts.assume([claim for claim in normal if claim is not self.algebra.true])
+        facts.check_consistent()
+        self._enter(Normaliser(self.workspace, facts, self.normalise))
+
+    def _with_nonzero_divisors(self, context: Normaliser, exprs: list[Expr]) -> Normaliser:
+        claims: dict[Term, Expr] = {}
+        for expr in exprs:
+            for division in always_evaluated_divisions(expr) if expr.flags & PARTIAL else ():
+                claim = self.algebra.compare(ops.NE, self.convert(division.args[1]))
+                if not context.facts.decided(claim):
+                    normal = context(claim)
+                    if normal is self.algebra.false:
+                        raise UndefinedError(f"division by zero: {self.restore(division)!r} is always evaluated")
+                    claims[claim] = claims[normal] = division
+        if not claims:
+            return context
+        facts = Facts(self.algebra, context.facts)
+        try:
+            facts.assume(claims)
+        except ContradictionError:
+            shown = ", ".join(dict.fromkeys(repr(self.restore(division)) for division in claims.values()))
+            raise UndefinedError(f"division by zero: at every point, one of {shown} divides by 0") from None
+        return Normaliser(self.workspace, facts, context)
+
+    def _shorten(self, expr: Expr, tall: Term) -> Term:
+        """Finish the lower part of a very deep input now, and seal it if it stays tall."""
+        self.workspace.limits.allow_for(MAX_HEIGHT)
+        self.shortened[expr] = tall
+        normal = self.normalise(tall)
+        if normal.height <= MAX_HEIGHT // 2:
+            return normal
+        finished = self.spell(self.finish(normal))
+        sealed = self.algebra.leaf(finished, sealed=True)
+        if sealed.sort == ops.INT and sealed.op is not ops.CONST:
+            self.facts.bound(sealed, self.facts.value(normal))
+        return sealed
+
+    def normal_form(self, expr: Expr) -> Term:
+        if expr is not self.input:
+            return self.normalise(self.convert(expr))
+        known = len(self.convert.terms)
+        term = self.convert(expr)
+        self.workspace.limits.allow_for(len(self.convert.terms) - known)
+        budget = self.facts.budget
+        if self._unread and budget.allowance:
+            budget.raises_when_stuck = True
+            try:
+                return self.normalise(term)
+            except NoShortProofError:
+                budget.raises_when_stuck = False
+                self._read_assumptions()
+            finally:
+                budget.raises_when_stuck = False
+        return self.normalise(term)
+
+    def is_contingent(self) -> bool:
+        """Whether the input, a claim, is true at one sample and false at another."""
+        sampled = self.facts.samples.of(self.convert(self.input))
+        return any(sampled) and not all(sampled)
+
+    def has_ties(self, normal: Term) -> bool:
+        """Whether a rule came close to helping somewhere in a normal form, so that saturation may gain."""
+        if self.finish(normal).cost > MAX_EXPLORED_COST:
+            return False
+        for root, rewriter in ((normal, self.normalise), (self.finish(normal), self.finish)):
+            seen, stack = {root}, [root] if rewriter.declined else []
+            while stack:
+                term = stack.pop()
+                # A late rule's tie that only moves a constant has hardly ever led anywhere.
+                ties = rewriter.declined.get(term, ())
+                if any(rewriter is self.normalise or _operators(tie.after) != _operators(term) for tie in ties):
+                    return True
+                stack += [arg for arg in term.args if arg not in seen]
+                seen.update(term.args)
+        return False
+
+    def decide_whole(self, normal: Term, steps: int) -> Term:
+        """Spend more on the input's normal form as a whole than a guard may: decide it, or prune it."""
+        while normal.args and not normal.flags & IMPURE and not self.workspace.is_spent():
+            truth = self.facts.truth(normal, steps) if normal.sort == ops.BOOL else None
+            better = pruned(self.facts, normal) if truth is None else self.algebra.constant(truth)
+            if better is None or self.hazard(self.spell(normal), self.spell(better)) is not None:
+                break
+            result = self.normalise(better)
+            if result.cost >= normal.cost:
+                break
+            self.normalise.steps[normal] = Plain(better, Builtin.FACTS)
+            self.normalise.results[normal] = self.normalise.results[self.convert(self.input)] = result
+            normal = result
+        return normal
+
+    def hazard(self, old: Expr, new: Expr, one_step: bool = True) -> Hazard | None:
+        if old is new or not (old.flags | new.flags or self.scopes.binders):
+            return None
+        return self.workspace.safety.hazard(self.facts, old, new, one_step, None if one_step else self.normalise.where)
+
+
+def _operators(term: Term) -> int:
+    return term.shape & ~OFFSET
+
+
+def _conjuncts(claim: Term) -> tuple[Term, ...]:
+    return claim.args if claim.op is ops.AND else (claim,)
+
+
+def _is_simple(claim: Term) -> bool:
+    return not any(atom.args for atom in claim.args[0].atoms) if is_comparison(claim) else not claim.args

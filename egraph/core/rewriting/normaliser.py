@@ -1,0 +1,170 @@
+"""The first pass: toward the normal form, in which equal parts meet and cancel."""
+
+from __future__ import annotations
+
+from quotient.core.facts.prover import Facts
+from quotient.core.rewriting import structure
+from quotient.core.rewriting.rewriter import Rewriter, Workspace
+from quotient.core.rewriting.steps import Builtin, Change, Descent, Inherited, Plain, Step
+from quotient.core.terms.algebra import children_of
+from quotient.core.terms.term import Term, is_comparison
+from quotient.core.tuning import MAX_CONDITIONS, MAX_NEIGHBOURS, MAX_NESTED_GUARDS, SMALL_JUNCTION, WIDTH_PER_MATCH
+from quotient.ir import ops
+from quotient.ir.errors import ContradictionError
+from quotient.ir.expr import HAS_BINDER, IMPURE, PARTIAL
+
+
+class Normaliser(Rewriter):
+    """Applies eager and plain rules and the facts. A branch is rewritten in a context of its own."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        facts: Facts,
+        wider: Normaliser | None = None,
+        depth: int = 0,
+        reads_assumptions: bool = False,
+    ) -> None:
+        library = workspace.library
+        super().__init__(workspace, facts, library.quick if workspace.limits.is_fast else library.normalising)
+        self._reads_assumptions = reads_assumptions  # which are not worth trying to prove
+        self._wider = wider
+        self._depth = depth
+        self._narrower: dict[Facts, Normaliser] = {}
+
+    def proves(self, claim: Term) -> bool:
+        """Whether a guard holds. What the guard itself divides or compares is normalised first."""
+        workspace = self.workspace
+        decided = self.facts.decided(claim)
+        if decided is not None:
+            return decided
+        if not all(self.facts.samples.of(claim)):
+            return False
+        if workspace.guards >= MAX_NESTED_GUARDS:
+            return self.facts.holds(claim)
+        workspace.guards += 1
+        try:
+            return self(claim) is self._algebra.true
+        finally:
+            workspace.guards -= 1
+
+    def _descend(self, term: Term) -> Step | None:
+        if not term.args:
+            return None
+        wider = self._wider
+        if wider is not None and (known := wider.results.get(term, term)) is not term:
+            return Inherited(known, wider)
+        if term.op is ops.SELECT:
+            changes = self._branches(term)
+        elif term.op.lazy:
+            changes = self._junction(term)
+        else:
+            children = children_of(term)
+            context = self._outside_of(term) if term.flags & HAS_BINDER else self
+            new = tuple(map(context, children))
+            if new == children:
+                return None
+            changes = [Change(before, after, context) for before, after in zip(children, new, strict=True)]
+        if all(change.before is change.after for change in changes):
+            return None
+        after = self._algebra.rebuild(term, [change.after for change in changes])
+        return None if after is term else Descent(after, changes)
+
+    def _outside_of(self, term: Term) -> Normaliser:
+        """The nearest context whose conditions say nothing of a variable that the term binds anew."""
+        bound = structure.bound_by(term)
+        context = self
+        while context._wider is not None and any(claim.leaves & bound for claim in context.facts.claims):
+            context = context._wider
+        return context
+
+    def where(self, conditions: list[Term], term: Term) -> Term:
+        return self._under(list(map(self, conditions)), term).after
+
+    def _under(self, conditions: list[Term], term: Term) -> Change:
+        """Rewrite a term where some conditions hold."""
+        relevant = [c for c in conditions if c.leaves & term.leaves or (self.facts.relations and c.leaves)]
+        if relevant and term.op is not ops.CONST and self._depth < MAX_CONDITIONS and not self.workspace.is_spent():
+            self.workspace.limits.matches -= len(relevant) + len(self.facts.claims) // WIDTH_PER_MATCH
+            facts = self.facts.assuming(*relevant)
+            if facts is not None:
+                if facts not in self._narrower:
+                    self._narrower[facts] = Normaliser(self.workspace, facts, self, self._depth + 1)
+                try:
+                    return Change(term, self._narrower[facts](term), self._narrower[facts])
+                except ContradictionError:  # the conditions never hold, so any equal term will do
+                    del self._narrower[facts]
+        return Change(term, self(term), self)
+
+    def _branches(self, select: Term) -> list[Change]:
+        condition = self(select.args[0])
+        return [
+            Change(select.args[0], condition, self),
+            self._under([condition], select.args[1]),
+            self._under([self._algebra.negate(condition)], select.args[2]),
+        ]
+
+    def _junction(self, junction: Term) -> list[Change]:
+        """Each operand matters only where the others do not decide the whole."""
+        # Where evaluating an operand can fail or has an effect, only the operands before it can be relied on.
+        in_order = junction.flags & IMPURE or (self.workspace.may_be_unsafe and junction.flags & PARTIAL)
+        if not in_order:
+            changes = [Change(operand, self(operand), self) for operand in junction.args]
+            if any(change.before is not change.after or change.after.op is ops.CONST for change in changes):
+                return changes
+        operands = list(junction.args)
+        changes = []
+        for place, operand in enumerate(junction.args):
+            others = operands[max(0, place - MAX_NEIGHBOURS) : place]
+            others += [] if in_order else operands[place + 1 : place + MAX_NEIGHBOURS]
+            others = [other for other in others if other.leaves & operand.leaves]
+            conditions = others if junction.op is ops.AND else list(map(self._algebra.negate, others))
+            is_worth_a_context = (
+                junction.cost <= SMALL_JUNCTION or not is_comparison(operand) or self._may_decide(conditions, operand)
+            )
+            changes.append(self._under(conditions if is_worth_a_context else [], operand))
+            operands[place] = changes[-1].after
+        return changes
+
+    def _may_decide(self, conditions: list[Term], claim: Term) -> bool:
+        """Whether a claim has one value at all the samples that meet the conditions."""
+        sample = self.facts.samples.of
+        return len({value for value, *met in zip(sample(claim), *map(sample, conditions), strict=True) if all(met)}) < 2
+
+    def _at_root(self, term: Term) -> Step | None:
+        if term.op is ops.CONST or (term.op is ops.VAR and not self.facts.claims):
+            return None
+        if not term.flags & IMPURE and (literal := self._fixed_value(term)) is not None:
+            return Plain(literal, Builtin.FACTS)
+        if term.op.total is None and term.args and (step := self._reduce(term)) is not None:
+            return step
+        return self._apply_a_rule(term) or (self._use_an_equation(term) if self.facts.equations else None)
+
+    def _fixed_value(self, term: Term) -> Term | None:
+        if self.workspace.is_spent():
+            return None
+        if self._reads_assumptions and term.sort == ops.BOOL and not self.workspace.guards:
+            truth = self.facts.decided(term)
+            return None if truth is None else self._algebra.constant(truth)
+        return self.facts.constant(term)
+
+    def _reduce(self, term: Term) -> Plain | None:
+        step = structure.reduce(self._algebra, term)
+        if step is None or self._hazard(term, step.after) is not None:
+            return None
+        return step if step.after.cost < term.cost or self(step.after).cost <= term.cost else None
+
+    def _use_an_equation(self, term: Term) -> Plain | None:
+        """Subtract a multiple of something that is assumed to be 0, if that leaves less."""
+        if term.sort != ops.INT or term.flags & IMPURE:
+            return None
+        for zero in self.facts.equations:
+            if len(zero.summands) < 2 or zero.flags & ~PARTIAL or (zero.flags and self.workspace.may_be_unsafe):
+                continue
+            for monomial, coefficient in zero.summands.items():
+                times, remainder = divmod(term.summands.get(monomial, 0), coefficient)
+                if times and not remainder:
+                    after = self._algebra.combine(((term, 1), (zero, -times)))
+                    if (after.cost, after.key) < (term.cost, term.key):
+                        return Plain(after, Builtin.ASSUMPTION)
+        return None

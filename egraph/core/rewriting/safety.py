@@ -1,0 +1,250 @@
+"""What equality under total division does not cover: definedness, `?`, effects and scope."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from enum import StrEnum
+from typing import NamedTuple
+
+from quotient.core.facts.prover import Facts
+from quotient.core.rewriting.identities import Scopes
+from quotient.core.terms.conversion import Conversion
+from quotient.core.terms.term import Term
+from quotient.core.tuning import MAX_CALLS, MAX_VISITS
+from quotient.ir import ops
+from quotient.ir.declared import unfold
+from quotient.ir.errors import ContradictionError
+from quotient.ir.expr import HAS_ANY, HAS_BINDER, IMPURE, PARTIAL, Expr, make, postorder, replace
+from quotient.ir.scope import bound_by
+from quotient.ir.stand_ins import StandIn, original
+
+Normalise = Callable[[list[Term], Term], Term]  # a term, where some conditions hold
+
+
+# A divisor that is zero where its argument, a call of an unknown function, is undefined.
+_RETURNS = ops.Op("returns")
+
+
+class Hazard(StrEnum):
+    """Why an equal term may not replace another."""
+
+    ANY = "it would duplicate a `?`"
+    EFFECT = "it would drop, duplicate or reorder an impure term"
+    UNDEFINED = "it might divide by zero where the original does not"
+    SCOPE = "it would capture a variable or let a bound one escape"
+
+
+class Branch(NamedTuple):
+    """What must be so for a subterm to be evaluated. None is the empty path."""
+
+    condition: Expr  # or a lambda's parameter, which stands for "it is called"
+    truth: bool | None
+    outer: Branch | None
+
+
+def _entering(node: Expr, place: int, path: Branch | None) -> Branch | None:
+    if node.op.lazy and place:
+        return Branch(node.args[0], place == 1 and node.op is not ops.OR, path)
+    return Branch(node.args[0], None, path) if node.op is ops.LAMBDA else path
+
+
+def always_evaluated_divisions(root: Expr) -> list[Expr]:
+    """The divisions by other than a non-zero literal that no condition protects and no binder is around."""
+    found, seen, stack = [], set(), [root]
+    while stack:
+        node = stack.pop()
+        if node.flags & PARTIAL and node not in seen:
+            seen.add(node)
+            if node.op.divides and not (node.args[1].op is ops.CONST and node.args[1].value):
+                found.append(node)
+            binds = node.op is ops.LET or node.op is ops.LAMBDA
+            stack += node.args[:1] if node.op.lazy else node.args[:-1] if binds else node.args
+    return found
+
+
+def _callee(function: Expr, values: dict[Expr, Expr]) -> Expr:
+    """What a call calls, as far as lets, markers and written-out tuples show."""
+    function = replace(function, values) if values else function
+    fields: list[int] = []
+    while True:
+        if function.op is ops.TUPLE and fields and fields[-1] < len(function.args):
+            function = function.args[fields.pop()]
+        elif function.op is ops.PROJECT or function.op is ops.MARK:
+            fields += [function.value] if function.op is ops.PROJECT else []
+            function = function.args[0]
+        else:
+            return function
+
+
+def _divisors(root: Expr) -> list[tuple[Expr, Branch | None]] | None:
+    """Every divisor with its path, in terms of what let binds; None if there are too many."""
+    found: list[tuple[Expr, Branch | None]] = []
+    seen: set[tuple[Expr, int, int]] = set()
+    stack: list[tuple[Expr, Branch | None, dict[Expr, Expr]]] = [(root, None, {})]
+    calls = 0
+    keep_alive = []  # `seen` goes by identity
+    while stack:
+        node, path, values = entry = stack.pop()
+        if not node.flags & PARTIAL or (node, id(path), id(values)) in seen:
+            continue
+        seen.add((node, id(path), id(values)))
+        keep_alive.append(entry)
+        if len(seen) > MAX_VISITS or calls > MAX_CALLS:
+            return None
+        args = node.args
+        callee = _callee(args[0], values) if original(node.op) is ops.CALL else node
+        if callee is not node and callee.op is ops.LAMBDA and len(args) == len(callee.args):
+            names, given, body = callee.args[:-1], args[1:], callee.args[-1]
+            calls += 1
+            if callee is not args[0]:
+                stack.append((args[0], path, values))
+        else:
+            names, given, body = (args[:1], args[1:2], args[2]) if node.op is ops.LET else ((), (), node)
+        if body is not node:
+            stack += [(value, path, values) for value in given]
+            stack.append((body, path, values | {n: replace(v, values) for n, v in zip(names, given, strict=True)}))
+            continue
+        if node.op.divides:
+            found.append((replace(args[1], values) if values else args[1], path))
+        if isinstance(node.op, StandIn) and node.op.partial:
+            found.append((make(_RETURNS, (replace(node, values),), None, ops.INT), path))
+        if node.op is ops.LAMBDA and values:
+            values = {name: value for name, value in values.items() if name not in args[:-1]}
+        if node.op.partial and (definition := unfold(node)) is not None:
+            stack.append((definition, path, values))
+        for place, arg in enumerate(args):
+            inner = _entering(node, place, path)
+            if values and inner is not path and inner is not None:
+                inner = inner._replace(condition=replace(inner.condition, values))
+            stack.append((arg, inner, values))
+    return found
+
+
+def _occurrences(root: Expr, flag: int) -> list[tuple[object, Branch | None]] | None:
+    """The identities of the `?`s or of the impure terms, in the order of evaluation; None if one occurs twice."""
+    found: dict[object, Branch | None] = {}
+    stack: list[tuple[Expr, Branch | None, bool]] = [(root, None, False)]
+    while stack:
+        node, path, expanded = stack.pop()
+        if expanded or (node.flags & flag and not node.args):
+            if node.value in found:
+                return None
+            found[node.value] = path
+        elif node.flags & flag:
+            if flag == IMPURE and node.op.impure:
+                stack.append((node, path, True))
+            stack += [(arg, _entering(node, place, path), False) for place, arg in reversed(list(enumerate(node.args)))]
+    return list(found.items())
+
+
+class Safety:
+    """Judges replacements within one query."""
+
+    def __init__(self, convert: Conversion, scopes: Scopes) -> None:
+        self._convert = convert
+        self._scopes = scopes
+        self._checked: set[Expr] = set()  # whose binders are all distinct variables
+
+    def hazard(
+        self, facts: Facts, old: Expr, new: Expr, one_step: bool = True, normalise: Normalise | None = None
+    ) -> Hazard | None:
+        """What stands against writing `new` for the equal `old`. Over many steps, conditions may be respelled.
+
+        `normalise` lets divisors that were rewritten on the way be recognised.
+        """
+        flags = old.flags | new.flags
+        if new.flags & HAS_ANY and _occurrences(new, HAS_ANY) is None:
+            return Hazard.ANY
+        if flags & IMPURE and _effects(old, one_step) != _effects(new, one_step):
+            return Hazard.EFFECT
+        if (flags & HAS_BINDER or self._scopes.binders) and not self._well_scoped(old, new):
+            return Hazard.SCOPE
+        if new.flags & PARTIAL and not self._defined(facts, old, new, normalise):
+            return Hazard.UNDEFINED
+        return None
+
+    def _well_scoped(self, old: Expr, new: Expr) -> bool:
+        scopes = self._scopes
+        for node in postorder(new, skip=self._checked):
+            binders = bound_by(node)
+            if any(binder.op is not ops.VAR for binder in binders) or len(set(binders)) < len(binders):
+                return False
+            self._checked.add(node)
+        return not scopes.free_in(new) & ~scopes.free_in(old) & scopes.binders
+
+    def may_divide_by_zero(self, facts: Facts, expr: Expr) -> bool:
+        """Whether some divisor in it is not known to be non-zero at every point."""
+        divisors = _divisors(expr)
+        return divisors is None or not all(facts.decided(self._nonzero(divisor)) for divisor, _ in divisors)
+
+    def _nonzero(self, divisor: Expr) -> Term:
+        return self._convert.algebra.compare(ops.NE, self._convert(divisor))
+
+    def _defined(self, facts: Facts, old: Expr, new: Expr, normalise: Normalise | None) -> bool:
+        needed = _divisors(new)
+        if needed is None:
+            return False
+        open_claims = [(c, path) for divisor, path in needed if not facts.decided(c := self._nonzero(divisor))]
+        if not open_claims:
+            return True
+        given = [(self._nonzero(divisor), self._conditions(path)) for divisor, path in _divisors(old) or ()]
+        return all(
+            self._follows(facts, claim, conditions, given)
+            or (normalise is not None and _was_needed(normalise, claim, conditions, given))
+            for claim, conditions in [(claim, self._conditions(path)) for claim, path in open_claims]
+        )
+
+    def _conditions(self, path: Branch | None) -> list[Term | Expr]:
+        found: list[Term | Expr] = []
+        while path is not None:
+            if path.truth is None:
+                found.append(path.condition)
+            else:
+                condition = self._convert(path.condition)
+                found.append(condition if path.truth else self._convert.algebra.negate(condition))
+            path = path.outer
+        return found
+
+    @staticmethod
+    def _follows(
+        facts: Facts, claim: Term, path: list[Term | Expr], given: list[tuple[Term, list[Term | Expr]]]
+    ) -> bool:
+        reached = set(path)
+        if any(other is claim and reached.issuperset(conditions) for other, conditions in given):
+            return True
+        conditions = [condition for condition in path if isinstance(condition, Term)]
+        here = facts.assuming(*conditions) if conditions else facts
+        try:
+            if here is None or here.holds(claim):
+                return True
+            nonzero = [
+                other
+                for other, needs in given
+                if all(need in reached or (isinstance(need, Term) and here.holds(need)) for need in needs)
+            ]
+            here = here.assuming(*nonzero) if nonzero else here
+            return here is None or here.holds(claim)
+        except ContradictionError:  # the path is never taken, or only where the old term is undefined
+            return True
+
+
+def _was_needed(
+    normalise: Normalise, claim: Term, path: list[Term | Expr], given: list[tuple[Term, list[Term | Expr]]]
+) -> bool:
+    """Whether, on this path, the old term reaches a division whose divisor has the same normal form."""
+    conditions = [condition for condition in path if isinstance(condition, Term)]
+
+    def is_true(term: Term | Expr) -> bool:
+        normal = normalise(conditions, term) if isinstance(term, Term) else None
+        return normal is not None and normal.op is ops.CONST and bool(normal.value)
+
+    wanted = normalise(conditions, claim)
+    return is_true(wanted) or any(
+        normalise(conditions, other) is wanted and all(need in path or is_true(need) for need in needs)
+        for other, needs in given
+    )
+
+
+def _effects(expr: Expr, exact: bool) -> object:
+    found = _occurrences(expr, IMPURE)
+    return found if exact or found is None else [(identity, path is None) for identity, path in found]

@@ -1,0 +1,96 @@
+"""Every budget and threshold of the core, each with its reason.
+
+None of them can make an answer wrong: past a limit, the core gives up a proof or a rewrite. They all count work and
+never time, so an answer is the same on any machine. `benchmarks/efforts.py` shows what a change gains and takes.
+"""
+
+from typing import NamedTuple
+
+# The work of one query.
+
+BASE_MATCHES = 30_000  # that lowering may try; real queries need a few hundred
+MATCHES_PER_NODE = 10  # added for each node of the input, so that a long input is still rewritten throughout
+BASE_SIZE = 400_000  # summands and arguments of all the terms that are made, which bounds the memory
+SIZE_PER_NODE = 30  # added for each node of the input, as above
+WIDTH_PER_MATCH = 8  # a match in a wider term, or under more assumptions, takes longer and so counts as several
+
+
+class Allowance(NamedTuple):
+    """How far one saturation may go."""
+
+    iterations: int
+    nodes: int  # that it may add
+    lowerings: int  # of new terms, in an iteration
+    alternatives: int  # matches that lowering declined, of which so many are added in an iteration
+
+
+SHIPPED_ALLOWANCE = Allowance(3, 24, 24, 24)  # the shipped rules do most of their work in lowering
+USERS_ALLOWANCE = Allowance(30, 5_000, 400, 400)  # a user's rules may need long chains
+UPHILL_ALLOWANCE = Allowance(2, 500, 8, 24)  # what max effort adds; more gained under 0.1% on real queries
+MAX_EXPLORED_COST = 20  # saturating larger results with the shipped rules gained too little for its time
+
+# Terms.
+
+MAX_HEIGHT = 48  # terms are walked by recursion, so a taller input is cut into layers
+MAX_GROWN_HEIGHT = MAX_HEIGHT + 12  # rules may make a term somewhat taller on the way to a smaller one
+MAX_NESTING = 2 * MAX_HEIGHT  # rewrites within rewrites, which must fit Python's stack
+MAX_REREAD_COST = 200  # a shared subtree this small is read again at each use, which keeps a long sum in one piece
+MAX_EXPANSION = 64  # summands of a product of sums; multiplying out more grows exponentially, and seldom cancels
+MAX_DEGREE = 16  # of a monomial, or repeated squaring would double the factors each time
+MANY_OPERANDS = 100  # past this, repeats are dropped at once, or `v = max(v, v)` would double them each time
+MAX_DIVISION_STEPS = 80  # of a long division, which is a little more than a multiplied-out product needs
+MAX_FACTORED_SUMMANDS = 200  # factoring takes quadratic time in the summands
+WIDELY_FACTORED_SUMMANDS = 12  # up to here several divisors are tried; beyond, only the most promising one
+FACTORING_BREADTH = 3  # the divisors of each kind that are then tried, each of which starts a search of its own
+
+# Facts and proofs. A step of a proof is one goal that is looked at.
+
+FIRST_STEPS = 14  # most true claims take fewer, so the rest is spent only on one that more samples bear out
+GUARD_STEPS = 100  # for a guard, of which a query tries hundreds
+RESULT_STEPS = 400  # for deciding a whole result that was only to be simplified
+CLAIM_STEPS = 2_000  # for a claim that the user asked to have proved
+SPLIT_STEPS = 6  # what entering a case costs, since it copies and narrows the facts
+SUMMANDS_PER_STEP = 3  # a wider goal takes longer to build, and so counts as several steps
+MAX_PROOF_DEPTH = 10  # atoms eliminated one after another; index expressions have fewer
+MAX_PROOF_SUMMANDS = 60  # in a wider goal, the steps run out before the atoms do
+MAX_SPLITS = 10  # cases within cases, which multiply
+MAX_ENUMERATED = 8  # values of an atom that are tried one by one, enough for the lanes of a small vector
+MAX_CASE_ATOMS = 200  # subterms of a claim among which one to split on is looked for
+MAX_REFUTATIONS = 8  # assumptions that are each tried against the others, when no sample meets them all
+PROPAGATION_PASSES = 3  # of bounds through inequalities; `x < y` and `y < x` would narrow for ever
+MAX_CONGRUENCE_SUMMANDS = 8  # spreading a congruence over a sum takes quadratic time
+HUGE_BOUND = 1 << 500  # a product's bound past this is widened, so that repeated squaring stays cheap
+
+# Samples: points that meet the assumptions, at which a claim is tried before it is proved.
+
+MAGNITUDES = (2, 3, 3, 8, 20, 100, 3000)  # at these points all variables are of one size, so that they come close
+LARGE_SAMPLE = 10**9  # beyond the constants of real queries
+OWN_MAGNITUDES = (2, LARGE_SAMPLE, 5, 40, LARGE_SAMPLE, 2, 600, 100_000, 10)  # here each variable has its own size
+EDGE_MAGNITUDES = (2, 4, 8, 12, 20, 40, 100, 1000) * 2  # further series stay near the bounds, where a near-truth fails
+EXTRA_SERIES = 3  # of such points, which together cost less than one long proof that fails
+SEEDS = 128  # variables with draws of their own; the draws are cached
+ROUND_STEPS = (1, 1, 4, 96)  # later draws prefer round numbers, which meet assumptions of divisibility
+ENOUGH_SAMPLES = 6  # once so many points meet the assumptions, no more are drawn
+WIDE_RANGE = 1 << 60  # a range this wide stands for "any size", so its points are drawn near 0
+HUGE_SAMPLE = 1 << 256  # a product's value wraps here, so that repeated squaring stays cheap
+
+# Matching.
+
+MAX_GROUPINGS = 24  # ways to group a sum for one part of a pattern; those of nested parts multiply
+MAX_LOOPS = 18  # Python's limit on nested blocks; a pattern that needs more is left to saturation
+NARROW_SUM = 32  # summands, among which a shipped rule looks for three parts and an uphill rule for two
+MAX_WIDTH = 600  # summands or operands among which rules look for a match at all
+MAX_UPHILL_MATCHES = 12  # of one rule in one term; they are many, and most are alike
+MAX_SHOWN_GROUPINGS = 40  # of one term for one rule, among which a trace picks the one that came closest
+
+# Rewriting.
+
+MAX_LOOKAHEAD = 3  # trials of a rule within the trial of another, which multiply
+TRIAL_PASSES = 3  # over the children of a right side, before its cost is judged
+MAX_RIVALS = 2  # further matches of a helpful rule that are tried, in case they help more
+MAX_NESTED_GUARDS = 2  # guards that are rewritten to prove another guard
+MAX_CONDITIONS = 8  # nested branches with facts of their own; each rewrites its subterms anew
+MAX_NEIGHBOURS = 12  # operands of `and` or `or` that are assumed while rewriting another, to stay linear
+SMALL_JUNCTION = 48  # in a dearer `and` or `or`, a comparison is only tested for following from the others
+MAX_VISITS = 200_000  # subterms, on each path to them, in which divisors are looked for
+MAX_CALLS = 2_000  # that are followed in that search, since a function may be given itself

@@ -1,0 +1,186 @@
+"""Why a rule did not fire."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+from quotient.core import CompiledRule
+from quotient.debug.catalog import rule_named
+from quotient.debug.events import Events
+from quotient.debug.model import Event, Remedy, WhyNot
+from quotient.debug.nearest import Nearest, operator_of
+from quotient.debug.recording import Recording
+from quotient.debug.tracer import Tracer, promise
+from quotient.debug.untried import Untried
+from quotient.ir.errors import LimitError, QuotientError
+from quotient.ir.expr import Expr, postorder, with_args
+from quotient.query.report import Outcome, Stop
+from quotient.rules.loader import is_shipped
+from quotient.rules.model import Rule, Stage
+
+_MAX_CANDIDATES = 5_000  # for the nearest miss
+_MORE = 4  # by which a remedy multiplies a limit
+
+
+def diagnose(name: str, recording: Recording) -> WhyNot:
+    rule, run = rule_named(name, recording.keywords), recording.run
+    case = _Case(rule, recording)
+    findings = case.findings()
+    return WhyNot(rule, findings, run.result, run.stop, _remedy(rule, recording, findings[0], case.rivals))
+
+
+class _Case:
+    def __init__(self, rule: Rule, recording: Recording) -> None:
+        self._rule = rule
+        self._recording = recording
+        self._events = Events(recording)
+        self._untried = Untried(recording)
+        self._directions = [
+            compiled for compiled in recording.lowering.workspace.library.rules if compiled.name == rule.name
+        ]
+        self.rivals = self._untried.rivals
+
+    def findings(self) -> tuple[Event, ...]:
+        if not self._directions:
+            is_left_out = is_shipped(self._rule) and not self._recording.options.builtin
+            reason = "--no-builtin leaves out the shipped rules" if is_left_out else "--disable leaves it out"
+            return (Event(self._rule.name, Outcome.DISABLED, reason=reason),)
+        if self._rule.stage is Stage.UPHILL and self._recording.options.effort != "max":
+            return (Event(self._rule.name, Outcome.LIMIT, reason="only max effort runs an uphill rule"),)
+        found = [*self._in_lowering(), *self._in_saturation()]
+        if all(event.outcome is not Outcome.FIRED for event in found):
+            found += self._never_tried(found)
+        by_place: dict[tuple[Expr | None, tuple[Expr, ...]], Event] = {}
+        for event in sorted(found or self._nearest_misses(), key=promise):
+            by_place.setdefault((event.before, event.conditions), event)
+        return tuple(by_place.values())
+
+    def _in_lowering(self) -> Iterator[Event]:
+        recording, tracer = self._recording, Tracer(self._recording, self._rule.name)
+        lowered, start = recording.lowered, recording.lowering.input
+        for event in tracer.local_steps():
+            if event.rule != self._rule.name:
+                continue
+            if recording.best is start and lowered.cost > start.cost:
+                shown = self._events.restore(lowered)
+                reason = f"lowering ended at `{shown!r}`, which costs {lowered.cost}, against {start.cost} as given"
+                event = replace(event, outcome=Outcome.COST, reason=reason)
+            elif recording.best is start and (hazard := recording.lowering.hazard(start, lowered, one_step=False)):
+                event = replace(event, outcome=Outcome.UNSAFE, reason=f"lowering's result was not taken: {hazard}")
+            yield event
+        yield from tracer.left_in_lowering()
+
+    def _in_saturation(self) -> Iterator[Event]:
+        recording, name = self._recording, self._rule.name
+        events = [e for phase in Tracer(recording, name).iterations() for e in phase.events if e.rule == name]
+        if not any(event.outcome is Outcome.FIRED for event in events) or self._is_used():
+            yield from events
+            return
+        classes = recording.classes(len(recording.run.report.iterations))
+        numbers = {self._events.restore(term): number for number, term in enumerate(classes.graph.terms)}
+        for event in events:
+            if event.outcome is not Outcome.FIRED:
+                yield event
+                continue
+            reason = "the result does not use it"
+            number = None if event.after is None else numbers.get(event.after)
+            if number is not None and recording.options.default_cost:
+                graph = classes.graph
+                best = classes.best[graph.classes[number]]
+                own = with_args(graph.terms[number], [classes.best[graph.classes[n]] for n in graph.children[number]])
+                if own is best:
+                    yield replace(event, reason="the result was also reached without it")
+                    continue
+                rival = "no less than" if own.cost == best.cost else f"against {best.cost} for"
+                reason = f"at best that costs {own.cost}, {rival} the equal `{self._events.restore(best)!r}`"
+            yield replace(event, outcome=Outcome.COST, reason=reason)
+
+    def _is_used(self) -> bool:
+        with suppress(LimitError):
+            return any(step.rule == self._rule.name for step in self._recording.run.explain().steps)
+        return False
+
+    def _never_tried(self, found: Sequence[Event]) -> Iterator[Event]:
+        lowering, untried = self._recording.lowering, self._untried
+        known = {lowering.convert(event.before) for event in found if event.before is not None}
+        more: list[Event] = []
+        for rule in self._directions:
+            for search in (untried.in_normal_forms, untried.as_written, untried.in_last_graph):
+                fresh = [e for e in search(rule) if e.before is not None and lowering.convert(e.before) not in known]
+                known.update(lowering.convert(event.before) for event in fresh if event.before is not None)
+                more += fresh
+        redundant = list(islice(self._redundant(), 1))
+        if redundant:  # saturation did try them
+            more = [event for event in more if event.outcome is not Outcome.LIMIT or event.after is not None]
+        yield from more
+        if not any(event.outcome is Outcome.PREEMPTED for event in more):
+            yield from redundant
+
+    def _redundant(self) -> Iterator[Event]:
+        for application in self._recording.log.applications:
+            if application.rule in self._directions and application.outcome is Outcome.PREEMPTED:
+                reason = "other steps had already shown it equal to the rule's other side"
+                yield replace(self._events.applied(application), reason=reason)
+
+    def _nearest_misses(self) -> list[Event]:
+        recording, lowering = self._recording, self._recording.lowering
+        forms = [lowering.input, recording.best, *map(lowering.spell, islice(recording.terms, _MAX_CANDIDATES))]
+        forms += [] if recording.search is None else recording.search.graph.terms[:_MAX_CANDIDATES]
+        candidates = list(islice(postorder(*forms), _MAX_CANDIDATES))
+        return [self._nearest_miss(rule, candidates) for rule in self._directions]
+
+    def _nearest_miss(self, rule: CompiledRule, candidates: Sequence[Expr]) -> Event:
+        restore, pattern, backward = self._events.restore, rule.rewrite.lhs, rule.rewrite.backward
+        miss = Nearest(restore, self._recording.options.builtin).miss(pattern, candidates)
+        if miss is None:
+            has_it = any(node.op is pattern.op for node in candidates)
+            reason = f"nothing fits `{pattern}`" if has_it else f"no subterm has `{operator_of(pattern)}` at its top"
+            return Event(rule.name, Outcome.NO_MATCH, backward=backward, reason=reason, pattern=pattern)
+        node, (_, bindings, failure) = miss
+        assert failure is not None
+        named = {variable.value: restore(term) for variable, term in bindings.items() if variable is not failure.part}
+        reason = failure.reason(restore)
+        return Event(rule.name, failure.outcome, 0, restore(node), None, named, backward, reason, pattern=failure.part)
+
+
+def _remedy(rule: Rule, recording: Recording, finding: Event, rivals: dict[str, None]) -> Remedy | None:
+    """The first change of options with which a new run gets the rule further."""
+    order = list(Outcome)
+    for change in _changes(rule, recording, finding, rivals):
+        keywords = recording.keywords | change
+        keywords["assume"] = [*recording.query.assumptions, *(finding.assume if "assume" in change else ())]
+        if "disable" in change:
+            given = recording.keywords.get("disable") or ()
+            keywords["disable"] = [*([given] if isinstance(given, str) else given), *change["disable"]]
+        try:
+            again = Recording(recording.query.expr, keywords)
+            outcome = _Case(rule, again).findings()[0].outcome
+        except QuotientError:  # an assumption that contradicts the others is no help
+            continue
+        helps = "assume" in change and again.run.cost < recording.run.cost
+        if order.index(outcome) < order.index(finding.outcome) or helps:
+            return Remedy(change, outcome, again.run.result)
+    return None
+
+
+def _changes(rule: Rule, recording: Recording, finding: Event, rivals: dict[str, None]) -> Iterator[dict[str, Any]]:
+    run = recording.run
+    if rule.stage is Stage.UPHILL and recording.options.effort != "max":
+        yield {"effort": "max"}
+    if finding.outcome in (Outcome.GUARD, Outcome.LIMIT) and run.stop is Stop.LOWERED:
+        yield {"effort": "full"}
+    if finding.assume:
+        yield {"assume": list(map(str, finding.assume))}
+    if finding.outcome is Outcome.PREEMPTED and rivals:
+        yield {"disable": list(rivals)[:1]}
+        if len(rivals) > 1:
+            yield {"disable": list(rivals)}
+    if finding.outcome in (Outcome.LIMIT, Outcome.NO_MATCH) and recording.search is not None:
+        if run.stop is Stop.ITERATION_LIMIT:
+            yield {"max_iterations": (len(run.report.iterations) + 1) * _MORE}
+        elif run.stop is Stop.NODE_LIMIT and finding.outcome is Outcome.LIMIT:
+            yield {"max_nodes": max(len(recording.search.graph.enodes()) * _MORE, 100)}

@@ -1,0 +1,273 @@
+"""The e-graph of a run at each of its stages, for drawing."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from quotient.core import Builtin, Core
+from quotient.core.rewriting.steps import Descent, History, Inherited, Match
+from quotient.core.terms.term import Term
+from quotient.engine.entry import solve_query, whole
+from quotient.engine.run import Run, record_of
+from quotient.extraction import export
+from quotient.extraction.enodes import as_written
+from quotient.ir import ops
+from quotient.ir.expr import Expr, const, postorder
+from quotient.query.model import make_query
+from quotient.query.options import resolve
+from quotient.query.report import Iteration
+from quotient.saturation.cheapest import cheapest_terms
+from quotient.saturation.graph import Graph
+from quotient.saturation.merges import Lowered, Merge
+from quotient.saturation.search import Search
+
+
+class NodeLabel(NamedTuple):
+    """A term without its subterms, which are given by number."""
+
+    label: str
+    sort: str
+    children: tuple[int, ...]
+
+
+class Equality(NamedTuple):
+    before: Expr
+    after: Expr
+    reasons: tuple[str, ...]  # the names of rules and of built-in steps
+    owner: int | None  # its class; None if the graph kept only a later form of both sides
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The e-graph at one moment. Terms keep their numbers from frame to frame, and a class has its lowest term's."""
+
+    title: str
+    classes: tuple[int, ...]  # of each term added so far
+    nodes: tuple[int, ...]  # the first term of each e-node
+    simplest: dict[int, Expr]  # by class
+    extracted: Expr
+    cost: float
+    marked: frozenset[int]  # the nodes of `extracted`
+    equalities: tuple[Equality, ...]  # found since the frame before
+    iteration: Iteration | None
+
+
+@dataclass(frozen=True)
+class Snapshots:
+    """The first frame is the input, and the last has the result. Expressions are in the user's own names."""
+
+    run: Run
+    assumptions: tuple[Expr, ...]
+    heads: list[NodeLabel]
+    root: int  # the input's number
+    frames: list[Frame]
+
+
+def record(expr: object, keywords: Mapping[str, Any]) -> Snapshots:
+    """Make the run that `simplify` makes, and keep its stages."""
+    options = replace(resolve(keywords), traced=True)
+    run = solve_query(make_query(expr, keywords.get("assume"), options.rules, proving=False), options, whole)
+    recorder, kept = _Recorder(run), record_of(run)
+    if kept.search is not None:
+        recorder.add_search(kept.search)
+    elif options.builtin:
+        recorder.add_lowering()
+    else:
+        recorder.add_rewriting()
+    recorder.add_result()
+    return Snapshots(run, kept.query.assumptions, recorder.heads(), recorder.root, recorder.frames)
+
+
+class _Recorder:
+    """Grows a graph of its own as the run's grew. It reads what the run kept, and rewrites nothing."""
+
+    def __init__(self, run: Run) -> None:
+        self.frames: list[Frame] = []
+        self._cost = run.cost
+        self._kept = record_of(run)
+        self._lowering = self._kept.lowering
+        self._core = Core(self._lowering, self._kept.options.builtin)
+        self._graph = Graph()
+        self._index = _Index(self._graph)
+        self._extracted = self._lowering.input
+        self.root = self._graph.add(self._extracted)
+        self._add_frame("Input", [])
+
+    def add_lowering(self) -> None:
+        """Without a search: each subterm of the input with its normal form, and that with its finished form."""
+        lowering = self._lowering
+        converted = lowering.convert.terms
+        forms = {part: (part, converted[part]) for part in postorder(lowering.input) if part in converted}
+        for title, rewriter in (("Normal form", lowering.normalise), ("Finished form", lowering.finish)):
+            found = []
+            listed = {(rewriter, term) for _, term in forms.values()}
+            for part, (before, term) in forms.items():
+                result = rewriter.results.get(term, term)
+                after = lowering.spell(result)
+                if after is not before and lowering.hazard(part, after, one_step=False) is None:
+                    found.append((before, after, _reasons([(rewriter, term)], listed)))
+                    before = after
+                forms[part] = before, result
+            if found:
+                _unite(self._graph, [(before, after) for before, after, _ in found])
+                self._extracted = min(forms[lowering.input][0], self._extracted, key=lambda term: term.cost)
+                self._add_frame(title, found)
+
+    def add_rewriting(self) -> None:
+        """Fast effort without the built-in normal form."""
+        if merges := self._kept.greedy:
+            _unite(self._graph, [(merge.before, merge.after) for merge in merges])
+            self._extracted = self._kept.best
+            self._add_frame("Rewriting", [(merge.before, merge.after, self._reasons(merge)) for merge in merges])
+
+    def add_search(self, search: Search) -> None:
+        history, done = search.history(detailed=True), 0
+        for number, (classes, best, merges) in enumerate(history.snapshots):
+            for term in history.graph.terms[len(self._graph) : len(classes)]:
+                self._graph.add(term)
+            self._graph.classes, self._extracted = list(classes), best
+            found = [(merge.before, merge.after, self._reasons(merge)) for merge in history.merges[done:merges]]
+            done = merges
+            if number:
+                self._add_frame(f"Iteration {number}", found, search.iterations[number - 1])
+            elif found:
+                self._add_frame("Lowering", found)
+
+    def add_result(self) -> None:
+        """The result is not the cheapest tree if that is unsafe, or under another cost model."""
+        best, source = self._kept.best, self._lowering.input
+        if best is self._extracted and self._cost == self._extracted.cost:
+            return
+        self._extracted = best
+        if not self._index.knows_equal(source, best):
+            _unite(self._graph, [(source, best)])
+        self._add_frame("Result", [], cost=self._cost)
+
+    def heads(self) -> list[NodeLabel]:
+        apart = Graph(self._graph.terms)  # with no merges, the serialized nodes are the terms, in order
+        nodes = export.serialize(apart, self._core, self._kept.options)["nodes"].values()
+        rows = zip(nodes, apart.terms, apart.children, strict=True)
+        return [NodeLabel(node["op"], term.sort, children) for node, term, children in rows]
+
+    def _reasons(self, merge: Merge) -> tuple[str, ...]:
+        lowering = self._lowering
+        if not isinstance(merge.reason, Lowered):
+            return (str(merge.reason) if merge.rule is None else merge.rule.name,)
+        term = lowering.convert(merge.before)
+        return _reasons([(lowering.normalise, term), (lowering.finish, lowering.normalise.results.get(term, term))])
+
+    def _add_frame(
+        self,
+        title: str,
+        found: list[tuple[Expr, Expr, tuple[str, ...]]],
+        iteration: Iteration | None = None,
+        cost: float | None = None,
+    ) -> None:
+        graph, extracted = self._graph, self._extracted
+        news = [row for row in dict.fromkeys(found) if not self._index.knows_equal(row[0], row[1])]
+        index = self._index = _Index(graph)
+        simplest = cheapest_terms(graph.enodes())
+        terms = [extracted, *simplest.values(), *[side for row in news for side in row[:2]]]
+        written = dict(zip(terms, as_written(terms, self._core), strict=True))
+        self.frames.append(
+            Frame(
+                title,
+                index.classes,
+                tuple(index.nodes.values()),
+                {own: written[term] for own, term in simplest.items()},
+                self._lowering.restore(extracted),
+                extracted.cost if cost is None else cost,
+                frozenset(index.nodes_of(extracted)),
+                tuple([Equality(written[a], written[b], why, index.owner(a, b)) for a, b, why in news]),
+                iteration,
+            )
+        )
+
+
+class _Index:
+    """Finds terms in a graph as it is now, including those that it holds only by congruence."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.classes = tuple(graph.classes)
+        self.nodes = {_key(term, kids): graph.numbers[term] for term, _, kids in graph.enodes()}
+        self._found: dict[Expr, int | None] = {}
+
+    def node(self, root: Expr) -> int | None:
+        found = self._found
+        for term in postorder(root, skip=found):
+            kids = [None if (node := found[arg]) is None else self.classes[node] for arg in term.args]
+            found[term] = self.nodes.get(_key(term, kids))
+            if found[term] is None and (positive := self._negated(term)) is not None:
+                found[term] = self.nodes.get((ops.NEG, None, ops.INT, self.classes[positive]))
+        return found[root]
+
+    def _negated(self, term: Expr) -> int | None:
+        """A negation over a literal's class is extracted as one literal, which need not be in the graph."""
+        is_integer = term.op is ops.CONST and term.sort == ops.INT
+        return self.nodes.get(_key(const(-term.value), ())) if is_integer else None
+
+    def nodes_of(self, root: Expr) -> list[int]:
+        return [node for term in postorder(root) if (node := self.node(term)) is not None]
+
+    def owner(self, *equals: Expr) -> int | None:
+        return next((self.classes[node] for node in map(self.node, equals) if node is not None), None)
+
+    def knows_equal(self, first: Expr, second: Expr) -> bool:
+        return (own := self.owner(first)) is not None and own == self.owner(second)
+
+
+def _key(term: Expr, children: Iterable[int | None]) -> tuple[object, ...]:
+    return term.op, term.value, term.sort, *children
+
+
+def _unite(graph: Graph, pairs: list[tuple[Expr, Expr]]) -> None:
+    """Merge, and close under congruence, for equalities that egglog never saw."""
+    unions = [(graph.add(first), graph.add(second)) for first, second in pairs]
+    classes = graph.classes
+
+    def find(number: int) -> int:
+        while classes[number] != number:
+            classes[number] = classes[classes[number]]
+            number = classes[number]
+        return number
+
+    def merge(first: int, second: int) -> bool:
+        low, high = sorted((find(first), find(second)))
+        classes[high] = low
+        return low != high
+
+    for pair in unions:
+        merge(*pair)
+    changed = True
+    while changed:
+        changed = False
+        firsts: dict[tuple[object, ...], int] = {}
+        for number, (term, children) in enumerate(zip(graph.terms, graph.children, strict=True)):
+            changed |= merge(firsts.setdefault(_key(term, map(find, children)), number), number)
+    graph.classes = [find(number) for number in range(len(classes))]
+
+
+def _reasons(starts: list[tuple[History, Term]], listed: Container[tuple[History, Term]] = ()) -> tuple[str, ...]:
+    """What lowering applied to some terms, in order, but for their `listed` parts, which have entries of their own."""
+    names: dict[str, None] = {}
+    seen: set[tuple[History, Term]] = set()
+    stack = starts[::-1]
+    otherwise = str(Builtin.NORMALISE)
+    while stack:
+        context, term = place = stack.pop()
+        if place in seen or (step := context.steps.get(term)) is None:
+            continue
+        seen.add(place)
+        stack.append((context, step.after))
+        if isinstance(step, Descent):
+            parts = [(inner, old) for old, new, inner in reversed(step.changes) if old is not new]
+            if any(part in listed for part in parts):
+                otherwise = "congruence"
+            stack += [part for part in parts if part not in listed]
+        elif isinstance(step, Inherited):
+            stack.append((step.context, term))
+        else:
+            names[step.rule.name if isinstance(step, Match) else str(step.reason)] = None
+    return tuple(names) or (otherwise,)

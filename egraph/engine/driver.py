@@ -1,0 +1,212 @@
+"""From a query to its run: lower it, saturate if that may gain, and pick the cheapest safe term."""
+
+from __future__ import annotations
+
+import gc
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import replace
+from functools import lru_cache
+from typing import TYPE_CHECKING, TypeVar
+
+from quotient.core import CompiledRule, Core
+from quotient.core.limits import Limits
+from quotient.core.matching.library import library_for
+from quotient.core.rewriting.lowering import Lowering
+from quotient.core.tuning import CLAIM_STEPS, RESULT_STEPS
+from quotient.engine.run import Run
+from quotient.extraction.terms import Selection, require_solver
+from quotient.ir import deadline, ops
+from quotient.ir.errors import ContradictionError, LimitError, UndefinedError
+from quotient.ir.expr import Expr, postorder
+from quotient.query.model import Query
+from quotient.query.options import Options
+from quotient.query.report import Report, Stop
+from quotient.rules.model import RuleSet
+from quotient.saturation.greedy import Greedy, written_matches
+from quotient.saturation.merges import Lowered, Merge
+from quotient.saturation.search import Search
+
+if TYPE_CHECKING:
+    from quotient.proof.blame import Audit
+
+T = TypeVar("T")
+
+_OVERTIME = 0.4  # seconds past the timeout in which a stage may wind up, and so keep what it has gained
+
+
+def solve(query: Query, options: Options, keep: Callable[[Run], T]) -> T:
+    """Return what `keep` takes from a query's run. The rest is freed while it is still in the processor's cache."""
+    if not options.default_cost:
+        if query.proving:  # a verdict has no cost
+            options = replace(options, cost="tree", prices=None)
+        require_solver(options)
+    with _CollectorPaused():
+        return keep(run_query(query, options))
+
+
+def run_query(query: Query, options: Options) -> Run:
+    """Return the run of one query, or raise its error."""
+    try:
+        job = _without_users_rules(query, options) or _Job(query, options)
+        return job.finish(options)
+    except (ContradictionError, UndefinedError):
+        if _is_audited(options):
+            from quotient.proof.blame import blame_for_error  # so that other runs do not load it
+
+            blame_for_error(query, options)
+        raise
+    except RecursionError:
+        raise LimitError("the rules or definitions nest too deeply for Python's stack") from None
+
+
+def _without_users_rules(query: Query, options: Options) -> _Job | None:
+    """Lower a query as the shipped rules alone would have it, unless a rule of the user's turns out to match.
+
+    Only such a rule calls for a wide search, so one that cannot match changes neither the result nor the time.
+    """
+    if not (options.user_rules and options.builtin and options.default_cost):
+        return None
+    rules = _users_rules(options.rules)
+
+    def has_match(root: Expr) -> bool:
+        pairs = ((rule, node) for node in postorder(root) for rule in rules.get(node.op, ()))
+        return any(True for rule, node in pairs for _ in written_matches(rule.rewrite.lhs, node, {}))
+
+    if not rules or has_match(query.expr) or any(map(has_match, query.assumptions)):
+        return None
+    job = _Job(query, replace(options, user_rules=False))
+    return None if job.lowering.workspace.has_matched_users_rule or has_match(job.lowered) else job
+
+
+@lru_cache(maxsize=32)
+def _users_rules(rules: RuleSet) -> dict[ops.Op, list[CompiledRule]]:
+    """Return the rules that are not shipped, by the operator at the top of their left sides."""
+    compiled_rules: dict[ops.Op, list[CompiledRule]] = {}
+    for rule in library_for(rules).rules:
+        if not rule.is_shipped:
+            compiled_rules.setdefault(rule.rewrite.lhs.op, []).append(rule)
+    return compiled_rules
+
+
+def _is_audited(options: Options) -> bool:
+    """Whether a rule of the user's could be caught making unequal numbers or truths equal."""
+    if options.validate or not (options.user_rules and options.blames):
+        return options.validate
+    sorts = {rule.rewrite.lhs.sort for rules in _users_rules(options.rules).values() for rule in rules}
+    return not sorts.isdisjoint((ops.INT, ops.BOOL, ops.SAME))
+
+
+class _CollectorPaused:
+    """Terms are made by the thousand and live until their query ends, so looking for garbage meanwhile finds none."""
+
+    def __enter__(self) -> None:
+        self._was_enabled = gc.isenabled()
+        if self._was_enabled:  # otherwise another thread may have paused it, and be about to enable it
+            gc.disable()
+
+    def __exit__(self, *_: object) -> None:
+        if self._was_enabled:
+            gc.enable()
+
+
+class _Job:
+    """One query on its way. Making it lowers the query, and `finish` does the rest."""
+
+    def __init__(self, query: Query, options: Options) -> None:
+        self._query = query
+        self._options = options
+        self._limits = Limits(options)
+        self._greedy: list[Merge] = []
+        self._audit: Audit | None = None
+        self._is_worth_a_search = True  # at the default effort
+        try:
+            with deadline.within(None if options.timeout is None else options.timeout + _OVERTIME):
+                self._read(query)
+                self._stop = self._lower() if options.builtin else self._rewrite_as_written()
+        except deadline.OutOfTimeError:
+            if not hasattr(self, "_selection"):
+                self._read(replace(query, assumptions=()))  # the input is its own answer, and needs none
+            self._stop = Stop.TIME_LIMIT
+
+    def _read(self, query: Query) -> None:
+        options = self._options
+        self.lowering = Lowering(query, library_for(options.rules), self._limits, not options.explores, options.traced)
+        self.lowered = self.lowering.input
+        self._core = Core(self.lowering, options.builtin)
+        self._selection = Selection(self._core, options, self.lowering.input)
+
+    def _lower(self) -> Stop | None:
+        """Return the reason to stop here, if there is one."""
+        lowering, options = self.lowering, self._options
+        if self._query.proving and not options.explores and lowering.is_contingent():
+            return Stop.SETTLED
+        normal = lowering.normal_form(lowering.input)
+        if options.effort != "fast":
+            normal = lowering.decide_whole(normal, CLAIM_STEPS if self._query.proving else RESULT_STEPS)
+        self.lowered = lowering.spell(lowering.finish(normal))
+        self._greedy.append(Merge(lowering.input, self.lowered, Lowered()))
+        taken = self._selection.offer(self.lowered)
+        reached = self._limits.reached
+        if reached is Stop.TIME_LIMIT or (reached is not None and options.effort != "max"):
+            return reached
+        if options.effort == "fast":
+            return Stop.LOWERED
+        if self._selection.best.op is ops.CONST and options.prices is None:  # nothing is cheaper, shared or not
+            return Stop.SETTLED
+        self._is_worth_a_search = reached is None and (not taken or options.explores or lowering.has_ties(normal))
+        return None if self._is_worth_a_search or options.effort == "max" else Stop.SETTLED
+
+    def _rewrite_as_written(self) -> Stop | None:
+        """Run fast effort without the built-in normal form."""
+        if self._options.effort != "fast":
+            return None
+        greedy = Greedy(self._core, self.lowering.input)
+        self._greedy = greedy.merges
+        self._selection.offer(greedy.result)
+        return self._limits.reached or Stop.LOWERED
+
+    def finish(self, given: Options) -> Run:
+        """Return the run. It keeps the options as they were `given`, for what is asked of it later."""
+        options, stop, search = self._options, self._stop, None
+        if _is_audited(options):
+            from quotient.proof.blame import Audit  # so that other runs do not load it
+
+            self._audit = Audit(self._query, options, self.lowering)
+            self._audit.lowered(self._greedy)
+        report = Report(self._query.expr.cost, self._selection.best.cost, stop or Stop.LOWERED)
+        if stop is None:
+            with closing(search := Search(self._core, options)):
+                self._saturate(search)
+            report.stop, report.iterations = search.stop, search.iterations
+        else:
+            self._selection.optimal = stop in (Stop.SETTLED, Stop.LOWERED) and (options.cost == "tree" or options.exact)
+            if self._audit is not None and options.builtin:
+                self._audit.as_written(self.lowering.input)
+        return Run(self._query, given, self._selection, search, report, run_query, self._greedy)
+
+    def _saturate(self, search: Search) -> None:
+        """Max effort first does all that the default does, so that its result is never dearer."""
+        try:
+            search.add_lowered(self.lowering.input)
+            if self._is_worth_a_search:
+                self._search(search)
+            if self._options.effort == "max" and search.stop not in (Stop.TIME_LIMIT, Stop.GOAL):
+                self._limits.go_uphill(len(search.iterations))
+                self._search(search)
+        except KeyboardInterrupt as interrupt:
+            search.abandon()
+            if search.roots:
+                self._selection.offer(search.best_so_far)
+            vars(interrupt).update(best=self.lowering.restore(self._selection.best), cost=self._selection.cost)
+            raise
+
+    def _search(self, search: Search) -> None:
+        goal, audit = self._query.goal, self._audit
+        reached = None if goal is None else lambda: search.are_equal(self.lowering.input, goal)
+        search.run(reached, watch=None if audit is None else audit.watch)
+        best = search.finish()
+        if audit is not None and search.is_open:
+            audit.searched(search, best)
+        left = self._limits.seconds_left
+        self._selection.search(search, best, None if left is None else left + _OVERTIME)

@@ -1,0 +1,164 @@
+"""A finished query."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+from quotient.core.rewriting.lowering import Lowering
+from quotient.extraction import export
+from quotient.extraction.enodes import graph_of_equals
+from quotient.extraction.terms import Selection, require_solver
+from quotient.ir import ops
+from quotient.ir.expr import Expr
+from quotient.query.costs import Costs
+from quotient.query.model import ExprLike, Query
+from quotient.query.options import CostModel, Options, with_cost
+from quotient.query.report import Report, Stop
+from quotient.saturation.merges import Merge
+from quotient.saturation.search import Search
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+    from quotient.proof.model import Explanation
+
+Solve: TypeAlias = Callable[[Query, Options], "Run"]
+
+
+class Extraction(NamedTuple):
+    result: Expr
+    cost: float  # in the model that was asked for
+    optimal: bool  # whether the e-graph is proved to hold nothing cheaper
+
+
+class RunRecord(NamedTuple):
+    """What a run leaves for the tools that look into it. Expressions here have the lowering's identities."""
+
+    query: Query
+    options: Options
+    lowering: Lowering
+    greedy: Sequence[Merge]  # how the input was rewritten before any search
+    search: Search | None
+    best: Expr
+
+
+def record_of(run: Run) -> RunRecord:
+    """Not a member of `Run`, whose members are public for good."""
+    return RunRecord(run._query, run._options, run._lowering, run._greedy, run._search, run._best)
+
+
+class Run:
+    """The result, why the run stopped, its report, and the e-graph if one was built."""
+
+    def __init__(
+        self,
+        query: Query,
+        options: Options,
+        selection: Selection,
+        search: Search | None,
+        report: Report,
+        solve: Solve,
+        greedy: Sequence[Merge] = (),
+    ) -> None:
+        self.input = query.expr
+        self.result = selection.core.restore(selection.best)
+        self.cost = selection.cost  # in the run's cost model
+        self.optimal = selection.optimal
+        self.report = report
+        self._query = query
+        self._options = options
+        self._core = selection.core
+        self._lowering = selection.core.lowering
+        self._search = search
+        self._greedy = greedy
+        self._best = selection.best
+        self._solve = solve
+        self._wider: Run | None = None
+
+    @property
+    def stop(self) -> Stop:
+        return self.report.stop
+
+    @property
+    def verdict(self) -> bool | None:
+        """The truth of a claim, if it was decided."""
+        return bool(self.result.value) if self.result.op is ops.CONST and self.result.sort == ops.BOOL else None
+
+    def extract(
+        self,
+        cost: CostModel | Costs | None = None,
+        *,
+        costs: Costs | None = None,
+        exact: bool | None = None,
+        timeout: float | None = None,
+    ) -> Expr:
+        """The cheapest term found. What is not given is as in the run."""
+        return self.extraction(cost, costs=costs, exact=exact, timeout=timeout).result
+
+    def extraction(
+        self,
+        cost: CostModel | Costs | None = None,
+        *,
+        costs: Costs | None = None,
+        exact: bool | None = None,
+        timeout: float | None = None,
+    ) -> Extraction:
+        """What `extract` gives, with its cost and whether that is proved least."""
+        options = with_cost(self._options, {"cost": cost, "costs": costs, "exact": exact, "timeout": timeout})
+        if options == self._options or (options.default_cost and self._options.default_cost):
+            return Extraction(self.result, self.cost, self.optimal)
+        require_solver(options)
+        if self._search is not None and self._search.explores:
+            return self._select(options, self._search)
+        # This run passed over terms that another model may want, so search again, widely.
+        if self._wider is not None and self._wider._search is not None:
+            found = self._wider._select(options, self._wider._search)
+        else:
+            wider = self._solve(self._query, options)
+            self._wider = wider if options.explores else None
+            found = Extraction(wider.result, wider.cost, wider.optimal)
+        own = self._select(options, None)
+        return own._replace(optimal=found.optimal) if own.cost < found.cost else found
+
+    def _select(self, options: Options, search: Search | None) -> Extraction:
+        selection = Selection(self._core, options, self._lowering.input)
+        selection.offer(self._best)
+        if search is not None:
+            with closing(search):
+                selection.search(search, search.cheapest(self._lowering.input), options.timeout)
+        return Extraction(self._lowering.restore(selection.best), selection.cost, selection.optimal)
+
+    def explain(self, other: ExprLike | None = None) -> Explanation:
+        """A chain of single steps from the input to the result, or to `other`.
+
+        Equality with `other` is searched for, and a QuotientError says so if it is not shown.
+        """
+        from quotient.proof.equality import explain_equality  # so that runs without it do not load it
+        from quotient.proof.explainer import Explainer
+        from quotient.proof.reading import read_pair
+
+        explainer, start = Explainer(self._query, self._options, self._lowering), self._lowering.input
+        merges = list(self._greedy)
+        is_lowered = self._best is start or any(merge.after is self._best for merge in merges[:1])
+        if self._search is not None and not (is_lowered and other is None):
+            merges += self._search.history().merges
+        if other is None:
+            edits = explainer.between(start, self._best, merges)
+            assert edits is not None
+            return explainer.explanation(start, edits)
+        _, goal = read_pair(self.input, other, self._query.assumptions, self._options)
+        return explain_equality(explainer, self._best, merges, goal)
+
+    def serialize(self) -> dict[str, Any]:
+        """The e-graph in the egraph-serialize format, for `json.dump`. Without a search: the input and the result."""
+        graph = graph_of_equals(self._lowering.input, self._best) if self._search is None else self._search.graph()
+        return export.serialize(graph, self._core, self._options)
+
+    def to_networkx(self) -> nx.DiGraph[str]:
+        """The e-graph of `serialize`. Each class has an edge to its nodes, and each node to its children's classes."""
+        return export.to_networkx(self.serialize())
+
+    def __repr__(self) -> str:
+        return f"<run: {self.result!r}, {self.stop}>"

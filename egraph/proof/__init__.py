@@ -1,0 +1,1 @@
+"""Why two expressions are equal: chains of single steps, their checker, and blame for an unsound rule."""

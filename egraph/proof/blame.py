@@ -1,0 +1,240 @@
+"""Catching an unsound rule, and naming it.
+
+A run looks only for the signs of one, which are cheap to see: two literals in one e-class, a result that can never
+equal the input, and, while the e-graph is small, an e-class whose terms have no value in common. Then the run's history
+is replayed, and the steps between two such terms are evaluated.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from itertools import islice
+from math import inf
+
+from quotient.core import Alternative, Builtin
+from quotient.core.facts import values
+from quotient.core.facts.prover import Facts
+from quotient.core.facts.values import ANYTHING, EMPTY, Value
+from quotient.core.limits import Limits
+from quotient.core.matching.library import library_for
+from quotient.core.rewriting.lowering import Lowering
+from quotient.core.rewriting.steps import Change, Descent, History, Inherited, Match, Plain
+from quotient.core.terms.conversion import Conversion
+from quotient.ir import ops
+from quotient.ir.errors import ContradictionError, LimitError, UndefinedError, UnsoundRuleError
+from quotient.ir.expr import HAS_BINDER, UNIQUE, Expr, const, postorder
+from quotient.proof.credit import UsersRules
+from quotient.proof.edits import Edit, Use
+from quotient.proof.explainer import Explainer
+from quotient.proof.points import Points
+from quotient.query.model import Query
+from quotient.query.options import Options
+from quotient.rules.loader import shipped_rules
+from quotient.rules.model import RuleSet
+from quotient.saturation.graph import Graph
+from quotient.saturation.instances import instance
+from quotient.saturation.merges import Instance, Lowered, Merge
+from quotient.saturation.search import Search
+
+
+class Audit:
+    """Raises UnsoundRuleError when terms that can never be equal meet or, with `validate`, at any false step."""
+
+    def __init__(self, query: Query, options: Options, lowering: Lowering) -> None:
+        self._query = query
+        self._options = options
+        self._lowering = lowering
+        self._users = UsersRules(lowering, options)
+        self._points = Points(lowering, query.assumptions)
+        self._convert = Conversion(lowering.algebra)  # which, unlike the lowering's, rewrites nothing
+        self._steps_seen: dict[History, int] = {lowering.normalise: 0, lowering.finish: 0}
+        self._values: dict[Expr, Value] = {}  # under the query's own facts
+
+    def lowered(self, merges: Sequence[Merge]) -> None:
+        """Look at what was done greedily."""
+        self._inspect([*self._new_steps(), *self._edits(merges)])
+        for merge in merges:
+            if self._never_equal(merge.before, merge.after, self._lowering.facts):
+                self._blame(merge.before, merge.after, [merge], self._lowering.facts)
+
+    def watch(self, search: Search) -> None:
+        """Look at a small e-graph, ever less often. An unsound rule mostly shows in its first uses."""
+        if len(search.iterations).bit_count() == 1 and self._has_a_conflict(search):
+            self._investigate(search)
+
+    def searched(self, search: Search, best: Expr) -> None:
+        """Look at a finished search, in which `best` is the first root's cheapest term."""
+        self._inspect(list(self._new_steps()))
+        root, facts = search.roots[0], self._lowering.facts
+        is_wrong = best is not root and self._never_equal(root, best, facts)
+        if self._options.validate or is_wrong or search.database.has_clash or self._has_a_conflict(search):
+            self._investigate(search)
+        if is_wrong:
+            self._blame(root, best, search.history().merges, facts)
+
+    def _has_a_conflict(self, search: Search) -> bool:
+        return search.database.is_small and any(self._conflicts(search.graph()))
+
+    def _investigate(self, search: Search) -> None:
+        merges, graph, facts = search.history().merges, search.graph(), self._lowering.facts
+        self._inspect([*self._new_steps(), *self._edits(merges)])
+        for members in self._conflicts(graph):
+            last = members[-1]
+            members.sort(key=lambda term: term.cost)
+            first = next((term for term in members if self._never_equal(term, last, facts)), None)
+            if first is not None:
+                second = next(term for term in members if self._never_equal(first, term, facts))
+                older, newer = sorted((first, second), key=graph.numbers.__getitem__)
+                self._blame(older, newer, merges, facts)
+
+    def _conflicts(self, graph: Graph) -> Iterator[list[Expr]]:
+        """Yield the terms of each e-class up to the first that leaves them no value in common."""
+        members: dict[int, list[Expr]] = {}
+        for term, own in zip(graph.terms, graph.classes, strict=True):
+            members.setdefault(own, []).append(term)
+        for terms in members.values():
+            common = ANYTHING
+            for count, term in enumerate(terms if len(terms) > 1 else (), 1):
+                if term not in self._values:
+                    self._values[term] = self._value(term, self._lowering.facts)
+                if (common := values.meet(common, self._values[term])) is EMPTY:
+                    yield terms[:count]
+                    break
+
+    def as_written(self, *roots: Expr) -> None:
+        """Try the user's rules on the subterms, which normalising may have taken away before any rule saw them."""
+        uses = ((node, *use) for node in postorder(*roots) for use in self._users.uses(node))
+        self._inspect([Edit((), node, after, Use(rule, bindings)) for node, rule, bindings, after in uses])
+
+    def _is_users(self, edit: Edit) -> bool:
+        return isinstance(edit.reason, Use) and edit.reason.rule in self._users.rules
+
+    def _new_steps(self) -> Iterator[Edit]:
+        spell, seen = self._lowering.spell, self._steps_seen
+        contexts = list(seen)
+        for context in contexts:
+            steps = list(islice(context.steps.items(), seen[context], None))
+            seen[context] += len(steps)
+            for term, step in steps:
+                if isinstance(step, Match):
+                    yield from self._matched(step, context.facts)
+                elif isinstance(step, Plain):
+                    if self._options.validate:
+                        yield Edit((), spell(term), spell(step.after), step.reason, context.facts)
+                else:
+                    inner: Iterable[Inherited | Change] = step.changes if isinstance(step, Descent) else [step]
+                    for part in inner:
+                        if part.context not in seen:
+                            seen[part.context] = 0
+                            contexts.append(part.context)
+
+    def _matched(self, match: Match, facts: Facts | None) -> Iterator[Edit]:
+        rule = match.rule
+        if self._options.validate or rule in self._users.rules:
+            bindings = dict(zip(rule.variables, map(self._lowering.spell, match.bindings), strict=True))
+            old, new = instance(rule.rewrite.lhs, bindings), instance(rule.rewrite.rhs, bindings)
+            yield Edit((), old, new, Use(rule, bindings), facts)
+
+    def _edits(self, merges: Sequence[Merge]) -> Iterator[Edit]:
+        for before, after, reason in merges:
+            if isinstance(reason, Alternative):
+                yield from self._matched(reason.derivation.match, None)
+            elif isinstance(reason, Instance):
+                yield Edit((), before, after, Use(reason.rule, reason.bindings))
+            elif not isinstance(reason, Lowered):
+                yield Edit((), before, after, reason)
+
+    def _inspect(self, edits: list[Edit]) -> None:
+        for edit in filter(self._is_users, edits):
+            facts = edit.facts or self._lowering.facts
+            if self._never_equal(edit.old, edit.new, facts):
+                self._report(edit.old, edit.new, [edit], facts)
+        if self._options.validate:
+            self.validate(edits)
+
+    def validate(self, edits: list[Edit]) -> None:
+        if (fault := self._first_false(edits)) is not None:
+            raise UnsoundRuleError(fault)
+
+    def _first_false(self, edits: list[Edit]) -> str | None:
+        """The user's rules first, since one of them can make a sound step go wrong, through its guard."""
+        restore = self._lowering.restore
+        for edit in sorted(edits, key=lambda edit: not self._is_users(edit)):
+            old, new = (edit.new, edit.old) if edit.backward else (edit.old, edit.new)
+            difference = self._points.difference(old, new, edit.facts)
+            if difference is not None:
+                return f"{_name(edit)} is unsound: it turns {restore(old)!r} into {restore(new)!r}, but {difference}"
+        return None
+
+    def _value(self, expr: Expr, facts: Facts) -> Value:
+        try:
+            term = self._convert(expr)
+            if term.sort == ops.BOOL and (truth := facts.decided(term)) is not None:
+                return values.exactly(int(truth))
+            return facts.value(term) if term.sort == ops.INT else ANYTHING
+        except (ContradictionError, LimitError):  # a branch that is never taken, or a literal too long to hold
+            return ANYTHING
+
+    def _never_equal(self, a: Expr, b: Expr, facts: Facts) -> bool:
+        if values.meet(self._value(a, facts), self._value(b, facts)) is not EMPTY:
+            return False
+        # Where no point meets the facts, sound rules may make anything equal.
+        return bool(facts.samples.count) or (facts is self._lowering.facts and a.op is b.op is ops.CONST)
+
+    def _blame(self, a: Expr, b: Expr, merges: Sequence[Merge], facts: Facts) -> None:
+        self._report(a, b, Explainer(self._query, self._options, self._lowering).between(a, b, merges) or [], facts)
+
+    def _report(self, a: Expr, b: Expr, edits: list[Edit], facts: Facts) -> None:
+        verdict = self._first_false(list(filter(self._is_users, edits))) or self._suspects(edits, facts)
+        chain = Explainer(self._query, self._options, self._lowering).explanation(a, edits)
+        described = " and ".join(self._described(term, facts) for term in (a, b))
+        lines = [f"the rules make {described} equal, which they never are:", *str(chain).splitlines(), verdict]
+        raise UnsoundRuleError("\n".join(lines))
+
+    def _described(self, term: Expr, facts: Facts) -> str:
+        shown, value = repr(self._lowering.restore(term)), self._value(term, facts)
+        return shown if term.op is ops.CONST else f"{shown} ({_range(value, term.sort)})"
+
+    def _suspects(self, edits: list[Edit], facts: Facts) -> str:
+        """Where evaluation cannot tell, as between operators that have no definition."""
+        own = list(filter(self._is_users, edits))
+        guilty = [edit for edit in own if self._never_equal(edit.old, edit.new, edit.facts or facts)][:1] or own
+        names = list(dict.fromkeys(map(_name, guilty)))
+        if len(names) > 1:
+            verdict = f"these cannot all be sound: {', '.join(names)}"
+        else:
+            verdict = f"{names[0] if names else 'a rule that proved one of these guards'} is unsound"
+        return verdict if facts.samples.count else f"{verdict}, unless the assumptions contradict each other"
+
+
+def blame_for_error(query: Query, options: Options) -> None:
+    """The assumptions seemed contradictory, or a divisor zero. If that is the doing of a user's rule, say so."""
+    try:
+        lowering = Lowering(query, library_for(_only_shipped(options.rules)), Limits(options))
+    except (ContradictionError, UndefinedError):
+        return
+    audit = Audit(query, replace(options, validate=True), lowering)
+    audit.as_written(lowering.input, *[fact for fact in query.assumptions if not fact.flags & (UNIQUE | HAS_BINDER)])
+
+
+@lru_cache(maxsize=8)
+def _only_shipped(rules: RuleSet) -> RuleSet:
+    shipped = set(shipped_rules())
+    return replace(rules, rules=tuple(rule for rule in rules if rule in shipped))
+
+
+def _name(edit: Edit) -> str:
+    if isinstance(edit.reason, Builtin):
+        return f"the step `{edit.reason}`"
+    rule = edit.reason.rule.rewrite.rule
+    return f"rule `{rule.name}` ({rule.span.source.name}:{rule.span.line})"
+
+
+def _range(value: Value, sort: str) -> str:
+    low, high, modulus, remainder = value
+    if low == high:
+        return f"always {const(bool(low) if sort == ops.BOOL else int(low))}"
+    parts = [f"at {word} {const(int(end))}" for word, end in (("least", low), ("most", high)) if end not in (inf, -inf)]
+    return ", ".join([*parts, f"{const(remainder)} modulo {const(modulus)}"] if modulus > 1 else parts)

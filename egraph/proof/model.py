@@ -1,0 +1,112 @@
+"""An explanation as data."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from quotient import rules
+from quotient.ir.expr import Expr
+from quotient.ir.paths import Path
+from quotient.query.options import Options
+
+AFTER = ""  # the key in `Step.origins` that is no variable's name
+
+
+def place_of(file: str, line: int | None) -> str:
+    """A shipped file by its name alone, and a user's as it was given."""
+    folder, name = os.path.split(file)
+    return f"{name if folder == os.path.dirname(rules.__file__) else file}:{line}"
+
+
+@dataclass(frozen=True)
+class Fact:
+    """A claim that a step needed."""
+
+    claim: Expr
+    given: tuple[Expr, ...] = ()  # the assumptions and branch conditions that bear on it
+    known: tuple[str, ...] = ()  # bounds on its parts, such as `0 <= j <= 3`
+
+    def __str__(self) -> str:
+        given = f", given {', '.join(map(str, self.given))}" if self.given else ""
+        return f"{self.claim}{given}" + (f"; known {', '.join(self.known)}" if self.known else "")
+
+
+@dataclass(frozen=True)
+class Step:
+    """One rewrite of the whole expression, at each of `paths` in turn."""
+
+    rule: str  # a rule's name or, where `direction` is None, a `Builtin`
+    before: Expr
+    after: Expr
+    paths: tuple[Path, ...]
+    direction: Literal["forward", "backward"] | None = None
+    file: str | None = None
+    line: int | None = None
+    bindings: Mapping[str, Expr] = field(default_factory=dict)
+    negated: bool = False  # whether the subterm is the negation of the rule's side
+    facts: tuple[Fact, ...] = ()
+    # For `after` and each binding: which of the `?`s and impure terms of `before` each of its own is, or -1 if new.
+    origins: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    # For each clause of the guard that holds only by other rules: a chain from it to a claim that the prover shows.
+    lemmas: tuple[Explanation, ...] = ()
+
+    def to_json(self) -> dict[str, Any]:
+        data: dict[str, Any] = {"rule": self.rule, "before": str(self.before), "after": str(self.after)}
+        data["paths"] = [list(path) for path in self.paths]
+        if self.direction is not None:
+            data |= {"file": self.file, "line": self.line, "direction": self.direction, "negated": self.negated}
+            data["bindings"] = {name: str(value) for name, value in self.bindings.items()}
+        data["facts"] = [
+            {"claim": str(fact.claim), "given": list(map(str, fact.given)), "known": list(fact.known)}
+            for fact in self.facts
+        ]
+        if self.lemmas:
+            data["lemmas"] = [lemma.to_json() for lemma in self.lemmas]
+        if self.origins:
+            data["origins"] = {
+                "after": list(self.origins.get(AFTER, ())),
+                "bindings": {name: list(places) for name, places in self.origins.items() if name != AFTER},
+            }
+        return data
+
+    @property
+    def label(self) -> str:
+        """The name, with a rule's direction and place."""
+        if self.direction is None:
+            return self.rule
+        way = ", right to left" if self.direction == "backward" else ""
+        return f"{self.rule}{way} ({place_of(self.file or '', self.line)})"
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """A chain from `input` to `result`, in which each step's `after` is the next one's `before`."""
+
+    input: Expr
+    result: Expr
+    steps: tuple[Step, ...]
+    assumptions: tuple[Expr, ...]
+    _options: Options = field(repr=False, compare=False)
+
+    def __iter__(self) -> Iterator[Step]:
+        return iter(self.steps)
+
+    def to_json(self) -> dict[str, Any]:
+        """What `explain --json` prints, for `json.dump`."""
+        return {
+            "input": str(self.input),
+            "result": str(self.result),
+            "assume": list(map(str, self.assumptions)),
+            "steps": [step.to_json() for step in self.steps],
+        }
+
+    def __str__(self) -> str:
+        lines = [f"  {self.input!r}"]
+        for step in self.steps:
+            lines += [f"    by {step.label}", *[f"      as {fact}" for fact in step.facts]]
+            lines += [f"      {line}" for lemma in step.lemmas for line in str(lemma).splitlines()]
+            lines.append(f"= {step.after!r}")
+        return "\n".join(lines)

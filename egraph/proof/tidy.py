@@ -1,0 +1,68 @@
+"""From many edits to few steps."""
+
+from __future__ import annotations
+
+from quotient.core import Builtin
+from quotient.ir.expr import Expr
+from quotient.ir.forms import Forms
+from quotient.ir.paths import Path, overlap, put
+from quotient.proof.edits import Edit
+
+_LOOKBACK = 200  # edits that a later one may be moved across
+
+
+def without_loops(start: Expr, edits: list[Edit], forms: Forms | None) -> list[Edit]:
+    """Cut out what leads back to an earlier expression or, given `forms`, to another way of writing it."""
+    kept: list[Edit] = []
+    states = [start]
+    places: dict[Expr | int, int] = {start if forms is None else forms(start): 0}
+    for edit in edits:
+        state = put(states[-1], edit.path, edit.new)
+        place = places.setdefault(state if forms is None else forms(state), len(states))
+        if place < len(states):
+            for dropped in states[place + 1 :]:
+                key = dropped if forms is None else forms(dropped)
+                if places.get(key, 0) > place:
+                    del places[key]
+            del states[place + 1 :], kept[place:]
+            edit = Edit((), states[-1], state, Builtin.NORMALISE)
+        if edit.old is not edit.new:
+            kept.append(edit)
+            states.append(state)
+    return kept
+
+
+def narrowed(edit: Edit, forms: Forms) -> list[Edit]:
+    """A `normalise` edit as edits of the smallest subterms that it can be told by."""
+    found = []
+    stack: list[tuple[Path, Expr, Expr]] = [(edit.path, edit.old, edit.new)]
+    while stack:
+        path, old, new = stack.pop()
+        alike = old.op is new.op and old.value == new.value and len(old.args) == len(new.args)
+        if alike and old.args and all(map(forms.same, old.args, new.args)):
+            pairs = reversed(list(enumerate(zip(old.args, new.args, strict=True))))
+            stack += [((*path, place), a, b) for place, (a, b) in pairs if a is not b]
+        else:
+            found.append(Edit(path, old, new, Builtin.NORMALISE))
+    return found
+
+
+def grouped(edits: list[Edit]) -> list[list[Edit]]:
+    """Each edit joins an earlier one of its kind, unless something between them touches its place or its branch."""
+    groups: list[list[Edit]] = []
+    for edit in edits:
+        key, crossed = edit.key, 0
+        home = None
+        for group in reversed(groups):
+            touches = any(overlap(edit.path, other.path) for other in group)
+            if group[0].key == key and (edit.reason is Builtin.NORMALISE or not touches):
+                home = group
+                break
+            crossed += len(group)
+            if touches or edit.facts is not None or crossed > _LOOKBACK:
+                break
+        if home is None:
+            groups.append([edit])
+        else:
+            home.append(edit)
+    return groups

@@ -1,0 +1,62 @@
+"""A question for the engine, and how users' values become one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import islice
+from typing import TypeAlias
+
+from quotient.ir import limits
+from quotient.ir.errors import LimitError
+from quotient.ir.expr import Expr, operand, postorder
+from quotient.ir.ops import BOOL
+from quotient.ir.parser import parse_together
+from quotient.rules.model import RuleSet
+
+ExprLike: TypeAlias = Expr | str | int
+Assumptions: TypeAlias = Expr | str | Iterable[Expr | str] | None
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    """`expr` is to be simplified or, if `proving`, decided. The assumptions are boolean, and so is a claim."""
+
+    expr: Expr
+    assumptions: tuple[Expr, ...] = ()
+    proving: bool = False
+    goal: Expr | None = None  # saturation stops once `expr` is equal to it
+
+    def __post_init__(self) -> None:
+        check_size(self.expr)
+        for assumption in self.assumptions:
+            check_size(assumption)
+
+
+def check_size(expr: Expr) -> None:
+    """Hold an expression that was built in Python to the limits that the parser puts on text."""
+    if expr.depth > limits.MAX_DEPTH:
+        raise LimitError(f"the expression is nested deeper than the limit of {limits.MAX_DEPTH:,}")
+    if expr.cost > limits.MAX_NODES and next(islice(postorder(expr), limits.MAX_NODES, None), None) is not None:
+        raise LimitError(f"the expression has more than the limit of {limits.MAX_NODES:,} nodes")
+
+
+def as_term(value: object) -> Expr | str:
+    """Text, left to be parsed later, or an expression."""
+    return value if isinstance(value, (Expr, str)) else operand(value)
+
+
+def as_facts(assume: object) -> tuple[Expr | str, ...]:
+    """The value of `assume=`, which is none, one fact or several."""
+    if assume is None:
+        return ()
+    if isinstance(assume, (str, bytes, dict)) or not isinstance(assume, Iterable):
+        return (as_term(assume),)
+    return tuple(map(as_term, assume))
+
+
+def make_query(expr: object, assume: object, language: RuleSet, *, proving: bool) -> Query:
+    """Parse what is text, with the declarations of `language`. A name has one sort throughout the query."""
+    items = [(as_term(expr), BOOL if proving else None), *((fact, BOOL) for fact in as_facts(assume))]
+    root, *assumptions = parse_together(items, language)
+    return Query(root, tuple(assumptions), proving)

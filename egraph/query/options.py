@@ -1,0 +1,212 @@
+"""The settings of a run, and their validation from keywords."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Iterable, Mapping, Set
+from dataclasses import dataclass, field, replace
+from functools import cache, lru_cache
+from itertools import groupby
+from typing import Any, Literal, TypeAlias, TypedDict, get_args
+
+from quotient.ir.errors import UsageError
+from quotient.ir.mistakes import did_you_mean
+from quotient.query.costs import Costs, Prices, read_prices
+from quotient.query.model import Assumptions
+from quotient.rules.loader import load_rules, merge, shipped_rules
+from quotient.rules.model import RuleSet
+
+Effort: TypeAlias = Literal["fast", "full", "max"]
+CostModel: TypeAlias = Literal["tree", "dag"]
+RuleSource: TypeAlias = RuleSet | str | os.PathLike[str]
+
+_CACHE_SIZE = 64
+
+
+class Keywords(TypedDict, total=False):
+    """What every entry point accepts."""
+
+    assume: Assumptions
+    rules: RuleSource | Iterable[RuleSource] | None
+    builtin: bool
+    disable: str | Iterable[str] | None
+    effort: Effort
+    cost: CostModel | Costs
+    costs: Costs | None
+    exact: bool
+    max_iterations: int | None
+    max_nodes: int | None
+    timeout: float | None
+    smt: bool
+    validate: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    """Checked settings. The same keywords give the same `rules` object, so its identity can key a cache."""
+
+    rules: RuleSet = field(repr=False)  # the active rules, with every declaration
+    user_rules: bool = False  # whether any active rule is not a shipped one
+    builtin: bool = True
+    effort: Effort = "full"
+    cost: CostModel = "tree"
+    exact: bool = False
+    max_iterations: int | None = None  # None leaves a limit to the engine
+    max_nodes: int | None = None
+    timeout: float | None = None  # seconds for each query
+    prices: Prices | None = None  # None for the default cost of each operator
+    smt: bool = False  # whether Z3 gets the claims that stay unknown
+    validate: bool = False  # whether each step is evaluated at sample points
+    blames: bool = True  # whether a run stops when a user's rule makes unequal values equal; `explain` goes on
+    wide: bool = False  # whether to search widely whatever the rules and costs; not a keyword
+    traced: bool = False  # whether to log all that is tried; not a keyword
+
+    @property
+    def default_cost(self) -> bool:
+        """Whether results are judged by `Expr.cost`."""
+        return self.cost == "tree" and self.prices is None
+
+    @property
+    def explores(self) -> bool:
+        """Whether to search widely. Shortcuts and pruning are tuned to the shipped rules under the default cost."""
+        return self.wide or self.user_rules or not self.builtin or not self.default_cost
+
+
+def resolve(keywords: Mapping[str, Any]) -> Options:
+    """Check `Keywords`. `assume` is allowed and passed over: it belongs to the query."""
+    if not keywords or (len(keywords) == 1 and "assume" in keywords):
+        return _defaults()
+    settings = dict(keywords)
+    settings.pop("assume", None)
+    if "rules" in settings:
+        settings["rules"] = as_rule_sets(settings["rules"])
+    if "disable" in settings:
+        settings["disable"] = _names(settings["disable"])
+    costs = _take_costs(settings)
+    try:
+        options = _cached_options(**settings)
+    except TypeError:  # a value that cannot be hashed, which the checks refuse by name
+        options = _options(**settings)
+    return options if costs is None else replace(options, prices=read_prices(costs, options.rules.operators))
+
+
+def with_cost(options: Options, keywords: Mapping[str, Any]) -> Options:
+    """The options with those of `cost`, `costs`, `exact` and `timeout` that are given, and not None."""
+    settings = {name: value for name, value in keywords.items() if value is not None}
+    costs = _take_costs(settings)
+    for name, value in settings.items():
+        check(name, value)
+    if costs is not None:
+        settings["prices"] = read_prices(costs, options.rules.operators)
+    return replace(options, **settings)
+
+
+def _take_costs(settings: dict[str, Any]) -> object:
+    """Remove the operators' costs, which may come as `costs` or as `cost`."""
+    costs, cost = settings.pop("costs", None), settings.get("cost")
+    if not (callable(cost) or isinstance(cost, Mapping)):
+        return costs
+    if costs is not None:
+        raise UsageError("give the operators' costs once: with costs=, cost must be 'tree' or 'dag'")
+    return settings.pop("cost")
+
+
+@cache
+def _defaults() -> Options:
+    return _options()
+
+
+def _options(rules: tuple[RuleSet, ...] = (), disable: frozenset[str] = frozenset(), **settings: Any) -> Options:
+    for name, value in settings.items():
+        check(name, value)
+    active, user_rules = _active_rules(settings.get("builtin", True), rules, disable)
+    return Options(active, user_rules, **settings)
+
+
+_cached_options = lru_cache(_CACHE_SIZE, typed=True)(_options)  # typed, or True would pass for a cached 1
+
+
+def check(name: str, value: object) -> None:
+    """Refuse a bad value of a plain option."""
+    match name:
+        case "builtin" | "exact" | "smt" | "validate":
+            valid, wanted = isinstance(value, bool), "True or False"
+        case "effort" | "cost":
+            choices = get_args(Effort if name == "effort" else CostModel)
+            valid, wanted = (
+                isinstance(value, str) and value in choices,
+                ", ".join(map(repr, choices[:-1])) + f" or {choices[-1]!r}",
+            )
+        case "max_iterations" | "max_nodes":
+            least = 0 if name == "max_iterations" else 1
+            valid = value is None or (type(value) is int and value >= least)
+            wanted = f"an integer of at least {least}"
+        case "timeout":
+            positive = isinstance(value, int | float) and not isinstance(value, bool) and 0 < value < math.inf
+            valid, wanted = value is None or positive, "a positive number of seconds"
+        case _:
+            known = list(Keywords.__annotations__)
+            hint = did_you_mean(name, known) or f"the options are {', '.join(known)}"
+            raise UsageError(f"unknown option `{name}`; {hint}")
+    if not valid:
+        raise UsageError(f"{name} must be {wanted}, not {value!r}")
+
+
+def one_or_several(value: object, kinds: tuple[type, ...], wanted: str) -> list[Any]:
+    if value is None:
+        return []
+    items = list(value) if isinstance(value, Iterable) and not isinstance(value, (*kinds, bytes)) else [value]
+    for item in items:
+        if not isinstance(item, kinds):
+            raise UsageError(f"{wanted}, not {type(item).__name__}")
+    return items
+
+
+def _names(disable: object) -> frozenset[str]:
+    return frozenset(one_or_several(disable, (str,), "disable takes a rule's name or a list of names"))
+
+
+def as_rule_sets(rules: object) -> tuple[RuleSet, ...]:
+    sources = one_or_several(rules, (RuleSet, str, os.PathLike), "rules takes a rule set, a path or a list of them")
+    sets: list[RuleSet] = []
+    for loaded, group in groupby(sources, lambda source: isinstance(source, RuleSet)):
+        items = list(group)
+        sets.extend(items if loaded else [_load(items)])
+    return tuple(sets)
+
+
+def _load(paths: Iterable[str | os.PathLike[str]]) -> RuleSet:
+    """Read the files anew, so that an edit is never missed; while they say the same, give the same object."""
+    fresh = load_rules(*paths)
+    content = (*(rule.span for rule in fresh.rules), *(test.span for test in fresh.tests), fresh.sorts, fresh.operators)
+    return _first_loaded(_Loaded(content, fresh))
+
+
+@dataclass(frozen=True)
+class _Loaded:
+    content: tuple[object, ...]
+    rules: RuleSet = field(compare=False)
+
+
+@lru_cache(_CACHE_SIZE)
+def _first_loaded(loaded: _Loaded) -> RuleSet:
+    return loaded.rules
+
+
+@lru_cache(_CACHE_SIZE)
+def _active_rules(builtin: bool, given: tuple[RuleSet, ...], disabled: frozenset[str]) -> tuple[RuleSet, bool]:
+    """The rules to run, and whether any of them is the user's."""
+    shipped = shipped_rules() if builtin else RuleSet()
+    # A user's rule replaces a shipped one of its name, so that no file breaks when the library grows.
+    rules = merge(_without(shipped, {rule.name for rules in given for rule in rules}), *given) if given else shipped
+    names = [rule.name for rule in rules]
+    for name in sorted(disabled.difference(names)):
+        raise UsageError(f"cannot disable `{name}`: {did_you_mean(name, names) or 'no loaded rule has that name'}")
+    if disabled:
+        rules = _without(rules, disabled)
+    return rules, not set(shipped).issuperset(rules)
+
+
+def _without(rules: RuleSet, names: Set[str]) -> RuleSet:
+    return replace(rules, rules=tuple(rule for rule in rules if rule.name not in names))

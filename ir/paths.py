@@ -1,0 +1,130 @@
+"""Places within an expression, what holds there, and patterns filled in."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, TypeAlias
+
+from quotient.ir import ops
+from quotient.ir.expr import HAS_BINDER, UNIQUE, Expr, const, make, postorder, var, with_args
+from quotient.ir.expr import replace as substitute
+from quotient.ir.scope import bound_by
+from quotient.ir.stand_ins import original
+
+Path: TypeAlias = tuple[int, ...]  # argument indices, from the root
+
+
+def is_number(node: Expr) -> bool:
+    return node.op is ops.CONST and node.sort == ops.INT
+
+
+def parts_of(node: Expr) -> tuple[Expr, ...]:
+    """The arguments. A negated literal is a literal, so where `-x` became `-5`, the place of `x` holds 5."""
+    return (const(-node.value),) if is_number(node) else node.args
+
+
+def at(root: Expr, path: Path) -> Expr:
+    for place in path:
+        root = (root.args or parts_of(root))[place]
+    return root
+
+
+def put(root: Expr, path: Path, new: Expr) -> Expr:
+    above = [root]
+    for place in path[:-1]:
+        above.append((above[-1].args or parts_of(above[-1]))[place])
+    for node, place in zip(reversed(above), reversed(path), strict=False):
+        new = with_args(node, (*node.args[:place], new, *node.args[place + 1 :])) if node.args else -new
+    return new
+
+
+def overlap(a: Path, b: Path) -> bool:
+    return a[: len(b)] == b[: len(a)]
+
+
+def negation(claim: Expr) -> Expr:
+    return claim.args[0] if claim.op is ops.NOT else make(ops.NOT, (claim,), None, ops.BOOL)
+
+
+def surroundings(root: Expr, path: Path) -> tuple[list[Expr], list[Expr]]:
+    """The conditions outside which the value at a place does not matter, and the variables that are bound there."""
+    conditions: list[Expr] = []
+    bound: list[Expr] = []
+    for place in path:
+        op, args = root.op, parts_of(root)
+        if op is ops.SELECT and place:
+            conditions.append(args[0] if place == 1 else negation(args[0]))
+        elif op is ops.AND or op is ops.OR:
+            conditions.append(args[1 - place] if op is ops.AND else negation(args[1 - place]))
+        elif (binders := bound_by(root)) and place == len(args) - 1:
+            bound += binders
+            conditions = [substitute(c, hidden_by(bound, len(bound) - len(binders))) for c in conditions]
+        root = args[place]
+    return conditions, bound
+
+
+def hidden_by(bound: Sequence[Expr], start: int = 0) -> dict[Expr, Expr]:
+    """A name of its own for each variable that the binders from `start` on hide."""
+    numbered = reversed(list(enumerate(bound))[start:])
+    return {variable: var(f"{variable.value}\0hidden {number}", variable.sort) for number, variable in numbered}
+
+
+def _is_unique(node: Expr) -> bool:
+    return bool(node.flags & UNIQUE) and (not node.args or original(node.op).impure)
+
+
+def _unique_parts(root: Expr) -> Iterator[tuple[Expr, bool]]:
+    """The tree in postorder, each node with whether it was entered. Only what holds something unique is."""
+    stack = [(root, False)]
+    while stack:
+        node, entered = stack.pop()
+        if entered or not node.flags & UNIQUE:
+            yield node, entered
+        else:
+            stack += [(node, True), *[(arg, False) for arg in reversed(node.args)]]
+
+
+def identities(root: Expr) -> list[Any]:
+    """The identity of each `?` and impure term, in the order of evaluation."""
+    return [node.value for node, _ in _unique_parts(root) if _is_unique(node)]
+
+
+def effects(root: Expr) -> list[Any]:
+    """Those of `identities` that are impure."""
+    return [node.value for node, _ in _unique_parts(root) if _is_unique(node) and node.op is not ops.ANY]
+
+
+def with_identities(root: Expr, values: Iterable[Any]) -> Expr:
+    """The expression whose `identities` are these."""
+    done: list[Expr] = []
+    remaining = iter(values)
+    for node, entered in _unique_parts(root):
+        if entered:
+            start = len(done) - len(node.args)
+            value = next(remaining) if _is_unique(node) else node.value
+            done[start:] = [make(node.op, tuple(done[start:]), value, node.sort)]
+        else:
+            done.append(node)
+    return done[0]
+
+
+def with_standard_binders(root: Expr, prefix: str) -> Expr:
+    """Bound variables named after the binders within them, so that expressions that differ only in those are one."""
+    if not root.flags & HAS_BINDER:
+        return root
+    done: dict[Expr, Expr] = {}
+    heights: dict[Expr, int] = {}
+    for node in postorder(root):
+        args = [done[arg] for arg in node.args]
+        height = max([heights[arg] for arg in node.args], default=0)
+        if binders := bound_by(node):
+            level = heights[node.args[-1]] + 1
+            names = {old: var(f"\0{prefix} {level} {place}", old.sort) for place, old in enumerate(binders)}
+            args[: len(binders)], args[-1] = [names[old] for old in binders], substitute(args[-1], names)
+            height = max(height, level)
+        done[node], heights[node] = with_args(node, args), height
+    return done[root]
+
+
+def is_known(expr: Expr) -> bool:
+    return not expr.flags & UNIQUE
