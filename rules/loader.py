@@ -115,6 +115,7 @@ class _Loader:
         self._operators: dict[str, DeclaredOp] = {}
         self._declared_at: dict[str, Span] = {}
         self._names: dict[str, Span] = {}  # of faulty rules too
+        self._last_rule: dict[str, Rule | None] = {}  # by the path of its file; None if it is faulty
         self._cited: list[Span] = []  # the names after `by`
         self._files: dict[str, int] = {}  # by path: how many were read before
         self._open: list[tuple[Source, Iterator[Statement]]] = []  # each file, then the one that it is including
@@ -158,7 +159,7 @@ class _Loader:
 
     def _statement(self, statement: Statement) -> None:
         reader = StatementReader(statement, self._operators, self._sorts, self.problems)
-        keyword = reader.keyword()
+        keyword, path = reader.keyword(), statement.span.source.path
         if keyword == "include":
             self._include(*reader.include())
         elif keyword == "sort":
@@ -173,11 +174,23 @@ class _Loader:
             self._tests.append(test)
             if cited:
                 self._cited.append(cited)
+        elif keyword == "dual":
+            name = self._new_name(reader.dual_header())
+            if path not in self._last_rule:
+                message = f"no rule stands above `{brief(name)}` in this file"
+                raise RuleError(Diagnostic(message, reader.whole, "write a dual below the rule that it mirrors"))
+            if (original := self._last_rule[path]) is not None:
+                self._rules.append(reader.dual(name, original))
         else:
-            stage, name = reader.rule_header()
-            if (first := self._names.setdefault(name.text, name)) is not name:
-                self.problems.append(_duplicate(name.text, name, first))
-            self._rules.append(reader.rule(stage, name.text))
+            self._last_rule[path] = None
+            stage, span = reader.rule_header()
+            self._last_rule[path] = rule = reader.rule(stage, self._new_name(span))
+            self._rules.append(rule)
+
+    def _new_name(self, name: Span) -> str:
+        if (first := self._names.setdefault(name.text, name)) is not name:
+            self.problems.append(_duplicate(name.text, name, first))
+        return name.text
 
     def _include(self, name: str, span: Span) -> None:
         path = Path(span.source.name).parent / name

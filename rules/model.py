@@ -39,6 +39,16 @@ class Rule:
     both_ways: bool = False
     stage: Stage = Stage.PLAIN
     comment: str = ""  # the comment lines directly above it
+    dual_of: str = ""  # the name of the rule from which a `dual` statement derived it
+
+    @cached_property
+    def text(self) -> str:
+        """The rule as its file has it. A dual is written out as the `rule` statement that it stands for."""
+        if not self.dual_of:
+            return self.span.text
+        stage = "" if self.stage is Stage.PLAIN else f"{self.stage.value} "
+        guard = "" if self.guard is None else f" if {self.guard}"
+        return f"{stage}rule {self.name}: {self.lhs} {'<=>' if self.both_ways else '=>'} {self.rhs}{guard}"
 
     @cached_property
     def rewrites(self) -> tuple[Rewrite, ...]:

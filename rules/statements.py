@@ -8,21 +8,29 @@ from collections.abc import Collection, Mapping
 from quotient.ir import limits, mistakes, names, ops
 from quotient.ir.declared import DeclaredOp, declare
 from quotient.ir.errors import ParseError
-from quotient.ir.expr import IMPURE, Expr, var
+from quotient.ir.expr import FALSE, IMPURE, TRUE, Expr, const, var
 from quotient.ir.grammar import Context, Reader
 from quotient.ir.inference import Inference
 from quotient.ir.lexer import END, Tokens, brief
 from quotient.ir.ops import BOOL, Sort
 from quotient.ir.source import Diagnostic, Span
+from quotient.rules import duals
 from quotient.rules.layout import Statement
 from quotient.rules.model import Rule, RuleTest, Stage
 
-KEYWORDS = ("rule", "test", "op", "sort", "include", "eager", "late", "uphill")
+KEYWORDS = ("rule", "test", "op", "sort", "include", "eager", "late", "uphill", "dual")
 
 _RULE_NAME = re.compile(r"[^\s:#,]*")
 _RULE_FORM = "write `rule NAME: left => right`"
+_DUAL_FORM = "write `dual NAME: swap min with max, <= with >=`"
 _OP_FORM = "write `op name(int, int) -> int`"
 _TRAITS = ("cost", "commutative", "impure")
+_SYMBOLS: dict[str, duals.Symbol] = {
+    **{op.symbol: op for op in ops.BUILTIN.values() if op.symbol and op is not ops.NEG},
+    **ops.FUNCTIONS,
+    "True": TRUE,
+    "False": FALSE,
+}
 
 
 class StatementReader(Reader):
@@ -102,6 +110,44 @@ class StatementReader(Reader):
         built = inference.build(self)
         condition = built[guard[-1]] if guard else None
         return Rule(name, built[lhs[-1]], built[rhs[-1]], condition, self.whole, both_ways, stage, self._comment)
+
+    def dual_header(self) -> Span:
+        """Read a `dual` statement up to the colon, and return the name."""
+        if ":" not in self._texts:
+            raise self.tokens.error(self.at, "a dual needs a name and a colon", _DUAL_FORM)
+        name = self._rule_name()
+        self.expect(":", _DUAL_FORM)
+        return name
+
+    def dual(self, name: str, original: Rule) -> Rule:
+        """Read the pairs to swap, and return what they make of the original rule."""
+        self.expect("swap", _DUAL_FORM)
+        swaps: dict[duals.Symbol, duals.Symbol] = {}
+        while not swaps or self.accept(","):
+            start, first = self.at, self._symbol(swaps)
+            self.expect("with", _DUAL_FORM)
+            second = self._symbol({*swaps, first})
+            pair, span = {first: second, second: first}, self.tokens.span(start, self.at - 1)
+            if (one := duals.signature(first)) != (other := duals.signature(second)):
+                raise ParseError(Diagnostic(f"these cannot be swapped: one is `{one}` and the other `{other}`", span))
+            if not duals.changes(original, pair):
+                message = f"this swap changes nothing in `{brief(original.name)}`"
+                raise ParseError(Diagnostic(message, span, "a dual is derived from the last `rule` above it"))
+            swaps |= pair
+        self._finish("`,` or the end of the statement", _DUAL_FORM)
+        return duals.dual(original, swaps, name, self.whole, self._comment or original.comment)
+
+    def _symbol(self, taken: Collection[duals.Symbol]) -> duals.Symbol:
+        """Read an operator or a literal that is not yet taken."""
+        word, known = self._texts[self.at], {**_SYMBOLS, **self._declared}
+        symbol = const(self.tokens.integer(self.at)) if "0" <= word[:1] <= "9" else known.get(word)
+        if symbol is None:
+            hint = mistakes.did_you_mean(word, known) or _DUAL_FORM
+            raise mistakes.unexpected(self.tokens, self.at, "an operator or a literal", hint)
+        if symbol in taken:
+            raise self.tokens.error(self.at, f"`{brief(word)}` is named twice", "one pair swaps both ways")
+        self.at += 1
+        return symbol
 
     def _pattern(self, context: Context) -> range:
         """Read one side or the guard, and give the places of its nodes. The root is the last."""

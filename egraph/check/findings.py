@@ -34,6 +34,7 @@ class RuleResult:
     reason: str  # what is wrong, the range that was checked, or why nothing was
     counterexample: Counterexample | None
     guard: str | None  # a stronger guard, under which a refuted rule is proved
+    text: str = ""  # of a dual, written out
 
 
 @dataclass(frozen=True)
@@ -173,7 +174,8 @@ def _check_rule(rule: Rule, seconds: float | None) -> tuple[RuleResult, bool]:
     """Also whether its guard can never hold."""
     with deadline.within(seconds):
         found, never = verify(rule), guard_never_holds(rule)
-    return RuleResult(rule.name, rule.span, found.verdict, found.reason, found.counterexample, found.guard), never
+    text = rule.text if rule.dual_of else ""
+    return RuleResult(rule.name, rule.span, found.verdict, found.reason, found.counterexample, found.guard, text), never
 
 
 @contextmanager

@@ -28,7 +28,7 @@ def _plain(text: str) -> str:
 
 
 def _searched(rule: Rule) -> str:
-    return _plain(f"{rule.span.text} {rule.comment} {PurePath(rule.span.source.name).name}")
+    return _plain(f"{rule.text} {rule.comment} {PurePath(rule.span.source.name).name}")
 
 
 def rule_named(name: object, keywords: Mapping[str, Any]) -> Rule:
@@ -54,6 +54,6 @@ def rule_to_json(rule: Rule) -> dict[str, Any]:
         "both_ways": rule.both_ways,
         "file": rule.span.source.name,
         "line": rule.span.line,
-        "source": rule.span.text,
+        "source": rule.text,
         "comment": rule.comment,
     }

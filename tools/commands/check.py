@@ -83,7 +83,7 @@ def _problems(report: CheckReport) -> Iterator[str]:
 
 def _evidence(rule: RuleResult) -> Iterator[str]:
     if (example := rule.counterexample) is not None:
-        yield _quoted(rule.span)
+        yield _quoted(rule.span) + (f"\n    {rule.text}" if rule.text else "")
         values = told_point({"left": example.left, "right": example.right})
         yield f"    at {told_point(example.point)}: {values}" if example.point else f"    {values}"
         if rule.guard is not None:

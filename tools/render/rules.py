@@ -33,15 +33,15 @@ def show_rules(lines: Lines, rules: Sequence[Rule]) -> None:
 
 
 def _body(rule: Rule) -> str:
-    code = " ".join(line.strip() for line in rule.span.text.splitlines() if not line.lstrip().startswith("#"))
+    code = " ".join(line.strip() for line in rule.text.splitlines() if not line.lstrip().startswith("#"))
     return printable(code.partition(":")[2].strip())
 
 
 def show_source(lines: Lines, rule: Rule, comment: bool = True) -> None:
-    lines.put((place(rule), "dim"))
+    lines.put((place(rule) + (f" (the dual of {rule.dual_of})" if rule.dual_of else ""), "dim"))
     for line in rule.comment.splitlines() if comment else ():
         lines.put((printable(f"# {line}"), "dim"), indent=2)
-    for number, line in enumerate(map(printable, rule.span.text.splitlines())):
+    for number, line in enumerate(map(printable, rule.text.splitlines())):
         text = Text(line.lstrip())
         if not number and (end := text.plain.find(":")) >= len(rule.name):
             start = text.plain.rfind(rule.name, 0, end)
