@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 from quotient.ir import ops
 from quotient.ir.errors import UsageError
 from quotient.ir.expr import Expr, apply, const, postorder
-from random_queries import Point
+from support import Point
 
 Values: TypeAlias = tuple[Any, ...]  # one for each point; None where the expression is undefined
 

@@ -15,7 +15,7 @@ from enumeration import FAMILIES, Enumeration, counterexample, sample_points
 from quotient.ir import ops
 from quotient.ir.errors import UsageError
 from quotient.ir.expr import Expr, const, postorder, replace, var
-from random_queries import Point, random_case, value_at
+from support import Point, random_case, value_at
 
 _NAMES = ("x", "y", "z", "w")
 _GROUPING_POINTS = 96

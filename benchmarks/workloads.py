@@ -16,7 +16,7 @@ from quotient.ir import ops
 from quotient.ir.expr import postorder, replace, var
 from quotient.query.model import make_query
 from quotient.rules.model import RuleSet
-from random_queries import cases, index_case, random_case
+from support import cases, index_case, random_case
 
 _PLACEHOLDER = "fresh_"
 _LONG_RUN_INDICES = 0.05  # the share of a long run that is whole indices, which take ten times as long as the rest

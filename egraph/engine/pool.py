@@ -2,6 +2,13 @@
 
 `ProcessPoolExecutor` does not suit a library inside someone else's program. It either forks a process in which egglog
 may have started threads, or runs the user's main script again; and one dead worker breaks it for good.
+
+loky 3.7 starts its workers as we need, but was measured to break three other promises. When its parent is killed, a
+worker lives on, even after its task has ended. Its resource tracker then prints a warning about leaked semaphores. And
+one dead worker fails the tasks that the others are running.
+
+Here each worker is a fresh interpreter, and a thread of the parent talks to it over its standard input and output. The
+end of that input is the worker's only signal, so it stops alike on Ctrl-C and on the parent's death.
 """
 
 from __future__ import annotations

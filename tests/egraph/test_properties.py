@@ -5,10 +5,10 @@ from functools import partial
 import pytest
 
 import quotient as q
+from oracle import fault, faults, verdict_fault
 from quotient.ir import ops
 from quotient.ir.expr import PARTIAL, postorder
 from random_queries import Case, cases, index_case, points, random_case, value_at
-from soundness import fault, faults, verdict_fault
 
 KINDS = {
     "bare": (partial(random_case, assuming=False), 300),

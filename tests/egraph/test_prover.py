@@ -5,11 +5,11 @@ import random
 import pytest
 
 import quotient as q
+from oracle import faults
 from quotient.core.facts import samples
 from quotient.ir import ops
 from quotient.ir.expr import apply
 from random_queries import Case, cases, points, random_case, value_at
-from soundness import faults
 
 
 @pytest.fixture

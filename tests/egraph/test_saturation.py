@@ -227,7 +227,9 @@ def test_the_forecast_counts_the_matches():
     search.close()
     assert max(bounds.values()) > 100
     assert in_python == {rule: found.get(f"Matched{rule.number}", 0) for rule in compiled}
-    assert {r: n for r, n in bounds.items() if r.source} == {r: found[f"Matched{r.number}"] for r in compiled if r.source}
+    assert {r: n for r, n in bounds.items() if r.source} == {
+        r: found[f"Matched{r.number}"] for r in compiled if r.source
+    }
 
 
 @pytest.mark.parametrize("seed", range(6))
