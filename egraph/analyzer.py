@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar, Unpack
 
+from quotient.core import Core
 from quotient.engine.entry import Answer, solve_query
 from quotient.ir import ops
 from quotient.ir.errors import SortError, UsageError
@@ -16,7 +17,7 @@ from quotient.query.model import Assumptions, ExprLike, Query, as_facts, make_qu
 from quotient.query.options import Keywords, resolve
 
 if TYPE_CHECKING:
-    from quotient.core.rewriting.lowering import Lowering
+    pass
 
 T = TypeVar("T")
 
@@ -78,7 +79,7 @@ class Analyzer:
         added = make_query(0, [*given, *self._sort_witnesses()], self._options.rules, proving=False).assumptions
         added = added[: len(given)]
         scope = _Scope(self._scope.assumptions | {fact: free_variables(fact) for fact in added})
-        self._lowering(Query(_ZERO, scope.bearing_on(*added)))
+        self._core(Query(_ZERO, scope.bearing_on(*added)))
         self._scope = scope
 
     def bind(self, variable: ExprLike, low: ExprLike, high: ExprLike | None = None) -> None:
@@ -143,33 +144,24 @@ class Analyzer:
         root = self._read(expr, proving)
         return solve_query(Query(root, self._scope.bearing_on(root), proving), self._options, Answer.of)
 
-    def _lowering(self, query: Query) -> Lowering:
-        from quotient.core.limits import Limits
-        from quotient.core.matching.library import library_for
-        from quotient.core.rewriting.lowering import Lowering
+    def _core(self, query: Query) -> Core:
+        from quotient.core import Core  # not before it is needed, so that `import quotient` is quick
 
-        return Lowering(query, library_for(self._options.rules), Limits(self._options))
+        return Core(query, self._options)
 
     def _replaceable(self) -> set[Expr]:
         """A variable that the assumptions give a range of values, and equate with nothing, is its own result."""
         scope = self._scope
-        facts = self._lowering(Query(_ZERO, tuple(scope.assumptions))).facts
-        equated = 0
-        for zero in facts.equations:
-            equated |= zero.leaves
-        scope.replaceable = {_ZERO} | {  # never empty, so that it is computed once
-            leaf.value
-            for leaf in facts.algebra.leaf_terms
-            if leaf.leaves & equated or facts.constant(leaf) is not None or self._options.user_rules
-        }
+        core = self._core(Query(_ZERO, tuple(scope.assumptions)))
+        variables = free_variables(*scope.assumptions) if self._options.user_rules else core.replaceable_variables()
+        scope.replaceable = {_ZERO, *variables}  # never empty, so that it is computed once
         return scope.replaceable
 
     def _value(self, expr: ExprLike) -> tuple[float, float, int, int]:
         root = self._read(expr)
         if root.sort != ops.INT:
             raise SortError(f"only an integer has bounds and a congruence, but {root!r} is {root.sort}")
-        lowering = self._lowering(Query(root, self._scope.bearing_on(root)))
-        return lowering.facts.tightest_value(lowering.normal_form(lowering.input))
+        return self._core(Query(root, self._scope.bearing_on(root))).bounds()
 
 
 def _remember(cache: dict[object, T], key: object, value: T) -> None:

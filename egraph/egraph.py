@@ -8,9 +8,6 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Unpack
 
 from quotient.core import Builtin, Core
-from quotient.core.limits import Limits
-from quotient.core.matching.library import library_for
-from quotient.core.rewriting.lowering import Lowering
 from quotient.debug.classes import Classes
 from quotient.extraction.terms import Selection, require_solver
 from quotient.ir import ops
@@ -73,9 +70,8 @@ class EGraph:
         self._unions: list[Expr] = []
         self._variables = dict.fromkeys(free_variables(*query.assumptions))
         self._identified: dict[Expr, Expr] = {}
-        self._lowering = Lowering(query, library_for(options.rules), Limits(replace(options, timeout=None)))
-        self._lowering.workspace.may_be_unsafe = True  # any term may come
-        self._search = Search(Core(self._lowering, options.builtin), options, is_kept=True)
+        self._core = Core(query, replace(options, timeout=None))
+        self._search = Search(self._core, options, is_kept=True)
 
     @property
     def nodes(self) -> int:
@@ -156,13 +152,13 @@ class EGraph:
             search.name(start)
             selection = Selection(search.core, options, start)
             selection.search(search, search.cheapest(start), options.timeout)
-        return self._lowering.restore(selection.best)
+        return self._core.restore(selection.best)
 
     def match(self, pattern: Expr | str) -> list[PatternMatch]:
         """Return the matches of a pattern, written as the left side of a rule is."""
         read = as_term(pattern)
         read = parse_pattern(read, self._options.rules) if isinstance(read, str) else read
-        graph, restore = self._search.graph(), self._lowering.restore
+        graph, restore = self._search.graph(), self._core.restore
         return [
             PatternMatch(restore(term), {hole.value: restore(value) for hole, value in bindings.items()})
             for _, term, bindings in Classes(graph, graph.classes, self._search.preferred).matches(read)
@@ -200,9 +196,9 @@ class EGraph:
         return exprs
 
     def _identify(self, expr: Expr) -> Expr:
-        """Return the term with the lowering's identities, which are the same each time."""
+        """Return the term with the core's identities, which are the same each time."""
         if expr not in self._identified:
-            self._identified[expr] = self._lowering.identities.adopt(expr)
+            self._identified[expr] = self._core.adopt(expr)
         return self._identified[expr]
 
     def _are_equal(self, first: Expr, second: Expr) -> bool:
@@ -223,17 +219,15 @@ class EGraph:
         return names
 
     def _renew_limits(self, **changes: Any) -> None:
-        workspace = self._lowering.workspace
-        limits = workspace.limits = Limits(replace(self._options, **changes))
-        limits.size += workspace.algebra.size
+        limits = self._core.renew_limits(replace(self._options, **changes))
         limits.allow_for(len(self._search.database.numbers))
         if self._options.effort == "max":
             limits.go_uphill(0)
 
     def _explanation(self, start: Expr, goal: Expr) -> Explanation:
-        query = Query(self._lowering.restore(start), (*self._assumptions, *self._unions))
+        query = Query(self._core.restore(start), (*self._assumptions, *self._unions))
         self._renew_limits(timeout=None)
-        explainer = Explainer(query, self._options, self._lowering)
+        explainer = Explainer(query, self._options, self._core)
         edits = explainer.between(start, goal, self._search.history().merges)
         assert edits is not None
         return explainer.explanation(start, edits)

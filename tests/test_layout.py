@@ -1,10 +1,16 @@
 """Imports run one way, and take only what a module offers."""
 
 import ast
+import re
 from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
+
+from quotient import core
+from quotient.query.model import make_query
+from quotient.query.options import resolve
+from quotient.rules.loader import shipped_rules
 
 ROOT = Path(__file__).parent.parent
 # Each may import those before it.
@@ -14,6 +20,27 @@ MODULES = {
     for folder, package in PACKAGES.items()
     for path in sorted((ROOT / folder).rglob("*.py"))
 }
+# Within `egraph/` and within its core, each line may import those below it.
+ENGINE = [
+    "__init__ __main__ api analyzer egraph explanation",
+    "adapters shapes batch",
+    "debug check",
+    "engine",
+    "proof",
+    "saturation extraction",
+    "core",
+    "query",
+]
+CORE = ["__init__", "door", "derivation", "context", "rewriting", "limits", "matching", "facts", "terms", "tuning"]
+
+
+def part_of(module, package):
+    """The module or subpackage of `package` that a module is or lies in; None if it lies outside."""
+    return (
+        f"{module}.__init__".removeprefix(f"{package}.").split(".")[0]
+        if f"{module}.".startswith(f"{package}.")
+        else None
+    )
 
 
 def layer(module):
@@ -47,11 +74,50 @@ def test_no_folder_imports_a_later_one(all_imports):
     assert upward == {("quotient.__main__", "quotient.tools.cli")}
 
 
-def test_saturation_has_one_door_to_lowering_and_the_prover(all_imports):
-    behind = tuple(f"quotient.{name}" for name in ("normal", "facts", "matching", "lowering", "core."))
-    used = {source for module, source, _ in all_imports if module.startswith("quotient.saturation")}
-    assert "quotient.core" in used
-    assert [source for source in used if source.startswith(behind)] == []
+@pytest.mark.parametrize(("package", "order"), [("quotient", ENGINE), ("quotient.core", CORE)])
+def test_each_line_imports_only_its_own_and_those_below(all_imports, package, order):
+    lines = {name: number for number, line in enumerate(order) for name in line.split()}
+    parts = {module: part_of(module, package) for module in MODULES if layer(module) == list(PACKAGES).index("egraph")}
+    assert set(parts.values()) - {None} == set(lines)
+    needs = {name: set() for name in lines}
+    for module, source, _ in all_imports:
+        if (user := parts.get(module)) and (used := parts.get(source)) and user != used:
+            assert lines[user] <= lines[used], f"{module} imports {source}"
+            needs[user].add(used)
+    TopologicalSorter(needs).prepare()  # raises CycleError
+
+
+def test_the_core_has_one_door(all_imports):
+    outside = {source for module, source, _ in all_imports if part_of(module, "quotient.core") is None}
+    assert {source for source in outside if part_of(source, "quotient.core")} == {"quotient.core"}
+
+
+def test_no_term_passes_the_door():
+    """Nothing public of the door's classes takes or gives one of the core's own objects."""
+    inner = re.compile(r"\b(Term|Facts|Algebra|Lowering|Rewriter|Normaliser|Workspace|Conversion|Samples)\b")
+    for kind in (core.Core, core.Context, core.Derivation, core.Attempts):
+        members = [member for name, member in vars(kind).items() if not name.startswith("_")]
+        functions = [getattr(member, "fget", None) or getattr(member, "func", member) for member in members]
+        assert [function for function in functions if inner.search(str(function.__annotations__))] == []
+    opened = core.Core(make_query("x // y", "y > 0", shipped_rules(), proving=False), resolve({}))
+    for door in (opened, opened.context, opened.derivation):
+        kinds = [type(value).__name__ for name, value in vars(door).items() if not name.startswith("_")]
+        assert list(filter(inner.search, kinds)) == []
+
+
+def test_the_budgets_of_the_core_stand_in_one_module_with_their_reasons(trees):
+    def numbers(tree):
+        for node in tree.body:
+            parts = list(ast.walk(node.value)) if isinstance(node, ast.Assign) else []
+            if any(isinstance(part, ast.Constant) and type(part.value) is int and part.value > 2 for part in parts):
+                yield node
+
+    elsewhere = {name for name, tree in trees.items() if part_of(name, "quotient.core") and any(numbers(tree))}
+    # The others have the bits of a term's shape, a table of small literals, and a place in a match.
+    allowed = ("tuning", "terms.term", "terms.ring", "matching.templates", "rewriting.pruning")
+    assert elsewhere <= {f"quotient.core.{name}" for name in allowed}
+    text = MODULES["quotient.core.tuning"].read_text(encoding="utf-8").splitlines()
+    assert [node.lineno for node in numbers(trees["quotient.core.tuning"]) if "#" not in text[node.lineno - 1]] == []
 
 
 def test_one_module_speaks_to_egglog(trees):

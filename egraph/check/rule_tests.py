@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from quotient.core.rewriting.steps import Descent, History, Inherited, Match
+from quotient.core import Builtin, Use
 from quotient.engine.entry import solve_query, whole
 from quotient.engine.run import Run, record_of
 from quotient.ir import expr as exprs
@@ -104,7 +104,7 @@ def _comparisons(test: RuleTest, goal: Expr, options: Options) -> Iterator[tuple
     equal = run.stop is Stop.GOAL or (run.result.op is ops.TUPLE and _alike(*run.result.args))
     kept = record_of(run)
     if not equal and kept.search is not None:
-        sides = kept.lowering.input.args  # with the run's own names for bound variables
+        sides = kept.core.input.args  # with the run's own names for bound variables
         with closing(search := kept.search):
             equal = search.are_equal(*sides) or (options.builtin and search.are_equal(*map(search.core.lower, sides)))
     yield run, equal
@@ -130,17 +130,9 @@ def _anonymous(root: Expr) -> Expr:
 def _fired(run: Run) -> Iterator[str]:
     """The rules that rewrote something, in any context of lowering or in saturation."""
     kept = record_of(run)
-    contexts: list[History] = [kept.lowering.normalise, kept.lowering.finish]
-    seen = set(contexts)
-    while contexts:
-        for step in contexts.pop().steps.values():
-            if isinstance(step, Match):
-                yield step.rule.name
-            reached = [step.context] if isinstance(step, Inherited) else []
-            for context in [change.context for change in step.changes] if isinstance(step, Descent) else reached:
-                if context not in seen:
-                    seen.add(context)
-                    contexts.append(context)
+    for edit in kept.core.derivation.every_step(set(), lambda reason: not isinstance(reason, Builtin)):
+        assert isinstance(edit.reason, Use)
+        yield edit.reason.rule.name
     for merge in kept.search.history().merges if kept.search is not None else ():
         if merge.rule is not None:
             yield merge.rule.name

@@ -1,25 +1,43 @@
-"""The door to lowering and the prover. Expressions go in, and expressions and verdicts come out."""
+"""The core: terms in normal form, facts about them, matching, and greedy rewriting.
 
-from quotient.core.door import Alternative, Core, Declined
-from quotient.core.matching.code import is_numeric, variables_in
-from quotient.core.matching.library import CompiledRule
-from quotient.core.matching.templates import clauses_of
-from quotient.core.rewriting.identities import Scopes, tagged
+`Core` is its one door. Expressions and assumptions go in; expressions, verdicts, bounds and a `Derivation` come out.
+Code outside this package imports only the names below, and never sees a term.
+"""
+
+from quotient.core.context import Context
+from quotient.core.derivation.attempts import Attempt, Attempts, Obstacles
+from quotient.core.derivation.edits import Chain, Edit, Use, undone
+from quotient.core.derivation.record import Derivation
+from quotient.core.door import Core
+from quotient.core.facts.values import ANYTHING, EMPTY, Value, meet
+from quotient.core.limits import Limits
+from quotient.core.matching.library import CompiledRule, compiled_rules
+from quotient.core.rewriting.alternatives import Alternative, Declined
 from quotient.core.rewriting.log import Application
 from quotient.core.rewriting.safety import Hazard
 from quotient.core.rewriting.steps import Builtin
 
 __all__ = [
+    "ANYTHING",
+    "EMPTY",
     "Alternative",
     "Application",
+    "Attempt",
+    "Attempts",
     "Builtin",
+    "Chain",
     "CompiledRule",
+    "Context",
     "Core",
     "Declined",
+    "Derivation",
+    "Edit",
     "Hazard",
-    "Scopes",
-    "clauses_of",
-    "is_numeric",
-    "tagged",
-    "variables_in",
+    "Limits",
+    "Obstacles",
+    "Use",
+    "Value",
+    "compiled_rules",
+    "meet",
+    "undone",
 ]

@@ -1,79 +1,62 @@
-"""What saturation may ask of lowering and the prover, for one query."""
+"""The core's one door."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from functools import cached_property
 
+from quotient.core.context import Context, Contexts
+from quotient.core.derivation.attempts import Attempts
+from quotient.core.derivation.record import Derivation
+from quotient.core.facts.values import Value
 from quotient.core.limits import Limits
-from quotient.core.matching.library import CompiledRule
+from quotient.core.matching.library import CompiledRule, Index
+from quotient.core.rewriting import alternatives
+from quotient.core.rewriting.alternatives import Alternative, Declined
 from quotient.core.rewriting.log import Log
 from quotient.core.rewriting.lowering import Lowering
-from quotient.core.rewriting.rewriter import Rewriter
-from quotient.core.rewriting.safety import Hazard
-from quotient.core.rewriting.steps import Match, Step
-from quotient.core.terms.algebra import children_of
-from quotient.core.terms.term import Term
+from quotient.core.rewriting.safety import Hazard, always_evaluated_divisions
+from quotient.core.tuning import CLAIM_STEPS, RESULT_STEPS
 from quotient.ir import ops
 from quotient.ir.expr import TRUE, Expr
-
-
-class Declined(NamedTuple):
-    """A match that lowering found and did not apply. Only the core and explanations look inside it."""
-
-    term: Term
-    match: Match
-    is_normal: bool  # whether the term is part of a normal form, and not of a finished one
-    descent: Step | None = None  # which normalised the children of the right side before it was finished
-
-    @property
-    def rule(self) -> CompiledRule:
-        return self.match.rule
-
-    @property
-    def after(self) -> Term:
-        return (self.descent or self.match).after
-
-
-class Alternative(NamedTuple):
-    """Another way to write a subterm of a lowered expression, which lowering did not find cheaper."""
-
-    rule: CompiledRule
-    before: Expr
-    after: Expr
-    bindings: tuple[Expr, ...]
-    derivation: Declined
+from quotient.query.model import Query
+from quotient.query.options import Options
 
 
 class Core:
     """Lowering and the prover under one query's assumptions.
 
-    Expressions have the lowering's identities: each `?`, impure term and bound variable is a node of its own. Without
-    `normalises`, as under `--no-builtin`, no rule is applied on the way to a proof.
+    In every expression that goes in or comes out, each `?`, impure term and bound variable has an identity of its own,
+    so that two are one node only if they are known to be equal. `input` is the query's expression in that form, `adopt`
+    gives it to another expression, and `restore` gives a result the user's own objects and names again.
+
+    Making one reads the assumptions, and raises an error if they cannot hold or a division by zero is certain. With
+    `lazily`, the costlier part of that is put off until a proof about the input needs it.
     """
 
-    def __init__(self, lowering: Lowering, normalises: bool) -> None:
-        self._lowering = self.lowering = lowering
-        self.input, self.restore = lowering.input, lowering.restore
+    def __init__(self, query: Query, options: Options, limits: Limits | None = None, lazily: bool = False) -> None:
+        lowering = self._lowering = Lowering(query, options, limits or Limits(options), lazily)
         self._workspace = lowering.workspace
-        self.normalises = normalises
-        self.scopes = lowering.scopes
-        self.assumptions = lowering.assumptions
+        self._contexts = Contexts(lowering)
+        self.input, self.assumptions = lowering.input, lowering.assumptions
+        self.restore, self.scopes = lowering.identities.restore, lowering.identities.scopes
+        self.normalises = options.builtin  # without it, no rule is applied on the way to a proof
         self.rules = lowering.workspace.library.rules
 
-    @property
-    def limits(self) -> Limits:
-        return self._workspace.limits
+    def adopt(self, expr: Expr) -> Expr:
+        """Return one more expression with identities. From now on any step may be unsafe, and is checked."""
+        self._workspace.may_be_unsafe = True
+        return self._lowering.identities.adopt(expr)
 
-    @property
-    def log(self) -> Log | None:
-        """The log of what lowering tries, which only a traced run keeps."""
-        return self._workspace.log
+    # Expressions.
 
-    @property
-    def has_pruned(self) -> bool:
-        """Whether lowering has dropped a match for its cost alone."""
-        return self._workspace.has_pruned
+    def lower_input(self, proving: bool) -> Expr:
+        """Return the input's lowered form. More is spent on deciding it as a whole than a guard gets."""
+        lowering = self._lowering
+        normal = lowering.normal_form(self.input)
+        if not self.limits.is_fast:
+            lowering.decide_whole(normal, CLAIM_STEPS if proving else RESULT_STEPS)
+        return self.lower(self.input)
 
     def lower(self, expr: Expr) -> Expr:
         """Return what both greedy passes make of an expression. It is equal, but may be dearer or unsafe."""
@@ -84,67 +67,71 @@ class Core:
         """Return what the first greedy pass makes of an expression."""
         return self._lowering.spell(self._lowering.normal_form(expr))
 
-    def declined(self, source: Expr | Declined, seen: set[object], uphill: bool) -> Iterator[Declined]:
-        """Yield the matches that lowering declined, and with `uphill` those of uphill rules.
+    def ring_form(self, expr: Expr) -> Expr:
+        """Return an expression as ring arithmetic and the order of operands alone make it."""
+        return self._lowering.spell(self._lowering.read(expr))
 
-        They lie in both lowered forms of an expression, or in the finished right side of an earlier match. They are
-        found modulo the order and grouping of sums, which matching in the e-graph is not. Subterms in `seen` are passed
-        over, and the others are added to it.
+    def declined(self, source: Expr | Declined, seen: set[object], uphill: bool) -> Iterator[Declined]:
+        """Yield the matches that lowering declined in an expression, or in the right side of an earlier such match.
+
+        With `uphill`, those of uphill rules come too. Subterms in `seen` are passed over, and the others are added.
         """
-        lowering = self._lowering
-        places: list[tuple[Term, Rewriter]]
-        if isinstance(source, Declined):
-            places = [(lowering.finish(source.after), lowering.finish)]
-        else:
-            normal = lowering.normal_form(source)
-            places = [(normal, lowering.normalise), (lowering.finish(normal), lowering.finish)]
-        for place in places:
-            term, rewriter = place
-            if not term.args or place in seen:
-                continue
-            seen.add(place)
-            places += [(child, rewriter) for child in (children_of(term) if uphill else term.args)]
-            matches = list(rewriter.declined.get(term, ()))
-            if uphill and term not in seen:
-                seen.add(term)
-                matches += lowering.normalise.matches(term, self._workspace.library.uphill)
-            yield from (Declined(term, match, rewriter is not lowering.finish) for match in matches)
+        return alternatives.declined(self._lowering, source, seen, uphill)
 
     def subject(self, declined: Declined) -> Expr:
         """Return the term in which a match was found, as it stood."""
         return self._lowering.spell(declined.term)
 
     def alternative(self, declined: Declined, uphill: bool) -> Alternative:
-        """Return both sides of a match, finished.
+        """Return both sides of a declined match, finished."""
+        return alternatives.alternative(self._lowering, declined, uphill)
 
-        Normalising the right side would undo many an uphill rule, so with `uphill` only its children are normalised.
-        """
-        lowering, match = self._lowering, declined.match
-        if uphill and declined.is_normal:
-            declined = declined._replace(descent=lowering.normalise.below(match.after))
-        before, after = (lowering.spell(lowering.finish(side)) for side in (declined.term, declined.after))
-        return Alternative(match.rule, before, after, tuple(map(lowering.spell, match.bindings)), declined)
+    def matches(self, rule: CompiledRule, expr: Expr) -> Iterator[dict[Expr, Expr]]:
+        """Yield the bindings with which a rule's left side matches an expression in any order and grouping."""
+        lowering, index = self._lowering, Index([rule])
+        for subject in filter(index.candidates, lowering.subjects(lowering.read(expr))):
+            for r in rule.matcher.search(lowering.algebra, subject, lowering.facts.samples.of):
+                yield dict(zip(rule.variables, map(lowering.spell, rule.bindings(r)), strict=True))
 
-    def unproved(self, rule: CompiledRule, bindings: Mapping[Expr, Expr], matched: Expr = TRUE) -> Iterator[Expr]:
-        """Yield the clauses of a rule's guard that are not proved, numeric ones first.
+    # Verdicts and bounds.
 
-        A variable that the guard does not use needs no binding. `matched` tells the sort of a call that the rule leaves
-        open.
-        """
-        lowering = self._lowering
-        # The facts were normalised, so the terms that they are asked about must be too.
-        read = lowering.normal_form if self.normalises else lowering.convert
-        terms = [read(bindings[variable]) if variable in bindings else None for variable in rule.variables]
-        registers = [lowering.algebra, lowering.convert(matched), None, *terms]
-        judge = lowering.normalise if self.normalises else lowering.finish
-        return (clause for clause, check in rule.checks if not check(judge, registers))
+    @property
+    def context(self) -> Context:
+        """What is known everywhere in the query."""
+        return self._contexts.of(self._lowering.facts)
+
+    @property
+    def nonzero_divisors(self) -> list[Expr]:
+        """The divisors that the input always evaluates, which are therefore taken not to be 0."""
+        return [division.args[1] for division in always_evaluated_divisions(self.input)]
+
+    def is_contingent(self) -> bool:
+        """Whether the input, a claim, is true at one sample and false at another."""
+        sampled = self._lowering.facts.samples.of(self._lowering.convert(self.input))
+        return any(sampled) and not all(sampled)
 
     def proves(self, claim: Expr) -> bool:
-        """Whether a claim is shown true at every point that meets the assumptions."""
+        """Whether a claim is shown true at every point that meets the assumptions, with the work that a guard gets."""
         lowering = self._lowering
         if self.normalises:
             return lowering.normal_form(claim) is lowering.algebra.true
         return lowering.facts.holds(lowering.convert(claim))
+
+    def unproved(self, rule: CompiledRule, bindings: Mapping[Expr, Expr], matched: Expr = TRUE) -> Iterator[Expr]:
+        """Yield the clauses of a rule's guard that are not proved under the query's own assumptions."""
+        return self.context.unproved(rule, bindings, matched)
+
+    def bounds(self) -> Value:
+        """Return the tightest interval and congruence that are proved of the input, an integer."""
+        return self._lowering.facts.tightest_value(self._lowering.normal_form(self.input))
+
+    def replaceable_variables(self) -> Iterator[Expr]:
+        """Yield the variables that the assumptions fix to one value or equate with something."""
+        facts, equated = self._lowering.facts, 0
+        for zero in facts.equations:
+            equated |= zero.leaves
+        leaves = list(facts.algebra.leaf_terms)
+        return (leaf.value for leaf in leaves if leaf.leaves & equated or facts.constant(leaf) is not None)
 
     def is_defined(self, node: Expr) -> bool:
         """Whether the node itself, whatever its arguments do, is known never to divide by zero."""
@@ -155,3 +142,46 @@ class Core:
     def hazard(self, old: Expr, new: Expr, one_step: bool = True) -> Hazard | None:
         """Return what stands against writing `new` for the equal `old`, if anything does."""
         return self._lowering.hazard(old, new, one_step)
+
+    # The work, and its record.
+
+    @property
+    def limits(self) -> Limits:
+        """The work that is still allowed."""
+        return self._workspace.limits
+
+    def renew_limits(self, options: Options) -> Limits:
+        """Start the allowance and its clock anew, for further work under the same assumptions."""
+        limits = self._workspace.limits = Limits(options)
+        limits.size += self._lowering.algebra.size
+        return limits
+
+    @property
+    def has_pruned(self) -> bool:
+        """Whether lowering has dropped a match for its cost alone."""
+        return self._workspace.has_pruned
+
+    @property
+    def has_matched_users_rule(self) -> bool:
+        """Whether lowering has found a match, with its guard proved, of a rule that is not a shipped one."""
+        return self._workspace.has_matched_users_rule
+
+    def has_ties(self) -> bool:
+        """Whether a rule came close to helping somewhere in the lowered input, so that saturation may gain."""
+        return self._lowering.has_ties(self._lowering.normal_form(self.input))
+
+    @property
+    def log(self) -> Log | None:
+        """The log to which saturation adds what it tries. Only a traced run keeps one."""
+        return self._workspace.log
+
+    @cached_property
+    def derivation(self) -> Derivation:
+        """The steps that lowering has taken, and those that it takes later."""
+        return Derivation(self._lowering, self._contexts)
+
+    def close_log(self) -> Attempts:
+        """End the log of a traced run, since looking into a run is no part of it, and return all that was tried."""
+        log, self._workspace.log = self._workspace.log, None
+        assert log is not None
+        return Attempts(self._lowering, self._contexts, log)

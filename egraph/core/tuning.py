@@ -33,6 +33,7 @@ MAX_EXPLORED_COST = 20  # saturating larger results with the shipped rules gaine
 
 MAX_HEIGHT = 48  # terms are walked by recursion, so a taller input is cut into layers
 MAX_GROWN_HEIGHT = MAX_HEIGHT + 12  # rules may make a term somewhat taller on the way to a smaller one
+MAX_READ_HEIGHT = 3 * MAX_HEIGHT  # of a term that is only asked about, which takes less of the stack
 MAX_NESTING = 2 * MAX_HEIGHT  # rewrites within rewrites, which must fit Python's stack
 MAX_REREAD_COST = 200  # a shared subtree this small is read again at each use, which keeps a long sum in one piece
 MAX_EXPANSION = 64  # summands of a product of sums; multiplying out more grows exponentially, and seldom cancels
@@ -94,3 +95,8 @@ MAX_NEIGHBOURS = 12  # operands of `and` or `or` that are assumed while rewritin
 SMALL_JUNCTION = 48  # in a dearer `and` or `or`, a comparison is only tested for following from the others
 MAX_VISITS = 200_000  # subterms, on each path to them, in which divisors are looked for
 MAX_CALLS = 2_000  # that are followed in that search, since a function may be given itself
+
+# Derivations.
+
+MAX_CHAIN_WORK = 1_000_000  # nodes rebuilt or looked at for one chain, past which it is too long to read anyway
+EDIT_WORK = 40  # what an edit counts for beside its path, since its step is printed and checked later

@@ -1,4 +1,9 @@
-"""Why a rule did not fire."""
+"""Why a rule did not fire.
+
+The run's own records come first: the matches that lowering and saturation looked at. If none fired, the matches that
+the run never tried are looked for, and if there are none, the subterm that comes nearest to the pattern. A remedy is
+never guessed: each change of options that might help is run, and the first that gets the rule further is reported.
+"""
 
 from __future__ import annotations
 
@@ -39,9 +44,7 @@ class _Case:
         self._recording = recording
         self._events = Events(recording)
         self._untried = Untried(recording)
-        self._directions = [
-            compiled for compiled in recording.lowering.workspace.library.rules if compiled.name == rule.name
-        ]
+        self._directions = [compiled for compiled in recording.core.rules if compiled.name == rule.name]
         self.rivals = self._untried.rivals
 
     def findings(self) -> tuple[Event, ...]:
@@ -61,7 +64,7 @@ class _Case:
 
     def _in_lowering(self) -> Iterator[Event]:
         recording, tracer = self._recording, Tracer(self._recording, self._rule.name)
-        lowered, start = recording.lowered, recording.lowering.input
+        lowered, start = recording.lowered, recording.core.input
         for event in tracer.local_steps():
             if event.rule != self._rule.name:
                 continue
@@ -69,7 +72,7 @@ class _Case:
                 shown = self._events.restore(lowered)
                 reason = f"lowering ended at `{shown!r}`, which costs {lowered.cost}, against {start.cost} as given"
                 event = replace(event, outcome=Outcome.COST, reason=reason)
-            elif recording.best is start and (hazard := recording.lowering.hazard(start, lowered, one_step=False)):
+            elif recording.best is start and (hazard := recording.core.hazard(start, lowered, one_step=False)):
                 event = replace(event, outcome=Outcome.UNSAFE, reason=f"lowering's result was not taken: {hazard}")
             yield event
         yield from tracer.left_in_lowering()
@@ -105,13 +108,13 @@ class _Case:
         return False
 
     def _never_tried(self, found: Sequence[Event]) -> Iterator[Event]:
-        lowering, untried = self._recording.lowering, self._untried
-        known = {lowering.convert(event.before) for event in found if event.before is not None}
+        core, untried = self._recording.core, self._untried
+        known = {core.ring_form(event.before) for event in found if event.before is not None}
         more: list[Event] = []
         for rule in self._directions:
             for search in (untried.in_normal_forms, untried.as_written, untried.in_last_graph):
-                fresh = [e for e in search(rule) if e.before is not None and lowering.convert(e.before) not in known]
-                known.update(lowering.convert(event.before) for event in fresh if event.before is not None)
+                fresh = [e for e in search(rule) if e.before is not None and core.ring_form(e.before) not in known]
+                known.update(core.ring_form(event.before) for event in fresh if event.before is not None)
                 more += fresh
         redundant = list(islice(self._redundant(), 1))
         if redundant:  # saturation did try them
@@ -124,11 +127,11 @@ class _Case:
         for application in self._recording.log.applications:
             if application.rule in self._directions and application.outcome is Outcome.PREEMPTED:
                 reason = "other steps had already shown it equal to the rule's other side"
-                yield replace(self._events.applied(application), reason=reason)
+                yield replace(self._events.tried(application), reason=reason)
 
     def _nearest_misses(self) -> list[Event]:
-        recording, lowering = self._recording, self._recording.lowering
-        forms = [lowering.input, recording.best, *map(lowering.spell, islice(recording.terms, _MAX_CANDIDATES))]
+        recording, core = self._recording, self._recording.core
+        forms = [core.input, recording.best, *islice(recording.attempts.subterms, _MAX_CANDIDATES)]
         forms += [] if recording.search is None else recording.search.graph.terms[:_MAX_CANDIDATES]
         candidates = list(islice(postorder(*forms), _MAX_CANDIDATES))
         return [self._nearest_miss(rule, candidates) for rule in self._directions]

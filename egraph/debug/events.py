@@ -4,28 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
+from functools import cached_property
 from typing import Any
 
-from quotient.core import Application, CompiledRule, Hazard, clauses_of, is_numeric
-from quotient.core.facts.prover import Facts
-from quotient.core.matching.templates import Registers
-from quotient.core.rewriting.log import Context
-from quotient.core.rewriting.steps import Match
-from quotient.core.terms.conversion import Conversion
-from quotient.core.terms.term import Term
+from quotient.core import Application, CompiledRule, Context, Edit, Hazard, Use
 from quotient.debug.model import Event, Need
 from quotient.debug.recording import Recording
-from quotient.debug.way import Move
 from quotient.ir import ops
 from quotient.ir.errors import ContradictionError, LimitError
 from quotient.ir.expr import HAS_ANY, UNIQUE, Expr
 from quotient.ir.scope import free_variables
 from quotient.proof.wording import told_value
 from quotient.query.report import Outcome
-from quotient.saturation.instances import instance
+from quotient.rules.patterns import clauses_of, instance, is_numeric
 
-_MAX_GROUPINGS = 40  # of one term for one pattern, among which the most hopeful is picked
 _MAX_SIDE = 20  # the cost of a compared term whose bounds are worth telling
 _MAX_KNOWN = 8
 ANY_IS_UNKNOWN = "each `?` is a dimension unknown until run time, and no two are known to be equal"
@@ -33,12 +25,17 @@ IMPURE_IS_UNIQUE = "an impure term may give another value each time, and no two 
 
 
 class Events:
+    """Tells the records of one run in the user's own objects and names."""
+
     def __init__(self, recording: Recording) -> None:
         self._recording = recording
-        self._lowering = lowering = recording.lowering
-        self._convert = Conversion(lowering.algebra)  # which, unlike the lowering's, rewrites nothing
-        self._assumed: list[tuple[Expr, set[Expr]]] | None = None
-        self.restore = lowering.restore
+        self._core = recording.core
+        self.restore = recording.core.restore
+
+    @cached_property
+    def _assumed(self) -> list[tuple[Expr, set[Expr]]]:
+        parts = [part for assumption in self._recording.query.assumptions for part in clauses_of(assumption)]
+        return [(part, set(free_variables(part))) for part in parts if not _is_a_bound(part)]
 
     def event(
         self,
@@ -55,94 +52,65 @@ class Events:
         shown = None if after is None else restore(after)
         return Event(rule.name, outcome, iteration, restore(before), shown, named, rule.rewrite.backward, **more)
 
-    def matched(self, term: Term, match: Match, outcome: Outcome, iteration: int = 0, **more: Any) -> Event:
-        spell = self._lowering.spell
-        bindings = map(spell, match.bindings)
-        return self.event(match.rule, outcome, spell(term), spell(match.after), bindings, iteration, **more)
+    def fired(self, edit: Edit, iteration: int = 0) -> Event:
+        """Return the event of a step that was taken."""
+        reason, conditions = edit.reason, self._conditions(edit.branch)
+        if isinstance(reason, Use):
+            bindings = [reason.bindings[variable] for variable in reason.rule.variables]
+            return self.event(
+                reason.rule, Outcome.FIRED, edit.old, edit.new, bindings, iteration, conditions=conditions
+            )
+        before, after = self.restore(edit.old), self.restore(edit.new)
+        return Event(reason.value, Outcome.FIRED, iteration, before, after, conditions=conditions)
 
-    def moved(self, move: Move, iteration: int = 0) -> Event:
-        """A step that has a name."""
-        assert move.name is not None
-        conditions = self.branch(move.context.facts)
-        if isinstance(move.step, Match):
-            return self.matched(move.term, move.step, Outcome.FIRED, iteration, conditions=conditions)
-        before, after = (self.restore(self._lowering.spell(term)) for term in (move.term, move.step.after))
-        return Event(move.name, Outcome.FIRED, iteration, before, after, conditions=conditions)
-
-    def branch(self, facts: Facts) -> tuple[Expr, ...]:
-        return tuple(map(self.restore, self._recording.conditions(facts) or ()))
-
-    def applied(self, application: Application) -> Event:
+    def tried(self, application: Application, branch: Context | None = None, cost: int | None = None) -> Event:
+        """Return the event of a match, with the reason why it did not fire. The arguments are those of an `Attempt`."""
         rule, before, bindings, outcome, after, cause, iteration = application
-        if cause is not None:
-            return self.refused(rule, before, bindings, cause, iteration)
-        reason = dearer(before.cost, after.cost) if outcome is Outcome.COST and after is not None else ""
-        return self.event(rule, outcome, before, after, bindings, iteration, reason=reason)
-
-    def refused(
-        self, rule: CompiledRule, before: Expr, bindings: Sequence[Expr], cause: Expr | Hazard, iteration: int
-    ) -> Event:
-        """A match on an expression, judged as saturation judges it."""
-        lowering, normalises = self._lowering, self._recording.options.builtin
-        terms = list(map(lowering.normal_form if normalises else lowering.convert, bindings))
-        context = lowering.normalise if normalises else lowering.finish
-        return self._blocked(context, rule, before, bindings, terms, cause, iteration)
-
-    def blocked(
-        self, context: Context, rule: CompiledRule, term: Term, bindings: Sequence[Term], cause: Expr | Hazard
-    ) -> Event:
-        spell = self._lowering.spell
-        return self._blocked(context, rule, spell(term), list(map(spell, bindings)), bindings, cause, 0)
-
-    def _blocked(
-        self,
-        context: Context,
-        rule: CompiledRule,
-        before: Expr,
-        bindings: Sequence[Expr],
-        terms: Sequence[Term],
-        cause: Expr | Hazard,
-        iteration: int,
-    ) -> Event:
-        more: dict[str, Any] = {"conditions": self.branch(context.facts)}
+        reason, needs = "", tuple[Need, ...]()
         if isinstance(cause, Hazard):
-            return self.event(rule, Outcome.UNSAFE, before, None, bindings, iteration, reason=cause.value, **more)
-        registers = [self._lowering.algebra, self._lowering.convert(before), None, *terms]
-        failed = [cause]
-        if not is_numeric(cause):  # the engine stops at the first clause that fails, and an assumption must mend all
-            with suppress(ContradictionError, LimitError):
-                failed = [clause for clause, check in rule.checks if clause is cause or not check(context, registers)]
-        named = dict(zip(rule.variables, bindings, strict=True))
-        needs = tuple(self._need(context, rule, clause, named, registers) for clause in failed)
-        unique = [need.claim for need in needs if need.clause.op is ops.KNOWN]
-        if unique:
-            reason = f"needs {unique[0]!r}, but {why_unique(unique[0])}"
-            return self.event(rule, Outcome.UNSAFE, before, None, bindings, iteration, reason=reason, **more)
-        return self.event(
-            rule, Outcome.GUARD, before, None, bindings, iteration, reason=_told(needs), needs=needs, **more
-        )
+            outcome, reason, after = Outcome.UNSAFE, cause.value, None
+        elif cause is not None:
+            needs = self._needs(application, cause, branch or self._core.context)
+            outcome, reason = Outcome.GUARD, _told(needs)
+            if unique := [need.claim for need in needs if need.clause.op is ops.KNOWN]:
+                outcome, reason, needs = Outcome.UNSAFE, f"needs {unique[0]!r}, but {why_unique(unique[0])}", ()
+        elif outcome is Outcome.COST and after is not None:
+            reason = _dearer(before.cost, cost or after.cost)
+            reason = reason if cost in (None, after.cost) else f"with its parts simplified, {reason}"
+        more = {"reason": reason, "needs": needs, "conditions": self._conditions(branch)}
+        return self.event(rule, outcome, before, after, bindings, iteration, **more)
 
-    def _need(
-        self, context: Context, rule: CompiledRule, clause: Expr, bindings: dict[Expr, Expr], registers: Registers
-    ) -> Need:
-        claim = instance(clause, bindings)
+    def _conditions(self, branch: Context | None) -> tuple[Expr, ...]:
+        return () if branch is None else tuple(map(self.restore, branch.conditions))
+
+    def _needs(self, application: Application, cause: Expr, context: Context) -> tuple[Need, ...]:
+        """The engine stops at the first clause that fails, but an assumption must mend them all."""
+        rule, failed = application.rule, {cause}
+        bindings = dict(zip(rule.variables, application.bindings, strict=True))
+        if not is_numeric(cause):
+            with suppress(ContradictionError, LimitError):
+                failed.update(context.unproved(rule, bindings, application.before))
+        clauses = sorted(filter(failed.__contains__, rule.clauses), key=lambda clause: not is_numeric(clause))
+        return tuple(self._need(clause, bindings, context) for clause in clauses)
+
+    def _need(self, clause: Expr, bindings: dict[Expr, Expr], context: Context) -> Need:
+        given = claim = instance(clause, bindings)
         if is_numeric(clause):
             values = tuple(f"{variable} = {bindings[variable]!r}" for variable in free_variables(clause))
             return Need(clause, claim, values, open=False)
-        lowering, facts = self._lowering, context.facts
-        term = dict(rule.claims)[clause](registers)
-        is_local = claim.flags & UNIQUE or (lowering.scopes.free_in(claim) & lowering.scopes.binders)
+        scopes = self._core.scopes
+        is_local = claim.flags & UNIQUE or (scopes.free_in(claim) & scopes.binders)
         try:
-            simpler = lowering.spell(context(term))
+            simpler = claim if clause.op is ops.KNOWN else context.simplified(claim)
             if simpler.args and simpler.cost < claim.cost:
                 claim = simpler
-            known, sampled = tuple(self._known(claim, facts)), facts.samples.of(term)
-            is_open = not is_local and facts.assuming(term) is not None
+            known, sampled = tuple(self._known(claim, context)), context.sampled(given)
+            is_open = not is_local and context.assuming(given) is not None
         except (ContradictionError, LimitError):  # a branch that is never taken; a literal too long to hold
             return Need(clause, self.restore(claim), (), open=False)
         return Need(clause, self.restore(claim), known, is_open, sum(map(bool, sampled)) / max(1, len(sampled)))
 
-    def _known(self, claim: Expr, facts: Facts) -> Iterator[str]:
+    def _known(self, claim: Expr, context: Context) -> Iterator[str]:
         """The values of a claim's sides and variables, and the assumptions that say more than those."""
         variables = list(free_variables(claim))
         sides = claim.args if claim.op.precedence is ops.Precedence.COMPARISON else ()
@@ -150,26 +118,8 @@ class Events:
             sides = tuple(side.args[0] if side.op is ops.FLOORMOD else side for side in sides)
         for part in dict.fromkeys([*[side for side in sides if side.cost <= _MAX_SIDE], *variables]):
             if part.sort == ops.INT and part.op is not ops.CONST:
-                yield from told_value(self.restore(part), facts.value(self._convert(part)))
-        if self._assumed is None:
-            parts = [part for assumption in self._recording.query.assumptions for part in clauses_of(assumption)]
-            self._assumed = [(part, set(free_variables(part))) for part in parts if not _is_a_bound(part)]
+                yield from told_value(self.restore(part), context.value(part))
         yield from (repr(part) for part, own in self._assumed if not own.isdisjoint(variables))
-
-    def screened(
-        self, context: Context, rule: CompiledRule, subject: Term
-    ) -> Iterator[tuple[tuple[Term, ...], list[Expr]]]:
-        """A rule's matches in a term, whatever its guard says, each with the clauses that fail at a sample."""
-        sample = context.facts.samples.of
-        with suppress(ContradictionError, LimitError):  # a branch that is never taken; a literal too long to hold
-            for r in islice(rule.unscreened_matcher.search(self._lowering.algebra, subject, sample), _MAX_GROUPINGS):
-                failing = [c for c, check in rule.checks if is_numeric(c) and not check(context, r)]
-                yield rule.bindings(r), failing or [c for c, claim in rule.claims if not all(sample(claim(r)))]
-
-
-def failure_rank(failing: Sequence[Expr]) -> tuple[bool, int]:
-    """Orders the ways in which a guard can fail at one term."""
-    return is_numeric(failing[0]), len(failing)
 
 
 def _is_a_bound(fact: Expr) -> bool:
@@ -180,7 +130,7 @@ def why_unique(expr: Expr) -> str:
     return ANY_IS_UNKNOWN if expr.flags & HAS_ANY else IMPURE_IS_UNIQUE
 
 
-def dearer(before: int, after: int) -> str:
+def _dearer(before: int, after: int) -> str:
     return f"that costs {after}, " + ("the same as before" if after == before else f"against {before} before")
 
 

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from quotient.core import Builtin, Core
-from quotient.core.rewriting.steps import Descent, History, Inherited, Match
-from quotient.core.terms.term import Term
 from quotient.engine.entry import solve_query, whole
 from quotient.engine.run import Run, record_of
 from quotient.extraction import export
@@ -87,32 +84,20 @@ class _Recorder:
         self.frames: list[Frame] = []
         self._cost = run.cost
         self._kept = record_of(run)
-        self._lowering = self._kept.lowering
-        self._core = Core(self._lowering, self._kept.options.builtin)
+        self._core = self._kept.core
         self._graph = Graph()
         self._index = _Index(self._graph)
-        self._extracted = self._lowering.input
+        self._extracted = self._core.input
         self.root = self._graph.add(self._extracted)
         self._add_frame("Input", [])
 
     def add_lowering(self) -> None:
         """Without a search: each subterm of the input with its normal form, and that with its finished form."""
-        lowering = self._lowering
-        converted = lowering.convert.terms
-        forms = {part: (part, converted[part]) for part in postorder(lowering.input) if part in converted}
-        for title, rewriter in (("Normal form", lowering.normalise), ("Finished form", lowering.finish)):
-            found = []
-            listed = {(rewriter, term) for _, term in forms.values()}
-            for part, (before, term) in forms.items():
-                result = rewriter.results.get(term, term)
-                after = lowering.spell(result)
-                if after is not before and lowering.hazard(part, after, one_step=False) is None:
-                    found.append((before, after, _reasons([(rewriter, term)], listed)))
-                    before = after
-                forms[part] = before, result
+        passes = zip(("Normal form", "Finished form"), self._core.derivation.by_subterm(), strict=True)
+        for title, (found, result) in passes:
             if found:
                 _unite(self._graph, [(before, after) for before, after, _ in found])
-                self._extracted = min(forms[lowering.input][0], self._extracted, key=lambda term: term.cost)
+                self._extracted = min(result, self._extracted, key=lambda term: term.cost)
                 self._add_frame(title, found)
 
     def add_rewriting(self) -> None:
@@ -137,7 +122,7 @@ class _Recorder:
 
     def add_result(self) -> None:
         """The result is not the cheapest tree if that is unsafe, or under another cost model."""
-        best, source = self._kept.best, self._lowering.input
+        best, source = self._kept.best, self._core.input
         if best is self._extracted and self._cost == self._extracted.cost:
             return
         self._extracted = best
@@ -152,16 +137,14 @@ class _Recorder:
         return [NodeLabel(node["op"], term.sort, children) for node, term, children in rows]
 
     def _reasons(self, merge: Merge) -> tuple[str, ...]:
-        lowering = self._lowering
-        if not isinstance(merge.reason, Lowered):
-            return (str(merge.reason) if merge.rule is None else merge.rule.name,)
-        term = lowering.convert(merge.before)
-        return _reasons([(lowering.normalise, term), (lowering.finish, lowering.normalise.results.get(term, term))])
+        if isinstance(merge.reason, Lowered):
+            return self._core.derivation.reasons(merge.before)
+        return (str(merge.reason) if merge.rule is None else merge.rule.name,)
 
     def _add_frame(
         self,
         title: str,
-        found: list[tuple[Expr, Expr, tuple[str, ...]]],
+        found: Sequence[tuple[Expr, Expr, tuple[str, ...]]],
         iteration: Iteration | None = None,
         cost: float | None = None,
     ) -> None:
@@ -177,7 +160,7 @@ class _Recorder:
                 index.classes,
                 tuple(index.nodes.values()),
                 {own: written[term] for own, term in simplest.items()},
-                self._lowering.restore(extracted),
+                self._core.restore(extracted),
                 extracted.cost if cost is None else cost,
                 frozenset(index.nodes_of(extracted)),
                 tuple([Equality(written[a], written[b], why, index.owner(a, b)) for a, b, why in news]),
@@ -247,27 +230,3 @@ def _unite(graph: Graph, pairs: list[tuple[Expr, Expr]]) -> None:
         for number, (term, children) in enumerate(zip(graph.terms, graph.children, strict=True)):
             changed |= merge(firsts.setdefault(_key(term, map(find, children)), number), number)
     graph.classes = [find(number) for number in range(len(classes))]
-
-
-def _reasons(starts: list[tuple[History, Term]], listed: Container[tuple[History, Term]] = ()) -> tuple[str, ...]:
-    """What lowering applied to some terms, in order, but for their `listed` parts, which have entries of their own."""
-    names: dict[str, None] = {}
-    seen: set[tuple[History, Term]] = set()
-    stack = starts[::-1]
-    otherwise = str(Builtin.NORMALISE)
-    while stack:
-        context, term = place = stack.pop()
-        if place in seen or (step := context.steps.get(term)) is None:
-            continue
-        seen.add(place)
-        stack.append((context, step.after))
-        if isinstance(step, Descent):
-            parts = [(inner, old) for old, new, inner in reversed(step.changes) if old is not new]
-            if any(part in listed for part in parts):
-                otherwise = "congruence"
-            stack += [part for part in parts if part not in listed]
-        elif isinstance(step, Inherited):
-            stack.append((step.context, term))
-        else:
-            names[step.rule.name if isinstance(step, Match) else str(step.reason)] = None
-    return tuple(names) or (otherwise,)

@@ -1,4 +1,9 @@
-"""From a query to its run: lower it, saturate if that may gain, and pick the cheapest safe term."""
+"""From a query to its run: lower it, saturate if that may gain, and pick the cheapest safe term.
+
+Start here to follow a query. `_Job` opens a `Core` on it and has the input lowered, where most queries end. If a rule
+tied in cost, or the rules, costs or effort call for it, a `Search` saturates an e-graph that starts with both the
+input and its lowered form. `Selection` keeps the cheapest term so far that is safe to put in the input's place.
+"""
 
 from __future__ import annotations
 
@@ -9,11 +14,7 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, TypeVar
 
-from quotient.core import CompiledRule, Core
-from quotient.core.limits import Limits
-from quotient.core.matching.library import library_for
-from quotient.core.rewriting.lowering import Lowering
-from quotient.core.tuning import CLAIM_STEPS, RESULT_STEPS
+from quotient.core import CompiledRule, Core, Limits, compiled_rules
 from quotient.engine.run import Run
 from quotient.extraction.terms import Selection, require_solver
 from quotient.ir import deadline, ops
@@ -76,17 +77,17 @@ def _without_users_rules(query: Query, options: Options) -> _Job | None:
     if not rules or has_match(query.expr) or any(map(has_match, query.assumptions)):
         return None
     job = _Job(query, replace(options, user_rules=False))
-    return None if job.lowering.workspace.has_matched_users_rule or has_match(job.lowered) else job
+    return None if job.core.has_matched_users_rule or has_match(job.lowered) else job
 
 
 @lru_cache(maxsize=32)
 def _users_rules(rules: RuleSet) -> dict[ops.Op, list[CompiledRule]]:
     """Return the rules that are not shipped, by the operator at the top of their left sides."""
-    compiled_rules: dict[ops.Op, list[CompiledRule]] = {}
-    for rule in library_for(rules).rules:
+    by_operator: dict[ops.Op, list[CompiledRule]] = {}
+    for rule in compiled_rules(rules):
         if not rule.is_shipped:
-            compiled_rules.setdefault(rule.rewrite.lhs.op, []).append(rule)
-    return compiled_rules
+            by_operator.setdefault(rule.rewrite.lhs.op, []).append(rule)
+    return by_operator
 
 
 def _is_audited(options: Options) -> bool:
@@ -130,22 +131,17 @@ class _Job:
             self._stop = Stop.TIME_LIMIT
 
     def _read(self, query: Query) -> None:
-        options = self._options
-        self.lowering = Lowering(query, library_for(options.rules), self._limits, not options.explores, options.traced)
-        self.lowered = self.lowering.input
-        self._core = Core(self.lowering, options.builtin)
-        self._selection = Selection(self._core, options, self.lowering.input)
+        self.core = Core(query, self._options, self._limits, lazily=not self._options.explores)
+        self.lowered = self.core.input
+        self._selection = Selection(self.core, self._options, self.core.input)
 
     def _lower(self) -> Stop | None:
         """Return the reason to stop here, if there is one."""
-        lowering, options = self.lowering, self._options
-        if self._query.proving and not options.explores and lowering.is_contingent():
+        core, options = self.core, self._options
+        if self._query.proving and not options.explores and core.is_contingent():
             return Stop.SETTLED
-        normal = lowering.normal_form(lowering.input)
-        if options.effort != "fast":
-            normal = lowering.decide_whole(normal, CLAIM_STEPS if self._query.proving else RESULT_STEPS)
-        self.lowered = lowering.spell(lowering.finish(normal))
-        self._greedy.append(Merge(lowering.input, self.lowered, Lowered()))
+        self.lowered = core.lower_input(self._query.proving)
+        self._greedy.append(Merge(core.input, self.lowered, Lowered()))
         taken = self._selection.offer(self.lowered)
         reached = self._limits.reached
         if reached is Stop.TIME_LIMIT or (reached is not None and options.effort != "max"):
@@ -154,14 +150,14 @@ class _Job:
             return Stop.LOWERED
         if self._selection.best.op is ops.CONST and options.prices is None:  # nothing is cheaper, shared or not
             return Stop.SETTLED
-        self._is_worth_a_search = reached is None and (not taken or options.explores or lowering.has_ties(normal))
+        self._is_worth_a_search = reached is None and (not taken or options.explores or core.has_ties())
         return None if self._is_worth_a_search or options.effort == "max" else Stop.SETTLED
 
     def _rewrite_as_written(self) -> Stop | None:
         """Run fast effort without the built-in normal form."""
         if self._options.effort != "fast":
             return None
-        greedy = Greedy(self._core, self.lowering.input)
+        greedy = Greedy(self.core, self.core.input)
         self._greedy = greedy.merges
         self._selection.offer(greedy.result)
         return self._limits.reached or Stop.LOWERED
@@ -172,23 +168,23 @@ class _Job:
         if _is_audited(options):
             from quotient.proof.blame import Audit  # so that other runs do not load it
 
-            self._audit = Audit(self._query, options, self.lowering)
+            self._audit = Audit(self._query, options, self.core)
             self._audit.lowered(self._greedy)
         report = Report(self._query.expr.cost, self._selection.best.cost, stop or Stop.LOWERED)
         if stop is None:
-            with closing(search := Search(self._core, options)):
+            with closing(search := Search(self.core, options)):
                 self._saturate(search)
             report.stop, report.iterations = search.stop, search.iterations
         else:
             self._selection.optimal = stop in (Stop.SETTLED, Stop.LOWERED) and (options.cost == "tree" or options.exact)
             if self._audit is not None and options.builtin:
-                self._audit.as_written(self.lowering.input)
+                self._audit.as_written(self.core.input)
         return Run(self._query, given, self._selection, search, report, run_query, self._greedy)
 
     def _saturate(self, search: Search) -> None:
         """Max effort first does all that the default does, so that its result is never dearer."""
         try:
-            search.add_lowered(self.lowering.input)
+            search.add_lowered(self.core.input)
             if self._is_worth_a_search:
                 self._search(search)
             if self._options.effort == "max" and search.stop not in (Stop.TIME_LIMIT, Stop.GOAL):
@@ -198,12 +194,12 @@ class _Job:
             search.abandon()
             if search.roots:
                 self._selection.offer(search.best_so_far)
-            vars(interrupt).update(best=self.lowering.restore(self._selection.best), cost=self._selection.cost)
+            vars(interrupt).update(best=self.core.restore(self._selection.best), cost=self._selection.cost)
             raise
 
     def _search(self, search: Search) -> None:
         goal, audit = self._query.goal, self._audit
-        reached = None if goal is None else lambda: search.are_equal(self.lowering.input, goal)
+        reached = None if goal is None else lambda: search.are_equal(self.core.input, goal)
         search.run(reached, watch=None if audit is None else audit.watch)
         best = search.finish()
         if audit is not None and search.is_open:

@@ -36,7 +36,7 @@ class Answer:
         if run.verdict is None and (kept := record_of(run)).options.smt:
             from quotient.engine.smt import decide  # loads z3
 
-            with deadline.within(kept.lowering.workspace.limits.seconds_left):
+            with deadline.within(kept.core.limits.seconds_left):
                 verdict, counterexample = decide(kept.query)
             return cls(run.result, run.cost, verdict, str(run.stop), run.optimal, counterexample)
         return cls(run.result, run.cost, run.verdict, str(run.stop), run.optimal)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
-from quotient.core.rewriting.lowering import Lowering
+from quotient.core import Core
 from quotient.extraction import export
 from quotient.extraction.enodes import graph_of_equals
 from quotient.extraction.terms import Selection, require_solver
@@ -34,11 +34,11 @@ class Extraction(NamedTuple):
 
 
 class RunRecord(NamedTuple):
-    """What a run leaves for the tools that look into it. Expressions here have the lowering's identities."""
+    """What a run leaves for the tools that look into it. Expressions here have the core's identities."""
 
     query: Query
     options: Options
-    lowering: Lowering
+    core: Core
     greedy: Sequence[Merge]  # how the input was rewritten before any search
     search: Search | None
     best: Expr
@@ -46,7 +46,7 @@ class RunRecord(NamedTuple):
 
 def record_of(run: Run) -> RunRecord:
     """Not a member of `Run`, whose members are public for good."""
-    return RunRecord(run._query, run._options, run._lowering, run._greedy, run._search, run._best)
+    return RunRecord(run._query, run._options, run._core, run._greedy, run._search, run._best)
 
 
 class Run:
@@ -70,7 +70,6 @@ class Run:
         self._query = query
         self._options = options
         self._core = selection.core
-        self._lowering = selection.core.lowering
         self._search = search
         self._greedy = greedy
         self._best = selection.best
@@ -123,12 +122,12 @@ class Run:
         return own._replace(optimal=found.optimal) if own.cost < found.cost else found
 
     def _select(self, options: Options, search: Search | None) -> Extraction:
-        selection = Selection(self._core, options, self._lowering.input)
+        selection = Selection(self._core, options, self._core.input)
         selection.offer(self._best)
         if search is not None:
             with closing(search):
-                selection.search(search, search.cheapest(self._lowering.input), options.timeout)
-        return Extraction(self._lowering.restore(selection.best), selection.cost, selection.optimal)
+                selection.search(search, search.cheapest(self._core.input), options.timeout)
+        return Extraction(self._core.restore(selection.best), selection.cost, selection.optimal)
 
     def explain(self, other: ExprLike | None = None) -> Explanation:
         """A chain of single steps from the input to the result, or to `other`.
@@ -139,7 +138,7 @@ class Run:
         from quotient.proof.explainer import Explainer
         from quotient.proof.reading import read_pair
 
-        explainer, start = Explainer(self._query, self._options, self._lowering), self._lowering.input
+        explainer, start = Explainer(self._query, self._options, self._core), self._core.input
         merges = list(self._greedy)
         is_lowered = self._best is start or any(merge.after is self._best for merge in merges[:1])
         if self._search is not None and not (is_lowered and other is None):
@@ -153,7 +152,7 @@ class Run:
 
     def serialize(self) -> dict[str, Any]:
         """The e-graph in the egraph-serialize format, for `json.dump`. Without a search: the input and the result."""
-        graph = graph_of_equals(self._lowering.input, self._best) if self._search is None else self._search.graph()
+        graph = graph_of_equals(self._core.input, self._best) if self._search is None else self._search.graph()
         return export.serialize(graph, self._core, self._options)
 
     def to_networkx(self) -> nx.DiGraph[str]:

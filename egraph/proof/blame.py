@@ -7,57 +7,59 @@ is replayed, and the steps between two such terms are evaluated.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from itertools import islice
 from math import inf
+from typing import Any
 
-from quotient.core import Alternative, Builtin
-from quotient.core.facts import values
-from quotient.core.facts.prover import Facts
-from quotient.core.facts.values import ANYTHING, EMPTY, Value
-from quotient.core.limits import Limits
-from quotient.core.matching.library import library_for
-from quotient.core.rewriting.lowering import Lowering
-from quotient.core.rewriting.steps import Change, Descent, History, Inherited, Match, Plain
-from quotient.core.terms.conversion import Conversion
+from quotient.core import (
+    ANYTHING,
+    EMPTY,
+    Alternative,
+    Builtin,
+    CompiledRule,
+    Context,
+    Core,
+    Edit,
+    Use,
+    Value,
+    meet,
+)
 from quotient.ir import ops
-from quotient.ir.errors import ContradictionError, LimitError, UndefinedError, UnsoundRuleError
+from quotient.ir.errors import ContradictionError, UndefinedError, UnsoundRuleError
 from quotient.ir.expr import HAS_BINDER, UNIQUE, Expr, const, postorder
 from quotient.proof.credit import UsersRules
-from quotient.proof.edits import Edit, Use
 from quotient.proof.explainer import Explainer
 from quotient.proof.points import Points
 from quotient.query.model import Query
 from quotient.query.options import Options
 from quotient.rules.loader import shipped_rules
 from quotient.rules.model import RuleSet
+from quotient.rules.patterns import instance
 from quotient.saturation.graph import Graph
-from quotient.saturation.instances import instance
-from quotient.saturation.merges import Instance, Lowered, Merge
+from quotient.saturation.merges import Lowered, Merge
 from quotient.saturation.search import Search
 
 
 class Audit:
     """Raises UnsoundRuleError when terms that can never be equal meet or, with `validate`, at any false step."""
 
-    def __init__(self, query: Query, options: Options, lowering: Lowering) -> None:
+    def __init__(self, query: Query, options: Options, core: Core) -> None:
         self._query = query
         self._options = options
-        self._lowering = lowering
-        self._users = UsersRules(lowering, options)
-        self._points = Points(lowering, query.assumptions)
-        self._convert = Conversion(lowering.algebra)  # which, unlike the lowering's, rewrites nothing
-        self._steps_seen: dict[History, int] = {lowering.normalise: 0, lowering.finish: 0}
+        self._core = core
+        self._users = UsersRules(core, options)
+        self._points = Points(core, query.assumptions)
+        self._seen: set[Any] = set()  # the steps of lowering that have been looked at
         self._values: dict[Expr, Value] = {}  # under the query's own facts
 
     def lowered(self, merges: Sequence[Merge]) -> None:
         """Look at what was done greedily."""
         self._inspect([*self._new_steps(), *self._edits(merges)])
         for merge in merges:
-            if self._never_equal(merge.before, merge.after, self._lowering.facts):
-                self._blame(merge.before, merge.after, [merge], self._lowering.facts)
+            if self._never_equal(merge.before, merge.after, self._core.context):
+                self._blame(merge.before, merge.after, [merge], self._core.context)
 
     def watch(self, search: Search) -> None:
         """Look at a small e-graph, ever less often. An unsound rule mostly shows in its first uses."""
@@ -67,27 +69,27 @@ class Audit:
     def searched(self, search: Search, best: Expr) -> None:
         """Look at a finished search, in which `best` is the first root's cheapest term."""
         self._inspect(list(self._new_steps()))
-        root, facts = search.roots[0], self._lowering.facts
-        is_wrong = best is not root and self._never_equal(root, best, facts)
+        root, context = search.roots[0], self._core.context
+        is_wrong = best is not root and self._never_equal(root, best, context)
         if self._options.validate or is_wrong or search.database.has_clash or self._has_a_conflict(search):
             self._investigate(search)
         if is_wrong:
-            self._blame(root, best, search.history().merges, facts)
+            self._blame(root, best, search.history().merges, context)
 
     def _has_a_conflict(self, search: Search) -> bool:
         return search.database.is_small and any(self._conflicts(search.graph()))
 
     def _investigate(self, search: Search) -> None:
-        merges, graph, facts = search.history().merges, search.graph(), self._lowering.facts
+        merges, graph, context = search.history().merges, search.graph(), self._core.context
         self._inspect([*self._new_steps(), *self._edits(merges)])
         for members in self._conflicts(graph):
             last = members[-1]
             members.sort(key=lambda term: term.cost)
-            first = next((term for term in members if self._never_equal(term, last, facts)), None)
+            first = next((term for term in members if self._never_equal(term, last, context)), None)
             if first is not None:
-                second = next(term for term in members if self._never_equal(first, term, facts))
+                second = next(term for term in members if self._never_equal(first, term, context))
                 older, newer = sorted((first, second), key=graph.numbers.__getitem__)
-                self._blame(older, newer, merges, facts)
+                self._blame(older, newer, merges, context)
 
     def _conflicts(self, graph: Graph) -> Iterator[list[Expr]]:
         """Yield the terms of each e-class up to the first that leaves them no value in common."""
@@ -98,8 +100,8 @@ class Audit:
             common = ANYTHING
             for count, term in enumerate(terms if len(terms) > 1 else (), 1):
                 if term not in self._values:
-                    self._values[term] = self._value(term, self._lowering.facts)
-                if (common := values.meet(common, self._values[term])) is EMPTY:
+                    self._values[term] = self._core.context.value(term)
+                if (common := meet(common, self._values[term])) is EMPTY:
                     yield terms[:count]
                     break
 
@@ -112,45 +114,25 @@ class Audit:
         return isinstance(edit.reason, Use) and edit.reason.rule in self._users.rules
 
     def _new_steps(self) -> Iterator[Edit]:
-        spell, seen = self._lowering.spell, self._steps_seen
-        contexts = list(seen)
-        for context in contexts:
-            steps = list(islice(context.steps.items(), seen[context], None))
-            seen[context] += len(steps)
-            for term, step in steps:
-                if isinstance(step, Match):
-                    yield from self._matched(step, context.facts)
-                elif isinstance(step, Plain):
-                    if self._options.validate:
-                        yield Edit((), spell(term), spell(step.after), step.reason, context.facts)
-                else:
-                    inner: Iterable[Inherited | Change] = step.changes if isinstance(step, Descent) else [step]
-                    for part in inner:
-                        if part.context not in seen:
-                            seen[part.context] = 0
-                            contexts.append(part.context)
+        for edit in self._core.derivation.every_step(self._seen, self._is_watched):
+            yield _as_written(edit.reason, edit.branch) if isinstance(edit.reason, Use) else edit
 
-    def _matched(self, match: Match, facts: Facts | None) -> Iterator[Edit]:
-        rule = match.rule
-        if self._options.validate or rule in self._users.rules:
-            bindings = dict(zip(rule.variables, map(self._lowering.spell, match.bindings), strict=True))
-            old, new = instance(rule.rewrite.lhs, bindings), instance(rule.rewrite.rhs, bindings)
-            yield Edit((), old, new, Use(rule, bindings), facts)
+    def _is_watched(self, reason: CompiledRule | Builtin) -> bool:
+        return self._options.validate or reason in self._users.rules
 
     def _edits(self, merges: Sequence[Merge]) -> Iterator[Edit]:
         for before, after, reason in merges:
             if isinstance(reason, Alternative):
-                yield from self._matched(reason.derivation.match, None)
-            elif isinstance(reason, Instance):
-                yield Edit((), before, after, Use(reason.rule, reason.bindings))
+                if self._is_watched(reason.rule):
+                    yield _as_written(Use(reason.rule, dict(zip(reason.rule.variables, reason.bindings, strict=True))))
             elif not isinstance(reason, Lowered):
                 yield Edit((), before, after, reason)
 
     def _inspect(self, edits: list[Edit]) -> None:
         for edit in filter(self._is_users, edits):
-            facts = edit.facts or self._lowering.facts
-            if self._never_equal(edit.old, edit.new, facts):
-                self._report(edit.old, edit.new, [edit], facts)
+            context = edit.branch or self._core.context
+            if self._never_equal(edit.old, edit.new, context):
+                self._report(edit.old, edit.new, [edit], context)
         if self._options.validate:
             self.validate(edits)
 
@@ -160,69 +142,66 @@ class Audit:
 
     def _first_false(self, edits: list[Edit]) -> str | None:
         """The user's rules first, since one of them can make a sound step go wrong, through its guard."""
-        restore = self._lowering.restore
+        restore = self._core.restore
         for edit in sorted(edits, key=lambda edit: not self._is_users(edit)):
             old, new = (edit.new, edit.old) if edit.backward else (edit.old, edit.new)
-            difference = self._points.difference(old, new, edit.facts)
+            difference = self._points.difference(old, new, edit.branch)
             if difference is not None:
                 return f"{_name(edit)} is unsound: it turns {restore(old)!r} into {restore(new)!r}, but {difference}"
         return None
 
-    def _value(self, expr: Expr, facts: Facts) -> Value:
-        try:
-            term = self._convert(expr)
-            if term.sort == ops.BOOL and (truth := facts.decided(term)) is not None:
-                return values.exactly(int(truth))
-            return facts.value(term) if term.sort == ops.INT else ANYTHING
-        except (ContradictionError, LimitError):  # a branch that is never taken, or a literal too long to hold
-            return ANYTHING
-
-    def _never_equal(self, a: Expr, b: Expr, facts: Facts) -> bool:
-        if values.meet(self._value(a, facts), self._value(b, facts)) is not EMPTY:
+    def _never_equal(self, a: Expr, b: Expr, context: Context) -> bool:
+        if meet(context.value(a), context.value(b)) is not EMPTY:
             return False
         # Where no point meets the facts, sound rules may make anything equal.
-        return bool(facts.samples.count) or (facts is self._lowering.facts and a.op is b.op is ops.CONST)
+        return context.has_samples or (context is self._core.context and a.op is b.op is ops.CONST)
 
-    def _blame(self, a: Expr, b: Expr, merges: Sequence[Merge], facts: Facts) -> None:
-        self._report(a, b, Explainer(self._query, self._options, self._lowering).between(a, b, merges) or [], facts)
+    def _blame(self, a: Expr, b: Expr, merges: Sequence[Merge], context: Context) -> None:
+        self._report(a, b, Explainer(self._query, self._options, self._core).between(a, b, merges) or [], context)
 
-    def _report(self, a: Expr, b: Expr, edits: list[Edit], facts: Facts) -> None:
-        verdict = self._first_false(list(filter(self._is_users, edits))) or self._suspects(edits, facts)
-        chain = Explainer(self._query, self._options, self._lowering).explanation(a, edits)
-        described = " and ".join(self._described(term, facts) for term in (a, b))
+    def _report(self, a: Expr, b: Expr, edits: list[Edit], context: Context) -> None:
+        verdict = self._first_false(list(filter(self._is_users, edits))) or self._suspects(edits, context)
+        chain = Explainer(self._query, self._options, self._core).explanation(a, edits)
+        described = " and ".join(self._described(term, context) for term in (a, b))
         lines = [f"the rules make {described} equal, which they never are:", *str(chain).splitlines(), verdict]
         raise UnsoundRuleError("\n".join(lines))
 
-    def _described(self, term: Expr, facts: Facts) -> str:
-        shown, value = repr(self._lowering.restore(term)), self._value(term, facts)
+    def _described(self, term: Expr, context: Context) -> str:
+        shown, value = repr(self._core.restore(term)), context.value(term)
         return shown if term.op is ops.CONST else f"{shown} ({_range(value, term.sort)})"
 
-    def _suspects(self, edits: list[Edit], facts: Facts) -> str:
+    def _suspects(self, edits: list[Edit], context: Context) -> str:
         """Where evaluation cannot tell, as between operators that have no definition."""
         own = list(filter(self._is_users, edits))
-        guilty = [edit for edit in own if self._never_equal(edit.old, edit.new, edit.facts or facts)][:1] or own
+        guilty = [edit for edit in own if self._never_equal(edit.old, edit.new, edit.branch or context)][:1] or own
         names = list(dict.fromkeys(map(_name, guilty)))
         if len(names) > 1:
             verdict = f"these cannot all be sound: {', '.join(names)}"
         else:
             verdict = f"{names[0] if names else 'a rule that proved one of these guards'} is unsound"
-        return verdict if facts.samples.count else f"{verdict}, unless the assumptions contradict each other"
+        return verdict if context.has_samples else f"{verdict}, unless the assumptions contradict each other"
 
 
 def blame_for_error(query: Query, options: Options) -> None:
     """The assumptions seemed contradictory, or a divisor zero. If that is the doing of a user's rule, say so."""
     try:
-        lowering = Lowering(query, library_for(_only_shipped(options.rules)), Limits(options))
+        core = Core(query, replace(options, rules=_only_shipped(options.rules)))
     except (ContradictionError, UndefinedError):
         return
-    audit = Audit(query, replace(options, validate=True), lowering)
-    audit.as_written(lowering.input, *[fact for fact in query.assumptions if not fact.flags & (UNIQUE | HAS_BINDER)])
+    audit = Audit(query, replace(options, validate=True), core)
+    audit.as_written(core.input, *[fact for fact in query.assumptions if not fact.flags & (UNIQUE | HAS_BINDER)])
 
 
 @lru_cache(maxsize=8)
 def _only_shipped(rules: RuleSet) -> RuleSet:
     shipped = set(shipped_rules())
     return replace(rules, rules=tuple(rule for rule in rules if rule in shipped))
+
+
+def _as_written(use: Use, branch: Context | None = None) -> Edit:
+    """Return the edit between a rule's two sides, without the sum or the operands in which it matched."""
+    old, new = (instance(side, use.bindings) for side in (use.rule.rewrite.lhs, use.rule.rewrite.rhs))
+    return Edit((), old, new, Use(use.rule, use.bindings), branch)
 
 
 def _name(edit: Edit) -> str:

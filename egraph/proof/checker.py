@@ -1,26 +1,22 @@
-"""Replaying an explanation from its own data, with no e-graph and nothing that the run recorded."""
+"""Checking an explanation from its own data, with no e-graph and nothing that the run recorded.
+
+Each step must be an instance of its rule, up to ring arithmetic, and each guard is proved again in a fresh core. The
+matching and the ring arithmetic here are a second implementation on purpose: a fault in the engine's does not pass.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count
 from typing import Any
 
-from quotient.core import Builtin, CompiledRule, Scopes, clauses_of, variables_in
-from quotient.core.limits import Limits
-from quotient.core.matching.library import library_for
-from quotient.core.rewriting.lowering import Lowering
-from quotient.core.rewriting.normaliser import Normaliser
-from quotient.core.rewriting.pruning import is_pruning
-from quotient.core.terms.conversion import Conversion
-from quotient.core.terms.term import Term
-from quotient.core.tuning import CLAIM_STEPS
+from quotient.core import Builtin, CompiledRule, Context, Core
 from quotient.ir import ops
 from quotient.ir.errors import ContradictionError, RejectedError
 from quotient.ir.expr import HAS_BINDER, TRUE, Boxed, Expr, make, postorder, with_args
 from quotient.ir.expr import replace as substitute
 from quotient.ir.forms import Forms
+from quotient.ir.identities import Scopes
 from quotient.ir.paths import (
     Path,
     at,
@@ -39,9 +35,8 @@ from quotient.ir.scope import bound_by, free_variables
 from quotient.proof.model import AFTER, Explanation, Step
 from quotient.query.model import Query
 from quotient.rules.model import Rule, is_literal_variable
-from quotient.saturation.instances import folded, instance, keeps_scope
-
-_PROOF_STEPS = 2 * CLAIM_STEPS
+from quotient.rules.patterns import clauses_of, folded, instance, variables_in
+from quotient.saturation.instances import keeps_scope
 
 
 def check(explanation: Explanation) -> None:
@@ -55,7 +50,7 @@ class _Checker:
         self._options = explanation._options
         self._rules = {rule.name: rule for rule in self._options.rules}
         self._forms = Forms()
-        self._contexts: dict[tuple[Expr, ...], Lowering] = {}
+        self._cores: dict[tuple[Expr, ...], Core] = {}
         self._where = "the explanation"
         self._around: list[Expr] = []  # the variables that are bound where the lemma in hand is used
         self._numbers = count(-1, -1)  # as the fresh context numbers those of the input
@@ -169,27 +164,23 @@ class _Checker:
         conditions, bound = surroundings(root, path)
         if self._is_assumed(claim, bound):
             return True
-        lowering = self._context((*self._around, *bound))
-        lowering.workspace.limits = Limits(replace(self._options, timeout=None))
-        rewrites = self._options.builtin
-        convert = Conversion(lowering.algebra, shorten=lambda _, tall: tall)
+        core = self._core((*self._around, *bound))
+        core.renew_limits(replace(self._options, timeout=None))
+        context: Context | None = core.context
         done: dict[Expr, Expr] = {}
         for node in postorder(claim):
             done[node] = with_args(node, [done[arg] for arg in node.args])
             if node.op is ops.KNOWN:
-                term = lowering.spell(lowering.normalise(convert(node.args[0]))) if rewrites else node.args[0]
+                term = core.context.simplified(node.args[0]) if core.normalises else node.args[0]
                 done[node] = TRUE if is_known(node.args[0]) or is_known(term) else negation(TRUE)
-        goal = convert(done[claim])
         try:
-            for context in self._narrowing(lowering, list(map(convert, conditions))):
-                if context is None or context.facts.holds(goal, _PROOF_STEPS):
+            for condition in (
+                *conditions,
+                None,
+            ):  # each that is assumed may also hide a proof that was found without it
+                if context is None or context.proves(done[claim], by_rules=by_rules and core.normalises, patience=2):
                     return True
-                if claim.op is ops.EQ and any(
-                    is_pruning(context.facts, *map(convert, way)) for way in (claim.args, claim.args[::-1])
-                ):
-                    return True
-                if by_rules and rewrites and context.facts.holds(context(goal), _PROOF_STEPS):
-                    return True
+                context = context if condition is None else context.assuming(condition)
         except ContradictionError:  # the conditions never hold
             return bool(conditions)
         return False
@@ -201,26 +192,12 @@ class _Checker:
         clauses = [clause for assumption in self._explanation.assumptions for clause in clauses_of(assumption)]
         return any(self._same(clause, claim) for clause in clauses)
 
-    @staticmethod
-    def _narrowing(lowering: Lowering, conditions: list[Term]) -> Iterator[Normaliser | None]:
-        """Contexts that assume more and more of the conditions; None once those cannot hold."""
-        context = lowering.normalise
-        yield context
-        for condition in conditions:
-            facts = context.facts.assuming(condition)
-            if facts is None:
-                yield None
-                return
-            context = Normaliser(lowering.workspace, facts, context)
-            yield context
-
-    def _context(self, bound: tuple[Expr, ...]) -> Lowering:
+    def _core(self, bound: tuple[Expr, ...]) -> Core:
         """The assumptions, and that the input's always-evaluated divisors are not 0, but for names bound anew."""
-        if bound not in self._contexts:
+        if bound not in self._cores:
             start, *facts = (substitute(e, hidden_by(bound)) for e in (self._start, *self._explanation.assumptions))
-            lowering = Lowering(Query(start, tuple(facts)), library_for(self._options.rules), Limits(self._options))
-            self._contexts[bound] = lowering
-        return self._contexts[bound]
+            self._cores[bound] = Core(Query(start, tuple(facts)), replace(self._options, traced=False))
+        return self._cores[bound]
 
 
 def _has(root: Expr, path: Path) -> bool:

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterator, Sequence
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from quotient.core import Builtin
+from quotient.core import Builtin, Use
 from quotient.ir import ops
 from quotient.ir.expr import Expr, postorder, with_args
 from quotient.ir.paths import Path, is_number, parts_of
-from quotient.saturation.merges import Instance, Merge
+from quotient.saturation.merges import Merge
 
 _FORWARD, _BACKWARD, _SWAP = 4, 6, 1  # the lengths that a merge, a merge undone and a swap of operands count for
 _MEASURING = 300_000  # edges looked at to measure how far apart arguments are; after that they count as far
@@ -36,7 +36,7 @@ class Closure:
     """A congruence closure that keeps every edge, so that a shortest path can be taken."""
 
     def __init__(self, merges: Sequence[Merge], *terms: Expr) -> None:
-        uses = [merge.reason for merge in merges if isinstance(merge.reason, Instance)]
+        uses = [merge.reason for merge in merges if isinstance(merge.reason, Use)]
         claims = [claim for use in uses for pair in use.restated for claim in pair]
         nodes = list(postorder(*terms, *claims, *[side for merge in merges for side in merge[:2]]))
         # In the e-graph, the two orders of a commutative operator are one e-class.

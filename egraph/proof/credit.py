@@ -4,13 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from quotient.core import Builtin, CompiledRule, Core
-from quotient.core.matching.library import library_for
-from quotient.core.rewriting.lowering import Lowering
+from quotient.core import Builtin, Chain, CompiledRule, Core, Edit, Use, compiled_rules
 from quotient.ir.expr import Expr
 from quotient.ir.forms import Forms
 from quotient.ir.paths import Path, at
-from quotient.proof.edits import Chain, Edit, Use
 from quotient.query.options import Options
 from quotient.rules.loader import shipped_rules
 from quotient.saturation.greedy import written_matches
@@ -20,12 +17,10 @@ from quotient.saturation.instances import Refusal, attempt
 class UsersRules:
     """The rules that are not shipped, matched as they are written."""
 
-    def __init__(self, lowering: Lowering, options: Options) -> None:
+    def __init__(self, core: Core, options: Options) -> None:
         shipped = set(shipped_rules()) if options.builtin else set()
-        self.rules = dict.fromkeys(
-            rule for rule in library_for(options.rules).rules if rule.rewrite.rule not in shipped
-        )
-        self._core = Core(lowering, options.builtin)
+        self.rules = dict.fromkeys(rule for rule in compiled_rules(options.rules) if rule.rewrite.rule not in shipped)
+        self._core = core
 
     def uses(self, node: Expr) -> Iterator[tuple[CompiledRule, dict[Expr, Expr], Expr]]:
         """Each rule that applies at the root of a term, with its bindings and what it makes of the term."""
@@ -37,8 +32,8 @@ class UsersRules:
 
 
 class Credit:
-    def __init__(self, lowering: Lowering, options: Options, forms: Forms) -> None:
-        self._users = UsersRules(lowering, options)
+    def __init__(self, core: Core, options: Options, forms: Forms) -> None:
+        self._users = UsersRules(core, options)
         self._forms = forms
 
     def take_ring_steps(self, chain: Chain) -> None:

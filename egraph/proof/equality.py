@@ -5,16 +5,13 @@ from __future__ import annotations
 from contextlib import closing
 from dataclasses import replace
 
-from quotient.core import Builtin, Core
-from quotient.core.limits import Limits
-from quotient.core.rewriting.identities import Identities
-from quotient.core.tuning import CLAIM_STEPS
+from quotient.core import Builtin, Chain, Edit, Use
 from quotient.ir import ops
 from quotient.ir.errors import NotShownEqualError
 from quotient.ir.expr import HAS_BINDER, Expr, make
+from quotient.ir.identities import Identities
 from quotient.ir.paths import identities, with_identities, with_standard_binders
 from quotient.proof.blame import Audit
-from quotient.proof.edits import Chain, Edit, Use
 from quotient.proof.explainer import Explainer
 from quotient.proof.model import AFTER, Explanation, Step
 from quotient.proof.points import Points
@@ -28,15 +25,15 @@ _WIDE_ITERATIONS, _WIDE_NODES = 6, 1_500
 
 def explain_equality(explainer: Explainer, best: Expr, merges: list[Merge], other: Expr) -> Explanation:
     """`best` and `merges` are the run's own. Raises NotShownEqualError."""
-    lowering, options, query = explainer.lowering, explainer.options, explainer.query
-    start, failure = lowering.input, f"{query.expr!r} and {other!r} are not shown equal"
-    lowering.workspace.limits = Limits(options)
+    core, options, query = explainer.core, explainer.options, explainer.query
+    start, failure = core.input, f"{query.expr!r} and {other!r} are not shown equal"
+    core.renew_limits(options)
     goal = _identified(explainer, other, best)
     if goal is None:
         raise NotShownEqualError(f"{failure}: no two `?`s or impure terms are known to be equal")
     merges = [*merges, *_lowered(explainer, goal)] if options.builtin else list(merges)
     edits = explainer.between(start, goal, merges)
-    difference = None if edits is not None else Points(lowering, query.assumptions).difference(start, goal)
+    difference = None if edits is not None else Points(core, query.assumptions).difference(start, goal)
     provable = edits is None and difference is None and options.builtin
     subtracted = _by_difference(explainer, goal) if provable else None
     if subtracted and not options.user_rules and any(isinstance(edit.reason, Use) for edit in subtracted):
@@ -48,7 +45,7 @@ def explain_equality(explainer: Explainer, best: Expr, merges: list[Merge], othe
     if edits is None:
         raise NotShownEqualError(failure if difference is None else f"{failure}: {difference}")
     if options.validate:
-        Audit(query, options, lowering).validate(edits)
+        Audit(query, options, core).validate(edits)
     explanation = explainer.explanation(start, edits)
     steps, reached = explanation.steps, explanation.result
     if with_identities(other, identities(reached)) is not reached:  # it has other names for what it binds
@@ -61,8 +58,8 @@ def explain_equality(explainer: Explainer, best: Expr, merges: list[Merge], othe
 
 def _identified(explainer: Explainer, other: Expr, best: Expr) -> Expr | None:
     """The other expression's `?`s are, in order, those of the result or else of the input."""
-    lowering, count = explainer.lowering, len(identities(other))
-    models = [model for model in (best, lowering.input) if len(identities(model)) == count]
+    core, count = explainer.core, len(identities(other))
+    models = [model for model in (best, core.input) if len(identities(model)) == count]
     for model in models:
         written = with_identities(other, identities(model))
         if with_standard_binders(written, "form") is with_standard_binders(model, "form"):
@@ -71,36 +68,35 @@ def _identified(explainer: Explainer, other: Expr, best: Expr) -> Expr | None:
         return None
     if other.flags & HAS_BINDER:
         other = Identities([other, explainer.query.expr, *explainer.query.assumptions]).exprs[0]
-        lowering.scopes.free_in(other)
+        core.scopes.free_in(other)
     return with_identities(other, identities(models[0])) if count else other
 
 
 def _lowered(explainer: Explainer, expr: Expr) -> list[Merge]:
-    lowering = explainer.lowering
-    return [Merge(expr, lowering.spell(lowering.finish(lowering.normal_form(expr))), Lowered())]
+    return [Merge(expr, explainer.core.lower(expr), Lowered())]
 
 
 def _searched(explainer: Explainer, best: Expr, goal: Expr) -> list[Merge]:
     """Saturate one e-graph that has both, until they meet."""
-    lowering, options = explainer.lowering, explainer.options
+    core, options = explainer.core, explainer.options
     if not options.user_rules and options.builtin:
         iterations = _WIDE_ITERATIONS if options.max_iterations is None else options.max_iterations
-        nodes = options.max_nodes or _WIDE_NODES + lowering.input.cost + goal.cost
+        nodes = options.max_nodes or _WIDE_NODES + core.input.cost + goal.cost
         options = replace(options, wide=True, max_iterations=iterations, max_nodes=nodes)
-    lowering.workspace.limits = Limits(options)
+    limits = core.renew_limits(options)
     if options.effort == "max":
-        lowering.workspace.limits.go_uphill(0)
-    with closing(Search(Core(lowering, options.builtin), options)) as search:
-        for term in (lowering.input, best, goal):
+        limits.go_uphill(0)
+    with closing(Search(core, options)) as search:
+        for term in (core.input, best, goal):
             search.add_lowered(term)
-        search.add(best, known := Merge(lowering.input, best, Builtin.FACTS))  # the run's own merges tell how
+        search.add(best, known := Merge(core.input, best, Builtin.FACTS))  # the run's own merges tell how
         search.run(lambda: search.are_equal(best, goal))
     return [merge for merge in search.history().merges if merge is not known] if search.stop is Stop.GOAL else []
 
 
 def _by_difference(explainer: Explainer, goal: Expr) -> list[Edit] | None:
     """`a` is `b + (a - b)`, and rules may find a way through the difference that neither side offers."""
-    start = explainer.lowering.input
+    start = explainer.core.input
     if start.sort != ops.INT or identities(goal):
         return None
     difference = start - goal
@@ -116,8 +112,8 @@ def _by_difference(explainer: Explainer, goal: Expr) -> list[Edit] | None:
 
 def _by_facts(explainer: Explainer, best: Expr, goal: Expr, merges: list[Merge]) -> list[Edit] | None:
     """One step that the prover vouches for, between the two as they are simplified or else as they are given."""
-    lowering = explainer.lowering
-    for old, new in ((best, merges[-1].after), (lowering.input, goal)):
-        if lowering.facts.holds(lowering.convert(make(ops.EQ, (old, new), None, ops.BOOL)), CLAIM_STEPS):
-            return explainer.between(lowering.input, goal, [*merges, Merge(old, new, Builtin.FACTS)])
+    core = explainer.core
+    for old, new in ((best, merges[-1].after), (core.input, goal)):
+        if core.context.proves(make(ops.EQ, (old, new), None, ops.BOOL)):
+            return explainer.between(core.input, goal, [*merges, Merge(old, new, Builtin.FACTS)])
     return None

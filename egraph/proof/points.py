@@ -6,9 +6,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from quotient.core.facts.prover import Facts
-from quotient.core.facts.samples import Samples
-from quotient.core.rewriting.lowering import Lowering
+from quotient.core import Context, Core
 from quotient.ir import ops
 from quotient.ir.errors import EvaluationError, LimitError
 from quotient.ir.evaluate import evaluate
@@ -16,8 +14,6 @@ from quotient.ir.expr import IMPURE, Expr, const, postorder
 from quotient.ir.paths import identities
 from quotient.ir.scope import free_variables
 from quotient.proof.wording import told_point
-
-_SERIES = 4  # of points in each context; all but the first stay near the edges and near 0
 
 Point = dict[Expr, int]
 
@@ -39,41 +35,36 @@ class Difference(NamedTuple):
 class Points:
     """The engine's samples only propose points. Whether one meets the assumptions is found by evaluation."""
 
-    def __init__(self, lowering: Lowering, assumptions: Sequence[Expr]) -> None:
-        self._lowering = lowering
+    def __init__(self, core: Core, assumptions: Sequence[Expr]) -> None:
+        self._core = core
         self._assumptions = assumptions
-        self._samples: dict[Facts, list[Samples]] = {}
 
     @cached_property
     def _leaves(self) -> list[Expr]:
-        return _leaves(self._lowering.input, *self._assumptions)
+        return _leaves(self._core.input, *self._assumptions)
 
-    def difference(self, first: Expr, second: Expr, facts: Facts | None = None) -> Difference | None:
-        """The smallest point found where they differ, with division total. `facts` are those of a branch."""
-        lowering = self._lowering
+    def difference(self, first: Expr, second: Expr, branch: Context | None = None) -> Difference | None:
+        """Return the smallest point found, within a branch if one is given, where they differ with division total."""
         if first.sort not in (ops.INT, ops.BOOL) or (first.flags | second.flags) & IMPURE:
             return None
-        facts = facts or lowering.facts
+        context = branch or self._core.context
         own = _leaves(first, second)
-        for point in self._points(facts, list(dict.fromkeys([*own, *self._leaves]))):
+        for point in self._points(context, list(dict.fromkeys([*own, *self._leaves]))):
             try:
                 values = [evaluate(expr, point, total=True) for expr in (first, second)]
             except (EvaluationError, LimitError):  # an operator without a definition
                 continue
-            if values[0] != values[1] and self._meets(point, facts, own):
+            if values[0] != values[1] and self._meets(point, context, own):
                 return Difference(self._named(point, own), *values)
         return None
 
-    def _points(self, facts: Facts, leaves: list[Expr]) -> list[Point]:
-        if facts not in self._samples:
-            self._samples[facts] = [Samples(facts, series=series) for series in range(_SERIES)]
-        terms = [self._lowering.algebra.leaf(leaf) for leaf in leaves]
-        rows = [row for samples in self._samples[facts] for row in zip(*map(samples.of, terms), strict=True)]
+    def _points(self, context: Context, leaves: list[Expr]) -> list[Point]:
+        rows = context.points(leaves)
         ordered = sorted(dict.fromkeys(rows), key=lambda row: (sum(map(abs, row)), sum(value < 0 for value in row)))
         return [dict(zip(leaves, row, strict=True)) for row in ordered] if leaves else [{}]
 
-    def _meets(self, point: Point, facts: Facts, own: list[Expr]) -> bool:
-        for claim in [*self._assumptions, *map(self._lowering.spell, facts.claims)]:
+    def _meets(self, point: Point, context: Context, own: list[Expr]) -> bool:
+        for claim in [*self._assumptions, *context.claims]:
             try:
                 if not evaluate(claim, point, total=True):
                     return False
@@ -84,11 +75,11 @@ class Points:
 
     def _named(self, point: Point, leaves: list[Expr]) -> dict[str, int]:
         """The nth of several `?`s of the input is called `?n`."""
-        order = identities(self._lowering.input)
+        order = identities(self._core.input)
         names = {}
         for leaf in leaves:
             numbered = leaf.op is ops.ANY and len(order) > 1 and leaf.value in order
-            names[f"?{order.index(leaf.value) + 1}" if numbered else str(self._lowering.restore(leaf))] = point[leaf]
+            names[f"?{order.index(leaf.value) + 1}" if numbered else str(self._core.restore(leaf))] = point[leaf]
         return names
 
 

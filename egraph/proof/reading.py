@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from quotient.core import variables_in
 from quotient.ir import ops
 from quotient.ir.errors import RejectedError, SortError, SourceError
 from quotient.ir.expr import Expr, postorder
@@ -13,6 +12,7 @@ from quotient.ir.parser import Item, parse_together
 from quotient.proof.model import AFTER, Explanation, Step
 from quotient.query.model import Query, as_term
 from quotient.query.options import Options
+from quotient.rules.patterns import variables_in
 
 
 def read_pair(expr: object, other: object, assume: tuple[Expr | str, ...], options: Options) -> tuple[Query, Expr]:

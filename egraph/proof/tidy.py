@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from quotient.core import Builtin
+from collections.abc import Iterator
+
+from quotient.core import Builtin, Edit
 from quotient.ir.expr import Expr
 from quotient.ir.forms import Forms
 from quotient.ir.paths import Path, overlap, put
-from quotient.proof.edits import Edit
 
 _LOOKBACK = 200  # edits that a later one may be moved across
 
@@ -32,7 +33,24 @@ def without_loops(start: Expr, edits: list[Edit], forms: Forms | None) -> list[E
     return kept
 
 
-def narrowed(edit: Edit, forms: Forms) -> list[Edit]:
+def as_steps(start: Expr, edits: list[Edit], forms: Forms) -> Iterator[tuple[Expr, Expr, list[Edit]]]:
+    """Yield the edits in groups that can each be told as one step, with the whole expression before and after."""
+    parts = [part for e in edits for part in (_narrowed(e, forms) if e.reason is Builtin.NORMALISE else [e])]
+    current = start
+    for group in _grouped(parts):
+        before = current
+        for edit in group:
+            current = put(current, edit.path, edit.new)
+        if current is not before:
+            is_regrouping = group[0].reason is Builtin.NORMALISE  # of which several may lie one within another
+            yield (
+                before,
+                current,
+                _narrowed(Edit((), before, current, group[0].reason), forms) if is_regrouping else group,
+            )
+
+
+def _narrowed(edit: Edit, forms: Forms) -> list[Edit]:
     """A `normalise` edit as edits of the smallest subterms that it can be told by."""
     found = []
     stack: list[tuple[Path, Expr, Expr]] = [(edit.path, edit.old, edit.new)]
@@ -47,7 +65,7 @@ def narrowed(edit: Edit, forms: Forms) -> list[Edit]:
     return found
 
 
-def grouped(edits: list[Edit]) -> list[list[Edit]]:
+def _grouped(edits: list[Edit]) -> list[list[Edit]]:
     """Each edit joins an earlier one of its kind, unless something between them touches its place or its branch."""
     groups: list[list[Edit]] = []
     for edit in edits:
@@ -59,7 +77,7 @@ def grouped(edits: list[Edit]) -> list[list[Edit]]:
                 home = group
                 break
             crossed += len(group)
-            if touches or edit.facts is not None or crossed > _LOOKBACK:
+            if touches or edit.branch is not None or crossed > _LOOKBACK:
                 break
         if home is None:
             groups.append([edit])

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from math import inf
 
-from quotient.core.facts.values import Value
+from quotient.core import Value
 from quotient.ir.expr import Expr, const
 
 

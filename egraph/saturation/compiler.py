@@ -20,11 +20,12 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
-from quotient.core import CompiledRule, is_numeric, variables_in
+from quotient.core import CompiledRule
 from quotient.ir import ops
 from quotient.ir.expr import HAS_ANY, HAS_BINDER, IMPURE, PARTIAL, Expr, const, make, postorder
 from quotient.ir.ops import BOOL, SAME, Op
 from quotient.rules.model import is_literal_variable
+from quotient.rules.patterns import is_numeric, variables_in
 from quotient.saturation.arithmetic import Arithmetic
 from quotient.saturation.schema import UNIT, Schema, call, encoded
 

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from quotient.core import Application, Builtin, CompiledRule, Core, Hazard
+from quotient.core import Application, Builtin, CompiledRule, Core, Hazard, Use
 from quotient.ir import ops
 from quotient.ir.expr import Expr, postorder, with_args
 from quotient.ir.ops import SAME, Op
 from quotient.query.report import Outcome
 from quotient.rules.model import Stage, is_literal_variable
-from quotient.saturation.instances import Refusal, attempt, folded
-from quotient.saturation.merges import Instance, Merge
+from quotient.rules.patterns import folded
+from quotient.saturation.instances import Refusal, attempt
+from quotient.saturation.merges import Merge
 
 Bindings = dict[Expr, Expr]
 
@@ -64,7 +65,7 @@ class Greedy:
                 self._limits.matches -= 1
                 after = self._attempt(rule, bindings, node)
                 if after is not node:
-                    self.merges.append(Merge(node, after, Instance(rule, bindings)))
+                    self.merges.append(Merge(node, after, Use(rule, bindings)))
                     return after
         return node
 

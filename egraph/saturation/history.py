@@ -12,17 +12,18 @@ from collections.abc import Container, Iterator, Sequence
 from contextlib import closing, suppress
 from typing import NamedTuple
 
-from quotient.core import Alternative, Application, Builtin, CompiledRule, Core, Hazard
+from quotient.core import Alternative, Application, Builtin, CompiledRule, Core, Hazard, Use
 from quotient.ir.errors import ContradictionError, LimitError
 from quotient.ir.expr import Expr
 from quotient.query.report import Iteration, Outcome
+from quotient.rules.patterns import folded
 from quotient.saturation.compiler import FINDERS, EgglogRule, Pruning
 from quotient.saturation.contents import Contents
 from quotient.saturation.database import Database
 from quotient.saturation.graph import Graph
-from quotient.saturation.instances import Refusal, attempt, folded, right_side
+from quotient.saturation.instances import Refusal, attempt, right_side
 from quotient.saturation.journal import Add, Apply, Begin, Entry, Grant, Grants, Journal, Note
-from quotient.saturation.merges import Instance, Merge
+from quotient.saturation.merges import Merge
 
 Row = tuple[int, ...]  # the matched e-class, that of each variable, and an output that says nothing
 
@@ -102,7 +103,7 @@ class History:
 
     def _matches(
         self, rule: EgglogRule, contents: Contents, rows: Sequence[Row]
-    ) -> Iterator[tuple[int, Expr, Instance | None]]:
+    ) -> Iterator[tuple[int, Expr, Use | None]]:
         """Yield each match's e-class, its term and its bindings, in an order that is the same in any process."""
         if not rows:
             return
@@ -119,7 +120,7 @@ class History:
                 yield root, before, None
             else:
                 bindings = dict(zip(rule.source.variables, terms.values(), strict=True))
-                yield root, before, Instance(rule.source, bindings, () if answer is None else answer.restated)
+                yield root, before, Use(rule.source, bindings, () if answer is None else answer.restated)
 
     def _news(self, rule: EgglogRule, contents: Contents, rows: Sequence[Row]) -> Iterator[Merge]:
         """Yield the merges of those matches that add something."""
@@ -142,10 +143,10 @@ class History:
         size = len(self.graph)
         for side in (after,) if contents is not None else (before, after):
             self.graph.add(side)
-        if isinstance(reason, Instance | Alternative):
+        if isinstance(reason, Use | Alternative):
             added = len(self.graph) - size
             self.nodes[reason.rule] += added if contents is None else min(added, contents.missing(after))
-            bindings = tuple(reason.bindings.values()) if isinstance(reason, Instance) else reason.bindings
+            bindings = tuple(reason.bindings.values()) if isinstance(reason, Use) else reason.bindings
             fired = Application(reason.rule, before, bindings, Outcome.FIRED, after, None, len(self.snapshots))
             self.applications.append(fired)
 

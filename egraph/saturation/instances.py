@@ -6,16 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
 from typing import NamedTuple
 
-from quotient.core import CompiledRule, Core, Hazard, Scopes, is_numeric, tagged
+from quotient.core import CompiledRule, Core, Hazard
 from quotient.ir import ops
-from quotient.ir.declared import DeclaredOp
-from quotient.ir.errors import EvaluationError, LimitError
-from quotient.ir.evaluate import evaluate
-from quotient.ir.expr import HAS_BINDER, IMPURE, PARTIAL, Expr, const, make, postorder, var, with_args
-from quotient.ir.expr import replace as substitute
-from quotient.ir.limits import MAX_LITERAL
-from quotient.ir.ops import BOOL, INT, SAME, Sort
-from quotient.ir.scope import bound_by, free_variables
+from quotient.ir.expr import HAS_BINDER, IMPURE, PARTIAL, Expr, make, postorder
+from quotient.ir.identities import Scopes, tagged
+from quotient.ir.ops import INT, SAME, Sort
+from quotient.ir.scope import bound_by
+from quotient.rules.patterns import folded, is_numeric
 
 
 class Refusal(NamedTuple):
@@ -45,23 +42,6 @@ def rewritten(core: Core, rule: CompiledRule, bindings: dict[Expr, Expr], before
 def right_side(core: Core, rule: CompiledRule, bindings: dict[Expr, Expr], before: Expr) -> Expr:
     """Return the rule's right side at a match, as egglog builds it."""
     return _RightSide(rule, bindings, before, core.scopes).build(rule.rewrite.rhs, before.sort, {})
-
-
-def folded(node: Expr) -> Expr | None:
-    """The value of an operator over literals."""
-    op = node.op
-    if node.sort not in (INT, BOOL) or any(arg.op is not ops.CONST for arg in node.args):
-        return None
-    if op.total is not None:
-        value = op.total(*[arg.value for arg in node.args])
-    elif isinstance(op, DeclaredOp) and op.definition is not None and not op.impure:
-        try:
-            value = evaluate(node, {}, total=True)
-        except (EvaluationError, LimitError):  # the definition uses an operator that has none, or outgrows a literal
-            return None
-    else:
-        return None
-    return const(value) if abs(value) <= MAX_LITERAL else None
 
 
 def _binders(pattern: Expr) -> list[Expr]:
@@ -155,45 +135,3 @@ def keeps_scope(rule: CompiledRule, bindings: Mapping[Expr, Expr], scopes: Scope
             if any(origin is not binder_of(variable, around) for origin in origins):
                 return False
     return True
-
-
-def instance(pattern: Expr, bindings: Mapping[Expr, Expr]) -> Expr:
-    """A side or a clause of a rule at some bindings, with arithmetic on literals done and no `+ 0` or `* 1` made."""
-    if pattern.flags & HAS_BINDER:
-        pattern = _unshadowed(pattern, bindings)
-    done: dict[Expr, Expr] = {}
-    for node in postorder(pattern):
-        op, args = node.op, tuple(done[arg] for arg in node.args)
-        if op is ops.VAR:  # one that is not bound is a binder of the right side's own
-            done[node] = bindings[node] if node in bindings else var(f"{node.value}\0new", node.sort)
-            continue
-        filled = make(op, args, node.value, args[-1].sort if op in (ops.SELECT, ops.MARK, ops.LET) else node.sort)
-        done[node] = _tidied(filled) if op.total is not None and op.result == ops.INT else filled
-    return done[pattern]
-
-
-def _unshadowed(pattern: Expr, bindings: Mapping[Expr, Expr]) -> Expr:
-    """In `square(x) => let x = x in x * x`, the let's variable is not the rule's."""
-    outer = {*free_variables(pattern), *[name for name, value in bindings.items() if value.op is not ops.VAR]}
-    done: dict[Expr, Expr] = {}
-    for node in postorder(pattern):
-        args = [done[arg] for arg in node.args]
-        for place, binder in enumerate(bound_by(node)):
-            if binder in outer:
-                args[place] = var(f"{binder.value}\0inner", binder.sort)
-                args[-1] = substitute(args[-1], {binder: args[place]})
-        done[node] = with_args(node, args)
-    return done[pattern]
-
-
-def _tidied(node: Expr) -> Expr:
-    if (value := folded(node)) is not None:
-        return value
-    if node.op in (ops.ADD, ops.SUB, ops.MUL):
-        left, right = node.args
-        neutral = int(node.op is ops.MUL)
-        if right.op is ops.CONST and right.value == neutral:
-            return left
-        if left.op is ops.CONST and left.value == neutral and node.op is not ops.SUB:
-            return right
-    return node

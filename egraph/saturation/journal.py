@@ -29,7 +29,7 @@ class Grant(NamedTuple):
 
     rule: EgglogRule
     terms: tuple[Expr, ...]
-    restated: tuple[tuple[Expr, Expr], ...] = ()  # as in `Instance`
+    restated: tuple[tuple[Expr, Expr], ...] = ()  # as in `Use`
 
 
 class Grants(NamedTuple):

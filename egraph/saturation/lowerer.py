@@ -129,13 +129,13 @@ class Lowerer:
 
     def _from_alternative(self, alternative: Alternative, around: int) -> Iterator[Merge | None]:
         """Yield the merges that an alternative leads to."""
-        _, before, after, _, derivation = alternative
+        _, before, after, _, declined = alternative
         yield Merge(before, after, alternative)
         yield self.lower(after, around)
         if self._is_uphill:
             yield from self._with_normal_form(after)
-            yield self._lower_again(self._core.subject(derivation))
-            self._note(derivation, around + after.cost)
+            yield self._lower_again(self._core.subject(declined))
+            self._note(declined, around + after.cost)
 
     def _with_normal_form(self, term: Expr) -> Iterator[Merge | None]:
         """Yield the merges that join a term to its normal form, without which a gain in a part of that is lost."""

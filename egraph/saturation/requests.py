@@ -12,17 +12,18 @@ from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from quotient.core import Application, Builtin, Core, Hazard, clauses_of, is_numeric
+from quotient.core import Application, Builtin, Core, Hazard, Use
 from quotient.ir.declared import DeclaredOp
 from quotient.ir.expr import HAS_ANY, IMPURE, TRUE, Expr, postorder, replace
 from quotient.query.report import Outcome
+from quotient.rules.patterns import clauses_of, folded, instance, is_numeric
 from quotient.saturation.backend import Handle
 from quotient.saturation.compiler import EgglogRule, Kind
 from quotient.saturation.contents import Contents
 from quotient.saturation.database import Database
-from quotient.saturation.instances import Refusal, folded, instance, rewritten
+from quotient.saturation.instances import Refusal, rewritten
 from quotient.saturation.journal import Add, Grant
-from quotient.saturation.merges import Instance, Merge
+from quotient.saturation.merges import Merge
 
 
 @dataclass
@@ -194,5 +195,5 @@ class Requests:
         else:
             replies.answers.append(Grant(rule, request.terms))
             if after is not before and contents.find(after) != contents.find(request.terms[0]):
-                replies.merges.append(Merge(before, after, Instance(source, request.bindings, restated)))
+                replies.merges.append(Merge(before, after, Use(source, request.bindings, restated)))
                 replies.growth += contents.missing(after)

@@ -43,7 +43,7 @@ _FINAL_LOWERINGS = 3
 
 
 class Search:
-    """One e-graph, and the work of saturating it. Terms have the lowering's identities.
+    """One e-graph, and the work of saturating it. Terms have the core's identities.
 
     One that `is_kept` outlives its runs, and may be used from any thread. Any other ends in one extraction, for which
     it keeps back time and puts its best term aside.

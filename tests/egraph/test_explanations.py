@@ -108,7 +108,7 @@ def test_a_very_deep_input():
 
 
 def test_a_chain_too_long_to_write_is_refused(monkeypatch):
-    monkeypatch.setattr("quotient.proof.edits._MAX_WORK", 2_000)
+    monkeypatch.setattr("quotient.core.derivation.edits.MAX_CHAIN_WORK", 2_000)
     expr = q.parse("x % 4 % 4")
     for _ in range(30):
         expr = q.call("f", expr, expr)

@@ -6,8 +6,8 @@ from math import inf
 
 import pytest
 
+from quotient.core import EMPTY
 from quotient.core.facts import values
-from quotient.core.facts.values import EMPTY
 from quotient.ir import ops
 
 BOUNDS = range(-3, 4)

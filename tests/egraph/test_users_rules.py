@@ -7,9 +7,6 @@ import pytest
 
 import quotient as q
 from quotient.core import Core
-from quotient.core.limits import Limits
-from quotient.core.matching.library import library_for
-from quotient.core.rewriting.lowering import Lowering
 from quotient.query.model import make_query
 from quotient.query.options import resolve
 from quotient.rules.loader import parse_rules
@@ -73,8 +70,8 @@ def test_lowering_takes_a_dearer_step_only_if_it_is_eager(stage, result, builtin
 def greedy(expr, rules):
     options = resolve({"rules": parse_rules(OPS + rules, "my.rules"), "builtin": False})
     query = make_query(expr, (), options.rules, proving=False)
-    lowering = Lowering(query, library_for(options.rules), Limits(options))
-    return Greedy(Core(lowering, normalises=False), lowering.input)
+    core = Core(query, options)
+    return Greedy(core, core.input)
 
 
 @pytest.mark.parametrize(

@@ -6,17 +6,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
-from quotient.core import CompiledRule
-from quotient.core.facts.prover import Facts
-from quotient.core.facts.values import ANYTHING, EMPTY, meet
-from quotient.core.matching.library import Index
-from quotient.core.rewriting.identities import Identities
-from quotient.core.terms.conversion import Conversion
-from quotient.core.terms.term import COMPARISONS
+from quotient.core import ANYTHING, EMPTY, CompiledRule, Context, meet
 from quotient.debug.classes import Classes
 from quotient.ir import ops
 from quotient.ir.errors import ContradictionError, UsageError
 from quotient.ir.expr import Expr
+from quotient.ir.identities import Identities
 from quotient.ir.parser import Item, parse_pattern, parse_together
 from quotient.ir.scope import free_variables
 from quotient.ir.source import Source, Span
@@ -33,11 +28,10 @@ class Moment:
 
     def __init__(self, session: Session) -> None:
         self._recording = recording = session.recording
-        self._lowering = recording.lowering
-        self._convert = Conversion(recording.lowering.algebra)  # which, unlike the lowering's, rewrites nothing
+        self._core = recording.core
         if session.has_graph:
             assert recording.search is not None
-            self.classes, self.restore = recording.classes(session.iteration), recording.lowering.restore
+            self.classes, self.restore = recording.classes(session.iteration), recording.core.restore
             self.root = self.classes.graph.classes[recording.search.root]
         else:
             identities, graph = Identities([session.current]), Graph()
@@ -65,22 +59,22 @@ class Moment:
 
     def facts(self, owner: int) -> list[str]:
         """What the assumptions give for a class, whichever branch its terms stand in."""
-        facts, best = self._lowering.facts, self.classes.best[owner]
+        context, best = self._core.context, self.classes.best[owner]
         shown = self.restore(best)
         found: list[str] = []
         with suppress(ContradictionError):
             if best.sort == ops.INT and best.op is not ops.CONST:
-                found += self._value(facts, owner, shown)
-            elif best.sort == ops.BOOL and (truth := facts.truth(self._convert(best))) is not None:
+                found += self._value(context, owner, shown)
+            elif best.sort == ops.BOOL and (truth := context.truth(best)) is not None:
                 found.append(f"always {truth}")
         own = set(free_variables(shown))
         assumed = [fact for fact in self._recording.query.assumptions if not own.isdisjoint(free_variables(fact))]
         return found + [f"assumed: {fact!r}" for fact in assumed]
 
-    def _value(self, facts: Facts, owner: int, shown: Expr) -> Iterator[str]:
+    def _value(self, context: Context, owner: int, shown: Expr) -> Iterator[str]:
         value = ANYTHING
         for term in self.classes.terms(owner):
-            value = meet(value, facts.value(self._convert(term)))
+            value = meet(value, context.value(term))
             if value is EMPTY:
                 yield "its terms have no value in common, so a rule is unsound"
                 return
@@ -95,22 +89,13 @@ class Moment:
         """Each with its class, its term, its bindings, and whether it took regrouping as lowering does it."""
         matched = set()
         for owner, written, bindings in self.classes.matches(rule.lhs):
-            matched.add(self._convert(written))
+            matched.add(self._core.ring_form(written))
             yield owner, written, bindings, False
         if not self._recording.options.builtin:
             return
-        lowering, compiled = self._lowering, CompiledRule(rule.rewrites[0])
-        index = Index([compiled])
+        compiled = CompiledRule(rule.rewrites[0])
         for owner, best in self.classes.best.items():
-            term = self._convert(best)
-            for subject in (term, lowering.algebra.negate(term)) if term.op in COMPARISONS else (term,):
-                if term not in matched and index.candidates(subject):
-                    found = compiled.matcher.search(lowering.algebra, subject, lowering.facts.samples.of)
-                    for r in islice(found, _MAX_GROUPINGS):
-                        matched.add(term)
-                        yield (
-                            owner,
-                            best,
-                            dict(zip(compiled.variables, map(lowering.spell, compiled.bindings(r)), strict=True)),
-                            True,
-                        )
+            if (form := self._core.ring_form(best)) not in matched:
+                for bindings in islice(self._core.matches(compiled, best), _MAX_GROUPINGS):
+                    matched.add(form)
+                    yield owner, best, bindings, True

@@ -6,20 +6,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from quotient.ir import ops
-from quotient.ir.expr import UNIQUE, Expr, postorder
+from quotient.ir.expr import UNIQUE, Expr
 from quotient.ir.ops import INT, SAME
-from quotient.rules.model import is_literal_variable
+from quotient.rules.patterns import is_numeric
 
 _AS_IN_PYTHON = frozenset((ops.ADD, ops.SUB, ops.MUL, ops.LT, ops.LE, ops.GT, ops.GE, ops.EQ, ops.NE, ops.AND, ops.OR))
-
-
-def variables_in(expr: Expr) -> list[Expr]:
-    return [node for node in postorder(expr) if node.op is ops.VAR]
-
-
-def is_numeric(expr: Expr) -> bool:
-    """Whether the `$` bindings alone give its value."""
-    return all(node.op.total or node.op is ops.CONST or is_literal_variable(node) for node in postorder(expr))
 
 
 class Code:

@@ -5,19 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 
-from quotient.core.matching.code import is_numeric, variables_in
 from quotient.core.matching.matcher import Matcher
 from quotient.core.matching.needs import needed_shapes
-from quotient.core.matching.templates import (
-    FIRST_BINDING,
-    Builder,
-    Check,
-    Judge,
-    Registers,
-    builder,
-    checker,
-    clauses_of,
-)
+from quotient.core.matching.templates import FIRST_BINDING, Builder, Check, Judge, Registers, builder, checker
 from quotient.core.terms.algebra import Algebra
 from quotient.core.terms.conversion import Conversion
 from quotient.core.terms.term import Term
@@ -26,6 +16,7 @@ from quotient.ir.expr import HAS_BINDER, IMPURE, Expr, make, postorder
 from quotient.ir.ops import INT, SAME, Op
 from quotient.rules.loader import is_shipped
 from quotient.rules.model import Rewrite, RuleSet, Stage
+from quotient.rules.patterns import clauses_of, is_numeric, variables_in
 
 
 class CompiledRule:
@@ -177,3 +168,8 @@ class Library:
 @lru_cache(maxsize=32)
 def library_for(rules: RuleSet) -> Library:
     return Library(rules)
+
+
+def compiled_rules(rules: RuleSet) -> list[CompiledRule]:
+    """Return each direction of some rules, as every query that uses them has it."""
+    return library_for(rules).rules

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 
-from quotient.core.matching.code import variables_in
 from quotient.core.matching.plan import Plan
 from quotient.core.matching.sums import SumMatcher, anchor_of, has_product
 from quotient.core.matching.templates import Registers
@@ -16,6 +15,7 @@ from quotient.ir import ops
 from quotient.ir.expr import Expr
 from quotient.ir.ops import INT, SAME, Op
 from quotient.rules.model import is_literal_variable
+from quotient.rules.patterns import variables_in
 
 Operands = tuple[Term, ...]
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from functools import reduce
 from operator import or_
 
-from quotient.core.matching.code import is_numeric, variables_in
 from quotient.core.matching.sums import anchor_of
 from quotient.core.terms.term import (
     LITERAL,
@@ -22,6 +21,7 @@ from quotient.ir import ops
 from quotient.ir.evaluate import evaluate
 from quotient.ir.expr import Expr
 from quotient.rules.model import is_literal_variable
+from quotient.rules.patterns import is_numeric, variables_in
 
 
 def needed_shapes(pattern: Term, clauses: list[Expr]) -> list[int] | None:

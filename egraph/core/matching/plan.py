@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
-from quotient.core.matching.code import Code, is_numeric, variables_in
+from quotient.core.matching.code import Code
 from quotient.core.terms.algebra import Algebra
 from quotient.core.terms.spelling import Spelling
 from quotient.core.terms.term import Term
 from quotient.ir import ops
 from quotient.ir.expr import Expr, postorder
 from quotient.rules.model import is_literal_variable
+from quotient.rules.patterns import is_numeric, variables_in
 
 
 class Plan(Code):

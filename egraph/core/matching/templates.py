@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 from quotient.core.facts.prover import Facts
-from quotient.core.matching.code import Code, variables_in
-from quotient.core.matching.code import is_numeric as is_numeric
+from quotient.core.matching.code import Code
 from quotient.core.terms.term import Term
 from quotient.ir import ops
 from quotient.ir.expr import Expr, postorder
 from quotient.rules.model import is_literal_variable
+from quotient.rules.patterns import is_numeric, variables_in
 
 # A match: the algebra, the matched term, what lies around the matched part, then the term bound to each variable.
 Registers = Sequence[Any]
@@ -33,12 +33,6 @@ Check = Callable[[Judge, Registers], bool]
 
 _PIECEWISE = (ops.MIN, ops.MAX, ops.ABS, ops.SELECT)
 _ORDERED = {ops.LE: (0, 1, False), ops.LT: (0, 1, True), ops.GE: (1, 0, False), ops.GT: (1, 0, True)}
-
-
-def clauses_of(guard: Expr | None) -> list[Expr]:
-    if guard is None:
-        return []
-    return [clause for part in guard.args for clause in clauses_of(part)] if guard.op is ops.AND else [guard]
 
 
 def _reading(expr: Expr, variables: list[Expr]) -> Code:

@@ -6,31 +6,23 @@ import time
 from collections import defaultdict
 from typing import NamedTuple, Protocol
 
-from quotient.core.facts.prover import Facts
 from quotient.core.matching.library import CompiledRule
+from quotient.core.matching.templates import Judge
 from quotient.core.rewriting.safety import Hazard
-from quotient.core.rewriting.steps import Match, Step
+from quotient.core.rewriting.steps import History, Match
 from quotient.core.terms.term import Term
 from quotient.ir.expr import Expr
 from quotient.query.report import Outcome
 
 
-class Context(Protocol):
-    """A rewriter: its facts, and what it made of each term."""
-
-    facts: Facts
-    steps: dict[Term, Step]
-    results: dict[Term, Term]
-
-    def __call__(self, term: Term) -> Term: ...
-
-    def proves(self, claim: Term) -> bool: ...
+class Judged(History, Judge, Protocol):
+    """A rewriter, as the log knows it."""
 
 
 class Turn(NamedTuple):
     """Lowering looked for a rule's matches in `subject`, which is the term or its negation."""
 
-    context: Context
+    context: Judged
     rule: CompiledRule
     term: Term
     subject: Term
@@ -40,7 +32,7 @@ class Turn(NamedTuple):
 class Blocked(NamedTuple):
     """A match that lowering did not apply, for a clause of its guard or for a hazard."""
 
-    context: Context
+    context: Judged
     rule: CompiledRule
     term: Term
     bindings: tuple[Term, ...]
@@ -51,7 +43,7 @@ class Blocked(NamedTuple):
 class Trial(NamedTuple):
     """A match that lowering was free to apply. It did, if this is the context's step from the term."""
 
-    context: Context
+    context: Judged
     term: Term
     match: Match
     cost: int  # of the right side, with its children rewritten
@@ -59,7 +51,7 @@ class Trial(NamedTuple):
 
 
 class Application(NamedTuple):
-    """A match in the e-graph, and what came of it."""
+    """A match in an expression, and what came of it."""
 
     rule: CompiledRule
     before: Expr
@@ -86,7 +78,7 @@ class Log:
         self.seconds[self.rule] += now - self._since
         self.rule, self._since = rule, now
 
-    def turn(self, context: Context, rule: CompiledRule, term: Term, subject: Term) -> None:
+    def turn(self, context: Judged, rule: CompiledRule, term: Term, subject: Term) -> None:
         self.turns.append(Turn(context, rule, term, subject, self.iteration))
         if rule not in self.seconds:  # compiling it, once in a process, is not work on this query
             self.charge_to(None)
@@ -94,9 +86,9 @@ class Log:
         self.charge_to(rule)
 
     def block(
-        self, context: Context, rule: CompiledRule, term: Term, bindings: tuple[Term, ...], cause: Expr | Hazard
+        self, context: Judged, rule: CompiledRule, term: Term, bindings: tuple[Term, ...], cause: Expr | Hazard
     ) -> None:
         self.blocked.append(Blocked(context, rule, term, bindings, cause, self.iteration))
 
-    def trial(self, context: Context, term: Term, match: Match, cost: int) -> None:
+    def trial(self, context: Judged, term: Term, match: Match, cost: int) -> None:
         self.trials.append(Trial(context, term, match, cost, self.iteration))

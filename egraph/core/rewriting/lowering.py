@@ -1,13 +1,21 @@
-"""One query's facts and greedy passes."""
+"""Lowering: rewriting an expression greedily, in two passes over its normal form.
+
+The first pass, the normaliser, multiplies out and applies rules so that equal parts meet and cancel. The second, the
+finisher, finds the cheapest way to write what is left. With `0 <= j < 4`, the input `(i * 4 + j) // 4 * n + k * n` is
+read as the polynomial `n * ((4 * i + j) // 4) + k * n`, normalised to `i * n + k * n`, and finished as `(i + k) * n`.
+
+This module reads a query's assumptions into facts, and sets up both passes under them.
+"""
 
 from __future__ import annotations
+
+from functools import cached_property
 
 from quotient.core.facts.inequalities import Budget
 from quotient.core.facts.prover import Facts, NoShortProofError
 from quotient.core.limits import Limits
-from quotient.core.matching.library import Library
+from quotient.core.matching.library import library_for
 from quotient.core.rewriting.finisher import Finisher
-from quotient.core.rewriting.identities import Identities
 from quotient.core.rewriting.log import Log
 from quotient.core.rewriting.normaliser import Normaliser
 from quotient.core.rewriting.pruning import pruned
@@ -16,35 +24,32 @@ from quotient.core.rewriting.safety import Hazard, Safety, always_evaluated_divi
 from quotient.core.rewriting.steps import Builtin, Plain
 from quotient.core.terms.algebra import Algebra
 from quotient.core.terms.conversion import Conversion
-from quotient.core.terms.term import OFFSET, Term, is_comparison
-from quotient.core.tuning import MAX_EXPLORED_COST, MAX_HEIGHT
+from quotient.core.terms.term import COMPARISONS, OFFSET, Term, is_comparison
+from quotient.core.tuning import MAX_EXPLORED_COST, MAX_HEIGHT, MAX_READ_HEIGHT
 from quotient.ir import ops
 from quotient.ir.errors import ContradictionError, UndefinedError
 from quotient.ir.expr import HAS_BINDER, IMPURE, PARTIAL, UNIQUE, Expr
+from quotient.ir.identities import Identities
 from quotient.query.model import Query
+from quotient.query.options import Options
 
 
 class Lowering:
-    """`input` is the query's expression with its identities; `restore` gives a result the user's own again.
+    """The terms, facts and rewriters of one query. `convert` makes a term of an expression, and `spell` goes back.
 
     Assumptions about compound terms serve best in normal form, which costs more than most queries do. With `lazily`
-    they are taken as written until a proof about the input stalls; `normalise`, `facts` and `finish` then change.
+    they are taken as written until a proof about the input gets stuck; `normalise`, `facts` and `finish` then change.
     """
 
-    def __init__(
-        self, query: Query, library: Library, limits: Limits, lazily: bool = False, traced: bool = False
-    ) -> None:
-        identities = Identities([query.expr, *query.assumptions])
+    def __init__(self, query: Query, options: Options, limits: Limits, lazily: bool) -> None:
+        identities = self.identities = Identities([query.expr, *query.assumptions])
         self.input, *self.assumptions = identities.exprs
-        self.identities = identities
-        self.restore = identities.restore
-        self.scopes = identities.scopes
+        self.normalises = options.builtin
         self.algebra = Algebra()
         self.convert = Conversion(self.algebra)
-        self.workspace = Workspace(
-            self.algebra, library, limits, Safety(self.convert, self.scopes), may_be_unsafe=False
-        )
-        self.workspace.log = Log() if traced else None
+        safety = Safety(self.convert, identities.scopes)
+        self.workspace = Workspace(self.algebra, library_for(options.rules), limits, safety, may_be_unsafe=False)
+        self.workspace.log = Log() if options.traced else None
         self.spell = self.workspace.spell
         self.shortened: dict[Expr, Term] = {}  # tall parts of the input, and the terms that they first were
         claims = [part for claim in map(self.convert, self.assumptions) for part in _conjuncts(claim)]
@@ -92,7 +97,9 @@ class Lowering:
                 if not context.facts.decided(claim):
                     normal = context(claim)
                     if normal is self.algebra.false:
-                        raise UndefinedError(f"division by zero: {self.restore(division)!r} is always evaluated")
+                        raise UndefinedError(
+                            f"division by zero: {self.identities.restore(division)!r} is always evaluated"
+                        )
                     claims[claim] = claims[normal] = division
         if not claims:
             return context
@@ -100,7 +107,7 @@ class Lowering:
         try:
             facts.assume(claims)
         except ContradictionError:
-            shown = ", ".join(dict.fromkeys(repr(self.restore(division)) for division in claims.values()))
+            shown = ", ".join(dict.fromkeys(repr(self.identities.restore(division)) for division in claims.values()))
             raise UndefinedError(f"division by zero: at every point, one of {shown} divides by 0") from None
         return Normaliser(self.workspace, facts, context)
 
@@ -117,7 +124,23 @@ class Lowering:
             self.facts.bound(sealed, self.facts.value(normal))
         return sealed
 
+    @cached_property
+    def read(self) -> Conversion:
+        """Makes terms for questions about expressions. Unlike `convert`, it rewrites nothing however tall they are."""
+        leaf = self.algebra.leaf
+        return Conversion(self.algebra, lambda expr, tall: tall if tall.height < MAX_READ_HEIGHT else leaf(expr, True))
+
+    def subjects(self, term: Term) -> tuple[Term, ...]:
+        """Return what rules are matched against: the term and, for a comparison, its negation."""
+        return (term, self.algebra.negate(term)) if term.op in COMPARISONS else (term,)
+
+    def conditions(self, facts: Facts) -> list[Term] | None:
+        """Return what some facts assume beyond the query; None for those that only served to read its assumptions."""
+        base = self.facts.claims
+        return facts.claims[len(base) :] if facts.claims[: len(base)] == base else None
+
     def normal_form(self, expr: Expr) -> Term:
+        """Return what the first pass makes of an expression."""
         if expr is not self.input:
             return self.normalise(self.convert(expr))
         known = len(self.convert.terms)
@@ -134,11 +157,6 @@ class Lowering:
             finally:
                 budget.raises_when_stuck = False
         return self.normalise(term)
-
-    def is_contingent(self) -> bool:
-        """Whether the input, a claim, is true at one sample and false at another."""
-        sampled = self.facts.samples.of(self.convert(self.input))
-        return any(sampled) and not all(sampled)
 
     def has_ties(self, normal: Term) -> bool:
         """Whether a rule came close to helping somewhere in a normal form, so that saturation may gain."""
@@ -172,7 +190,7 @@ class Lowering:
         return normal
 
     def hazard(self, old: Expr, new: Expr, one_step: bool = True) -> Hazard | None:
-        if old is new or not (old.flags | new.flags or self.scopes.binders):
+        if old is new or not (old.flags | new.flags or self.identities.scopes.binders):
             return None
         return self.workspace.safety.hazard(self.facts, old, new, one_step, None if one_step else self.normalise.where)
 

@@ -7,7 +7,6 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from quotient.core.facts.prover import Facts
-from quotient.core.rewriting.identities import Scopes
 from quotient.core.terms.conversion import Conversion
 from quotient.core.terms.term import Term
 from quotient.core.tuning import MAX_CALLS, MAX_VISITS
@@ -15,6 +14,7 @@ from quotient.ir import ops
 from quotient.ir.declared import unfold
 from quotient.ir.errors import ContradictionError
 from quotient.ir.expr import HAS_ANY, HAS_BINDER, IMPURE, PARTIAL, Expr, make, postorder, replace
+from quotient.ir.identities import Scopes
 from quotient.ir.scope import bound_by
 from quotient.ir.stand_ins import StandIn, original
 

@@ -43,10 +43,11 @@ def spell_over(term: Term, spell: Spell) -> Expr:
     args = tuple(map(spell, term.args))
     if op is HELD:
         return make(term.value, args, None, term.sort)
-    return _chain(op, list(args)) if op.associative else make(op, args, term.value, term.sort)
+    return joined(op, list(args)) if op.associative else make(op, args, term.value, term.sort)
 
 
-def _chain(op: Op, operands: list[Expr]) -> Expr:
+def joined(op: Op, operands: list[Expr]) -> Expr:
+    """Return a binary operator over one or more operands, nested to the left."""
     expr = operands[0]
     for operand in operands[1:]:
         expr = make(op, (expr, operand), None, expr.sort)
@@ -57,11 +58,11 @@ def _monomial(monomial: Term, spell: Spell) -> Expr:
     if monomial.op is not ops.MUL:
         return spell(monomial)
     # The longest factor first: `(i * 4 + j) * n`, and `x // 4 * n` needs no parentheses.
-    return _chain(ops.MUL, [spell(atom) for atom in sorted(factors_of(monomial), key=lambda atom: -atom.cost)])
+    return joined(ops.MUL, [spell(atom) for atom in sorted(factors_of(monomial), key=lambda atom: -atom.cost)])
 
 
 def _signed_sum(added: list[Expr], subtracted: list[Expr]) -> Expr:
-    expr = _chain(ops.ADD, added)
+    expr = joined(ops.ADD, added)
     for part in subtracted:
         expr = make(ops.SUB, (expr, part), None, INT)
     return expr
@@ -87,9 +88,9 @@ def _sum(summands: Summands, offset: int, spell: Spell) -> Expr:
         elif plus:
             added.append(make(ops.MUL, (_signed_sum(plus, minus), const(scale)), None, INT))
         elif offset or max(summands.values()) > 0 or added:
-            subtracted.append(make(ops.MUL, (_chain(ops.ADD, minus), const(scale)), None, INT))
+            subtracted.append(make(ops.MUL, (joined(ops.ADD, minus), const(scale)), None, INT))
         else:  # nothing to subtract from
-            added.append(make(ops.MUL, (_chain(ops.ADD, minus), const(-scale)), None, INT))
+            added.append(make(ops.MUL, (joined(ops.ADD, minus), const(-scale)), None, INT))
     if added:
         expr = _signed_sum(added, subtracted)
         return make(ops.ADD if offset > 0 else ops.SUB, (expr, const(abs(offset))), None, INT) if offset else expr

@@ -1,23 +1,29 @@
-"""Lowering's recorded steps, carried out again on an expression as it is written."""
+"""Lowering's recorded steps, carried out again on an expression as it is written.
+
+A step was taken on a normal form, which may not show in the expression. The rule `x // d * d + x % d => x` fires on
+`x % 4 + y + x // 4 * 4`, in which its left side is no subterm. So before each step, the parts that it changes are
+looked for in the expression, up to ring arithmetic. If they are not there, a `normalise` edit regroups the subterm so
+that they are, here into `y + (x // 4 * 4 + x % 4)`. What is equal up to ring arithmetic is decided by `Forms`, as the
+checker decides it.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
-from quotient.core import Builtin
+from quotient.core.context import Contexts
+from quotient.core.derivation.edits import Chain, Use
 from quotient.core.rewriting.lowering import Lowering
-from quotient.core.rewriting.steps import Change, Descent, History, Inherited, Match, Plain
-from quotient.core.terms.spelling import Spell, spell_over
+from quotient.core.rewriting.steps import Builtin, Change, Descent, History, Inherited, Match, Plain, Step
+from quotient.core.terms.spelling import Spell, joined, spell_over
 from quotient.core.terms.term import GROUP, HELD, SEALED, Term, is_comparison
 from quotient.core.tuning import MAX_HEIGHT
 from quotient.ir import ops
-from quotient.ir.expr import Expr, make, postorder, replace, var
+from quotient.ir.expr import Expr, postorder, replace, var
 from quotient.ir.forms import Forms
 from quotient.ir.paths import Path, at, negation, put
-from quotient.proof.edits import Chain, Use
-from quotient.rules.loader import shipped_rules
-from quotient.saturation.instances import instance
+from quotient.rules.patterns import instance
 
 # From a sum to the comparison that it is one side of. An expression has no subterm for such a sum.
 View: TypeAlias = Callable[[Term], Term] | None
@@ -33,12 +39,13 @@ class Replay(Chain):
     A step is made in place if the subterm has the parts that it changes. If not, the subterm is regrouped first.
     """
 
-    def __init__(self, lowering: Lowering, forms: Forms, start: Expr) -> None:
+    def __init__(self, lowering: Lowering, contexts: Contexts, forms: Forms, start: Expr) -> None:
         super().__init__(start)
         self._lowering = lowering
         self._algebra = lowering.algebra
         self._spell = lowering.spell
         self._forms = forms
+        self._branch = contexts.branch
 
     def lower(self, expr: Expr) -> None:
         """As lowering went from `expr`, which is the start but for normalising."""
@@ -81,10 +88,8 @@ class Replay(Chain):
         while term is not goal:
             self.spend(1)
             step = context.steps[term]
-            if isinstance(step, Inherited):
-                self.follow(path, term, step.after, step.context, view)
-            elif isinstance(step, Descent):
-                self._descend(path, term, step, view)
+            if isinstance(step, Inherited | Descent):
+                self.descend(path, term, step, view)
             elif isinstance(step, Match):
                 self.match(path, term, step, context, view)
             elif step.reason is not Builtin.NORMALISE:
@@ -95,7 +100,7 @@ class Replay(Chain):
         for place in self._isolate(path, term, step.after, view):
             if step.reason is Builtin.PROJECT or step.reason is Builtin.INLINE:
                 self.edit(place, self._spell(term), Builtin.NORMALISE)  # so that the tuple or binder is in plain sight
-            self.edit(place, self._speller(place)(step.after), step.reason, context.facts)
+            self.edit(place, self._speller(place)(step.after), step.reason, self._branch(context.facts))
 
     def match(self, path: Path, term: Term, match: Match, context: History, view: View = None) -> None:
         rule, algebra, say = match.rule, self._algebra, self._speller(path)
@@ -104,7 +109,7 @@ class Replay(Chain):
         normal = rule.build([algebra, term, None, *match.bindings])
         if match.negated:
             old, new = negation(old), say(algebra.negate(normal))
-        elif normal.cost < new.cost and rule.rewrite.rule in shipped_rules().rules:
+        elif normal.cost < new.cost and rule.is_shipped:
             new = say(normal)
         if term.op is ops.ADD or term.op is ops.MUL:
             places = self._in_sum(path, old, new, match.scale, match.others[0], match.after, view)
@@ -113,7 +118,7 @@ class Replay(Chain):
             for whole in self._isolate(path, term, match.after, view):
                 places += self._among_operands(whole, term, old, new, match) if match.others else [whole]
         for place in places:
-            self.edit(place, new, Use(rule, bindings, match.negated), context.facts)
+            self.edit(place, new, Use(rule, bindings, negated=match.negated), self._branch(context.facts))
 
     def _isolate(self, path: Path, term: Term, after: Term, view: View) -> list[Path]:
         """Where the term stands as a subterm of its own."""
@@ -143,11 +148,15 @@ class Replay(Chain):
         first = next((number for number, (other, operand) in pairs if other is not operand), len(others))
         operands = list(map(self._speller(path), others))
         operands.insert(first, hole)
-        return self._regroup(path, _joined(term.op, operands), {hole: old})[0]
+        return self._regroup(path, joined(term.op, operands), {hole: old})[0]
 
-    def _descend(self, path: Path, term: Term, step: Descent, view: View) -> None:
+    def descend(self, path: Path, term: Term, step: Step, view: View = None) -> None:
         algebra = self._algebra
-        if term.op is GROUP or is_comparison(term):
+        if isinstance(step, Inherited):
+            self.follow(path, term, step.after, step.context, view)
+        elif not isinstance(step, Descent):  # factoring, which is ring arithmetic
+            return
+        elif term.op is GROUP or is_comparison(term):
             (change,) = step.changes
             if term.op is not GROUP:
                 view = lambda side: algebra.compare(term.op, algebra.shift(side, -step.offset))  # noqa: E731
@@ -276,10 +285,3 @@ class Replay(Chain):
             return said[term]
 
         return say
-
-
-def _joined(op: ops.Op, operands: list[Expr]) -> Expr:
-    expr = operands[0]
-    for operand in operands[1:]:
-        expr = make(op, (expr, operand), None, expr.sort)
-    return expr

@@ -1,18 +1,17 @@
-"""A chain in the making: changes to one subterm at a time, in the lowering's own identities."""
+"""Changes to one subterm at a time, and chains of them. Expressions here have the core's identities."""
 
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
-from quotient.core import Builtin, CompiledRule
-from quotient.core.facts.prover import Facts
+from quotient.core.context import Context
+from quotient.core.matching.library import CompiledRule
+from quotient.core.rewriting.steps import Builtin
+from quotient.core.tuning import EDIT_WORK, MAX_CHAIN_WORK
 from quotient.ir.errors import LimitError
 from quotient.ir.expr import Expr
 from quotient.ir.paths import Path, at, put
-
-_MAX_WORK = 1_000_000  # in one chain: nodes rebuilt or looked at
-_EDIT_WORK = 40
 
 
 class Use(NamedTuple):
@@ -20,16 +19,20 @@ class Use(NamedTuple):
 
     rule: CompiledRule
     bindings: dict[Expr, Expr]
-    negated: bool = False
+    # Each clause of the guard that was proved only through the e-graph, with the equal claim that the prover was given.
+    restated: tuple[tuple[Expr, Expr], ...] = ()
+    negated: bool = False  # whether the subterm is the negation of the rule's side
     lemmas: tuple[tuple[Expr, list[Edit]], ...] = ()  # from a clause of the guard to the claim that was proved for it
 
 
 class Edit(NamedTuple):
+    """The subterm at `path` goes from `old` to `new`, by a rule or a built-in step."""
+
     path: Path
     old: Expr
     new: Expr
     reason: Use | Builtin
-    facts: Facts | None = None  # of the branch, if the edit was made in one
+    branch: Context | None = None  # in which it was made, unless the query's own facts are all that hold there
     backward: bool = False
 
     @property
@@ -41,6 +44,7 @@ class Edit(NamedTuple):
 
 
 def undone(edits: list[Edit]) -> list[Edit]:
+    """Return the edits that lead back."""
     return [edit._replace(old=edit.new, new=edit.old, backward=not edit.backward) for edit in reversed(edits)]
 
 
@@ -54,18 +58,18 @@ class Chain:
 
     def spend(self, work: int) -> None:
         self._work += work
-        if self._work > _MAX_WORK:
+        if self._work > MAX_CHAIN_WORK:
             raise LimitError("the explanation is too long to write out; explain a part of the expression")
 
-    def edit(self, path: Path, new: Expr, reason: Use | Builtin, facts: Facts | None = None) -> None:
+    def edit(self, path: Path, new: Expr, reason: Use | Builtin, branch: Context | None = None) -> None:
         old = at(self.current, path)
         if new is not old:
-            self.extend((), [Edit(path, old, new, reason, facts)])
+            self.extend((), [Edit(path, old, new, reason, branch)])
 
     def extend(self, prefix: Path, edits: Iterable[Edit]) -> None:
         """Carry out, on the subterm at `prefix`, edits that were made for it alone."""
         for edit in edits:
             path = prefix + edit.path
-            self.spend(_EDIT_WORK + len(path))
+            self.spend(EDIT_WORK + len(path))
             self.edits.append(edit._replace(path=path) if prefix else edit)
             self.current = put(self.current, path, edit.new)

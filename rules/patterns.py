@@ -1,0 +1,92 @@
+"""The parts of a pattern or a guard, and its instance at some bindings."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from quotient.ir import ops
+from quotient.ir.declared import DeclaredOp
+from quotient.ir.errors import EvaluationError, LimitError
+from quotient.ir.evaluate import evaluate
+from quotient.ir.expr import HAS_BINDER, Expr, const, make, postorder, var, with_args
+from quotient.ir.expr import replace as substitute
+from quotient.ir.limits import MAX_LITERAL
+from quotient.ir.ops import BOOL, INT
+from quotient.ir.scope import bound_by, free_variables
+from quotient.rules.model import is_literal_variable
+
+
+def variables_in(expr: Expr) -> list[Expr]:
+    """Return the variables of a pattern, bound ones included, in the order of their first use."""
+    return [node for node in postorder(expr) if node.op is ops.VAR]
+
+
+def is_numeric(expr: Expr) -> bool:
+    """Whether the `$` variables alone give the value of a pattern."""
+    return all(node.op.total or node.op is ops.CONST or is_literal_variable(node) for node in postorder(expr))
+
+
+def clauses_of(guard: Expr | None) -> list[Expr]:
+    """Return the operands of the `and`s at the top of a guard."""
+    if guard is None:
+        return []
+    return [clause for part in guard.args for clause in clauses_of(part)] if guard.op is ops.AND else [guard]
+
+
+def folded(node: Expr) -> Expr | None:
+    """Return the value of an operator over literals, or None for any other node."""
+    op = node.op
+    if node.sort not in (INT, BOOL) or any(arg.op is not ops.CONST for arg in node.args):
+        return None
+    if op.total is not None:
+        value = op.total(*[arg.value for arg in node.args])
+    elif isinstance(op, DeclaredOp) and op.definition is not None and not op.impure:
+        try:
+            value = evaluate(node, {}, total=True)
+        except (EvaluationError, LimitError):  # the definition uses an operator that has none, or outgrows a literal
+            return None
+    else:
+        return None
+    return const(value) if abs(value) <= MAX_LITERAL else None
+
+
+def instance(pattern: Expr, bindings: Mapping[Expr, Expr]) -> Expr:
+    """Return a pattern at some bindings, with arithmetic on literals done and no `+ 0` or `* 1` made."""
+    if pattern.flags & HAS_BINDER:
+        pattern = _unshadowed(pattern, bindings)
+    done: dict[Expr, Expr] = {}
+    for node in postorder(pattern):
+        op, args = node.op, tuple(done[arg] for arg in node.args)
+        if op is ops.VAR:  # one that is not bound is a binder of the right side's own
+            done[node] = bindings[node] if node in bindings else var(f"{node.value}\0new", node.sort)
+            continue
+        filled = make(op, args, node.value, args[-1].sort if op in (ops.SELECT, ops.MARK, ops.LET) else node.sort)
+        done[node] = _tidied(filled) if op.total is not None and op.result == ops.INT else filled
+    return done[pattern]
+
+
+def _unshadowed(pattern: Expr, bindings: Mapping[Expr, Expr]) -> Expr:
+    """In `square(x) => let x = x in x * x`, the let's variable is not the rule's."""
+    outer = {*free_variables(pattern), *[name for name, value in bindings.items() if value.op is not ops.VAR]}
+    done: dict[Expr, Expr] = {}
+    for node in postorder(pattern):
+        args = [done[arg] for arg in node.args]
+        for place, binder in enumerate(bound_by(node)):
+            if binder in outer:
+                args[place] = var(f"{binder.value}\0inner", binder.sort)
+                args[-1] = substitute(args[-1], {binder: args[place]})
+        done[node] = with_args(node, args)
+    return done[pattern]
+
+
+def _tidied(node: Expr) -> Expr:
+    if (value := folded(node)) is not None:
+        return value
+    if node.op in (ops.ADD, ops.SUB, ops.MUL):
+        left, right = node.args
+        neutral = int(node.op is ops.MUL)
+        if right.op is ops.CONST and right.value == neutral:
+            return left
+        if left.op is ops.CONST and left.value == neutral and node.op is not ops.SUB:
+            return right
+    return node
