@@ -101,9 +101,12 @@ class Events:
         scopes = self._core.scopes
         is_local = claim.flags & UNIQUE or (scopes.free_in(claim) & scopes.binders)
         try:
-            simpler = claim if clause.op is ops.KNOWN else context.simplified(claim)
-            if simpler.args and simpler.cost < claim.cost:
-                claim = simpler
+            if clause.op is not ops.KNOWN:
+                forms = [
+                    claim,
+                    *[form for form in (self._core.ring_form(claim), context.simplified(claim)) if form.args],
+                ]
+                claim = min(forms, key=lambda form: form.cost)
             known, sampled = tuple(self._known(claim, context)), context.sampled(given)
             is_open = not is_local and context.assuming(given) is not None
         except (ContradictionError, LimitError):  # a branch that is never taken; a literal too long to hold
