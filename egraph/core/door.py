@@ -52,16 +52,11 @@ class Core:
 
     def lower_input(self, proving: bool) -> Expr:
         """Return the input's lowered form. More is spent on deciding it as a whole than a guard gets."""
-        lowering = self._lowering
-        normal = lowering.normal_form(self.input)
-        if not self.limits.is_fast:
-            lowering.decide_whole(normal, CLAIM_STEPS if proving else RESULT_STEPS)
-        return self.lower(self.input)
+        return self._lowering.lower_input(0 if self.limits.is_fast else CLAIM_STEPS if proving else RESULT_STEPS)
 
     def lower(self, expr: Expr) -> Expr:
         """Return what both greedy passes make of an expression. It is equal, but may be dearer or unsafe."""
-        lowering = self._lowering
-        return lowering.spell(lowering.finish(lowering.normal_form(expr)))
+        return self._lowering.lower(expr)
 
     def normal_form(self, expr: Expr) -> Expr:
         """Return what the first greedy pass makes of an expression."""
@@ -168,7 +163,7 @@ class Core:
 
     def has_ties(self) -> bool:
         """Whether a rule came close to helping somewhere in the lowered input, so that saturation may gain."""
-        return self._lowering.has_ties(self._lowering.normal_form(self.input))
+        return any(map(self._lowering.has_ties, self._lowering.rounds(self.input)))
 
     @property
     def log(self) -> Log | None:

@@ -86,6 +86,7 @@ MAX_SHOWN_GROUPINGS = 40  # of one term for one rule, among which a trace picks 
 
 # Rewriting.
 
+MAX_ROUNDS = 4  # in which the input's result is lowered again while that gains; real queries need up to three
 MAX_LOOKAHEAD = 3  # trials of a rule within the trial of another, which multiply
 TRIAL_PASSES = 3  # over the children of a right side, before its cost is judged
 MAX_RIVALS = 2  # further matches of a helpful rule that are tried, in case they help more

@@ -56,7 +56,7 @@ def moves(
 def lowering_moves(lowering: Lowering, expr: Expr, seen: set[Place]) -> Iterator[Move]:
     """Yield the moves of both passes over an expression that has been lowered."""
     layers = lowering.shortened.values() if expr is lowering.input else ()
-    for term in (*layers, lowering.convert(expr)):
+    for term in (*layers, *map(lowering.convert, lowering.rounds(expr))):
         for context in (lowering.normalise, lowering.finish):
             goal = context.results.get(term, term)
             yield from moves(context, term, goal, seen)

@@ -46,7 +46,8 @@ class Derivation:
     def chain(self, expr: Expr, forms: Forms, written: Expr | None = None) -> list[Edit]:
         """Return the edits from an expression, or from another way to write it, to its lowered form."""
         replay = Replay(self._lowering, self._contexts, forms, expr if written is None else written)
-        replay.lower(expr)
+        for start in self._lowering.rounds(expr):
+            replay.lower(start)
         return replay.edits
 
     def chain_of(self, alternative: Alternative, forms: Forms) -> list[Edit]:

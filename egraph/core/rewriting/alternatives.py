@@ -52,8 +52,9 @@ def declined(lowering: Lowering, source: Expr | Declined, seen: set[object], uph
     if isinstance(source, Declined):
         places = [(lowering.finish(source.after), lowering.finish)]
     else:
-        normal = lowering.normal_form(source)
-        places = [(normal, lowering.normalise), (lowering.finish(normal), lowering.finish)]
+        places = []
+        for normal in map(lowering.normal_form, reversed(lowering.rounds(source))):
+            places += [(normal, lowering.normalise), (lowering.finish(normal), lowering.finish)]
     for place in places:
         term, rewriter = place
         if not term.args or place in seen:

@@ -9,6 +9,7 @@ This module reads a query's assumptions into facts, and sets up both passes unde
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cached_property
 
 from quotient.core.facts.inequalities import Budget
@@ -25,7 +26,7 @@ from quotient.core.rewriting.steps import Builtin, Plain
 from quotient.core.terms.algebra import Algebra
 from quotient.core.terms.conversion import Conversion
 from quotient.core.terms.term import COMPARISONS, OFFSET, Term, is_comparison
-from quotient.core.tuning import MAX_EXPLORED_COST, MAX_HEIGHT, MAX_READ_HEIGHT
+from quotient.core.tuning import MAX_EXPLORED_COST, MAX_HEIGHT, MAX_READ_HEIGHT, MAX_ROUNDS
 from quotient.ir import ops
 from quotient.ir.errors import ContradictionError, UndefinedError
 from quotient.ir.expr import HAS_BINDER, IMPURE, PARTIAL, UNIQUE, Expr
@@ -52,6 +53,7 @@ class Lowering:
         self.workspace.log = Log() if options.traced else None
         self.spell = self.workspace.spell
         self.shortened: dict[Expr, Term] = {}  # tall parts of the input, and the terms that they first were
+        self._rounds = [self.input]  # the input, and each of its results that became cheaper when lowered again
         claims = [part for claim in map(self.convert, self.assumptions) for part in _conjuncts(claim)]
         limits.allow_for(len(self.algebra))
         self._simple = [claim for claim in claims if _is_simple(claim)]
@@ -158,8 +160,37 @@ class Lowering:
                 budget.raises_when_stuck = False
         return self.normalise(term)
 
-    def has_ties(self, normal: Term) -> bool:
-        """Whether a rule came close to helping somewhere in a normal form, so that saturation may gain."""
+    def rounds(self, expr: Expr) -> Sequence[Expr]:
+        """Return the expressions that are lowered in turn on the way from this one to its result."""
+        return self._rounds if expr is self.input else (expr,)
+
+    def lower(self, expr: Expr) -> Expr:
+        """Return what both passes make of an expression."""
+        return self.spell(self.finish(self.normal_form(self.rounds(expr)[-1])))
+
+    def lower_input(self, steps: int) -> Expr:
+        """Lower the input, with so many steps to decide it as a whole, until that makes it no cheaper.
+
+        Late rules build terms that the first pass has not seen. `(x * 5 - y * 56) % 56` is one, if it was made by
+        joining two multiples of y, and only a further round drops that multiple.
+        """
+        normal = self._decided(self.input, steps)
+        finished = self.finish(normal)
+        while finished is not normal and len(self._rounds) < MAX_ROUNDS and not self.shortened:
+            result = self.spell(finished)
+            if result.depth > MAX_HEIGHT or self.normalise(self.convert(result)) is normal:
+                break
+            normal = self._decided(result, steps)
+            again = self.finish(normal)
+            if again.cost >= finished.cost or self.hazard(self.input, self.spell(again), one_step=False):
+                break
+            self._rounds.append(result)
+            finished = again
+        return self.spell(finished)
+
+    def has_ties(self, expr: Expr) -> bool:
+        """Whether a rule came close to helping somewhere in an expression's lowered forms."""
+        normal = self.normal_form(expr)
         if self.finish(normal).cost > MAX_EXPLORED_COST:
             return False
         for root, rewriter in ((normal, self.normalise), (self.finish(normal), self.finish)):
@@ -174,9 +205,10 @@ class Lowering:
                 seen.update(term.args)
         return False
 
-    def decide_whole(self, normal: Term, steps: int) -> Term:
-        """Spend more on the input's normal form as a whole than a guard may: decide it, or prune it."""
-        while normal.args and not normal.flags & IMPURE and not self.workspace.is_spent():
+    def _decided(self, expr: Expr, steps: int) -> Term:
+        """Return an expression's normal form, on which as a whole more steps are spent than a guard gets."""
+        normal = self.normal_form(expr)
+        while steps and normal.args and not normal.flags & IMPURE and not self.workspace.is_spent():
             truth = self.facts.truth(normal, steps) if normal.sort == ops.BOOL else None
             better = pruned(self.facts, normal) if truth is None else self.algebra.constant(truth)
             if better is None or self.hazard(self.spell(normal), self.spell(better)) is not None:
@@ -185,7 +217,7 @@ class Lowering:
             if result.cost >= normal.cost:
                 break
             self.normalise.steps[normal] = Plain(better, Builtin.FACTS)
-            self.normalise.results[normal] = self.normalise.results[self.convert(self.input)] = result
+            self.normalise.results[normal] = self.normalise.results[self.convert(expr)] = result
             normal = result
         return normal
 
