@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Unpack
 
 from quotient.core import Builtin, Core
-from quotient.debug.classes import Classes
 from quotient.extraction.terms import Selection, require_solver
 from quotient.ir import ops
 from quotient.ir.errors import ContradictionError, NotShownEqualError, UsageError
@@ -161,7 +160,7 @@ class EGraph:
         graph, restore = self._search.graph(), self._core.restore
         return [
             PatternMatch(restore(term), {hole.value: restore(value) for hole, value in bindings.items()})
-            for _, term, bindings in Classes(graph, graph.classes, self._search.preferred).matches(read)
+            for _, term, bindings in graph.contents(self._search.preferred).matches(read)
         ]
 
     def explain(self, first: ExprLike, second: ExprLike) -> Explanation:

@@ -83,8 +83,9 @@ class _Case:
         if not any(event.outcome is Outcome.FIRED for event in events) or self._is_used():
             yield from events
             return
-        classes = recording.classes(len(recording.run.report.iterations))
-        numbers = {self._events.restore(term): number for number, term in enumerate(classes.graph.terms)}
+        assert recording.search is not None
+        classes, graph = recording.classes(len(recording.run.report.iterations)), recording.search.graph
+        numbers = {self._events.restore(term): number for number, term in enumerate(graph.terms)}
         for event in events:
             if event.outcome is not Outcome.FIRED:
                 yield event
@@ -92,7 +93,6 @@ class _Case:
             reason = "the result does not use it"
             number = None if event.after is None else numbers.get(event.after)
             if number is not None and recording.options.default_cost:
-                graph = classes.graph
                 best = classes.best[graph.classes[number]]
                 own = with_args(graph.terms[number], [classes.best[graph.classes[n]] for n in graph.children[number]])
                 if own is best:

@@ -8,12 +8,12 @@ from dataclasses import replace
 from typing import Any
 
 from quotient.core import Edit
-from quotient.debug.classes import Classes
 from quotient.engine.entry import solve_query, whole
 from quotient.engine.run import record_of
 from quotient.ir.errors import UsageError
 from quotient.query.model import as_facts, make_query
 from quotient.query.options import resolve
+from quotient.saturation.contents import Contents
 
 
 class Recording:
@@ -48,9 +48,7 @@ class Recording:
         elif self.search is None:
             self.lowered = self.best
 
-    def classes(self, iteration: int) -> Classes:
+    def classes(self, iteration: int) -> Contents:
         """The e-graph at the end of an iteration, or as lowering left it."""
         assert self.search is not None
-        snapshots = self.search.snapshots
-        classes = snapshots[min(iteration, len(snapshots) - 1)].classes
-        return Classes(self.search.graph, classes, self.search.preferred)
+        return self.search.graph_after(iteration).contents(self.search.preferred)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -10,12 +10,11 @@ from quotient.engine.entry import solve_query, whole
 from quotient.engine.run import Run, record_of
 from quotient.extraction import export
 from quotient.extraction.enodes import as_written
-from quotient.ir import ops
-from quotient.ir.expr import Expr, const, postorder
+from quotient.ir.expr import Expr, postorder
+from quotient.proof.closure import CongruenceClosure
 from quotient.query.model import make_query
 from quotient.query.options import resolve
 from quotient.query.report import Iteration
-from quotient.saturation.cheapest import cheapest_terms
 from quotient.saturation.graph import Graph
 from quotient.saturation.merges import Lowered, Merge
 from quotient.saturation.search import Search
@@ -86,7 +85,7 @@ class _Recorder:
         self._kept = record_of(run)
         self._core = self._kept.core
         self._graph = Graph()
-        self._index = _Index(self._graph)
+        self._shown = self._graph.contents()  # the e-graph of the last frame
         self._extracted = self._core.input
         self.root = self._graph.add(self._extracted)
         self._add_frame("Input", [])
@@ -96,14 +95,14 @@ class _Recorder:
         passes = zip(("Normal form", "Finished form"), self._core.derivation.by_subterm(), strict=True)
         for title, (found, result) in passes:
             if found:
-                _unite(self._graph, [(before, after) for before, after, _ in found])
+                self._unite([(before, after) for before, after, _ in found])
                 self._extracted = min(result, self._extracted, key=lambda term: term.cost)
                 self._add_frame(title, found)
 
     def add_rewriting(self) -> None:
         """Fast effort without the built-in normal form."""
         if merges := self._kept.greedy:
-            _unite(self._graph, [(merge.before, merge.after) for merge in merges])
+            self._unite([(merge.before, merge.after) for merge in merges])
             self._extracted = self._kept.best
             self._add_frame("Rewriting", [(merge.before, merge.after, self._reasons(merge)) for merge in merges])
 
@@ -126,8 +125,8 @@ class _Recorder:
         if best is self._extracted and self._cost == self._extracted.cost:
             return
         self._extracted = best
-        if not self._index.knows_equal(source, best):
-            _unite(self._graph, [(source, best)])
+        if not self._shown.are_equal(source, best):
+            self._unite([(source, best)])
         self._add_frame("Result", [], cost=self._cost)
 
     def heads(self) -> list[NodeLabel]:
@@ -135,6 +134,16 @@ class _Recorder:
         nodes = export.serialize(apart, self._core, self._kept.options)["nodes"].values()
         rows = zip(nodes, apart.terms, apart.children, strict=True)
         return [NodeLabel(node["op"], term.sort, children) for node, term, children in rows]
+
+    def _unite(self, pairs: Sequence[tuple[Expr, Expr]]) -> None:
+        """Merge terms that egglog never saw, and all that is then congruent."""
+        graph = self._graph
+        known = [(term, graph.terms[own]) for term, own in zip(graph.terms, graph.classes, strict=True)]
+        for first, second in pairs:
+            graph.add(first)
+            graph.add(second)
+        merges = [Merge(a, b, Lowered()) for a, b in (*known, *pairs) if a is not b]
+        graph.regroup(CongruenceClosure(merges, *graph.terms).find)
 
     def _reasons(self, merge: Merge) -> tuple[str, ...]:
         if isinstance(merge.reason, Lowered):
@@ -149,84 +158,27 @@ class _Recorder:
         cost: float | None = None,
     ) -> None:
         graph, extracted = self._graph, self._extracted
-        news = [row for row in dict.fromkeys(found) if not self._index.knows_equal(row[0], row[1])]
-        index = self._index = _Index(graph)
-        simplest = cheapest_terms(graph.enodes())
+        news = [row for row in dict.fromkeys(found) if not self._shown.are_equal(row[0], row[1])]
+        shown = self._shown = graph.contents()
+        simplest, marked = shown.best, filter(None, map(shown.enode, postorder(extracted)))
         terms = [extracted, *simplest.values(), *[side for row in news for side in row[:2]]]
         written = dict(zip(terms, as_written(terms, self._core), strict=True))
+        owners = [shown.find(b) if shown.find(a) is None else shown.find(a) for a, b, _ in news]
         self.frames.append(
             Frame(
                 title,
-                index.classes,
-                tuple(index.nodes.values()),
+                tuple(graph.classes),
+                tuple([graph.numbers[node.term] for node in shown.nodes]),
                 {own: written[term] for own, term in simplest.items()},
                 self._core.restore(extracted),
                 extracted.cost if cost is None else cost,
-                frozenset(index.nodes_of(extracted)),
-                tuple([Equality(written[a], written[b], why, index.owner(a, b)) for a, b, why in news]),
+                frozenset([graph.numbers[node.term] for node in marked]),
+                tuple(
+                    [
+                        Equality(written[a], written[b], why, owner)
+                        for (a, b, why), owner in zip(news, owners, strict=True)
+                    ]
+                ),
                 iteration,
             )
         )
-
-
-class _Index:
-    """Finds terms in a graph as it is now, including those that it holds only by congruence."""
-
-    def __init__(self, graph: Graph) -> None:
-        self.classes = tuple(graph.classes)
-        self.nodes = {_key(term, kids): graph.numbers[term] for term, _, kids in graph.enodes()}
-        self._found: dict[Expr, int | None] = {}
-
-    def node(self, root: Expr) -> int | None:
-        found = self._found
-        for term in postorder(root, skip=found):
-            kids = [None if (node := found[arg]) is None else self.classes[node] for arg in term.args]
-            found[term] = self.nodes.get(_key(term, kids))
-            if found[term] is None and (positive := self._negated(term)) is not None:
-                found[term] = self.nodes.get((ops.NEG, None, ops.INT, self.classes[positive]))
-        return found[root]
-
-    def _negated(self, term: Expr) -> int | None:
-        """A negation over a literal's class is extracted as one literal, which need not be in the graph."""
-        is_integer = term.op is ops.CONST and term.sort == ops.INT
-        return self.nodes.get(_key(const(-term.value), ())) if is_integer else None
-
-    def nodes_of(self, root: Expr) -> list[int]:
-        return [node for term in postorder(root) if (node := self.node(term)) is not None]
-
-    def owner(self, *equals: Expr) -> int | None:
-        return next((self.classes[node] for node in map(self.node, equals) if node is not None), None)
-
-    def knows_equal(self, first: Expr, second: Expr) -> bool:
-        return (own := self.owner(first)) is not None and own == self.owner(second)
-
-
-def _key(term: Expr, children: Iterable[int | None]) -> tuple[object, ...]:
-    return term.op, term.value, term.sort, *children
-
-
-def _unite(graph: Graph, pairs: list[tuple[Expr, Expr]]) -> None:
-    """Merge, and close under congruence, for equalities that egglog never saw."""
-    unions = [(graph.add(first), graph.add(second)) for first, second in pairs]
-    classes = graph.classes
-
-    def find(number: int) -> int:
-        while classes[number] != number:
-            classes[number] = classes[classes[number]]
-            number = classes[number]
-        return number
-
-    def merge(first: int, second: int) -> bool:
-        low, high = sorted((find(first), find(second)))
-        classes[high] = low
-        return low != high
-
-    for pair in unions:
-        merge(*pair)
-    changed = True
-    while changed:
-        changed = False
-        firsts: dict[tuple[object, ...], int] = {}
-        for number, (term, children) in enumerate(zip(graph.terms, graph.children, strict=True)):
-            changed |= merge(firsts.setdefault(_key(term, map(find, children)), number), number)
-    graph.classes = [find(number) for number in range(len(classes))]

@@ -12,7 +12,7 @@ from quotient.debug.recording import Recording
 from quotient.ir.expr import Expr, postorder, replace
 from quotient.query.report import Outcome, Stop
 from quotient.rules.model import Stage
-from quotient.saturation.greedy import written_matches
+from quotient.saturation.ematching import written_matches
 from quotient.saturation.instances import Refusal, attempt, right_side
 
 LIMITS = (Stop.ITERATION_LIMIT, Stop.NODE_LIMIT, Stop.TIME_LIMIT)
@@ -48,9 +48,7 @@ class Untried:
         """In the input and the result, where the normal form may hide the pattern."""
         recording = self._recording
         nodes = postorder(self._core.input, *[merge.before for merge in recording.greedy], recording.best)
-        found = (
-            (node, bindings) for node in nodes for bindings in islice(written_matches(rule.rewrite.lhs, node, {}), 2)
-        )
+        found = ((node, bindings) for node in nodes for bindings in islice(written_matches(rule.rewrite.lhs, node), 2))
         for node, bindings in islice(found, _MAX_PLACES):
             yield self._judged(rule, node, bindings, in_graph=False)
 
@@ -106,7 +104,7 @@ class Untried:
                     name = reason.rule.name if isinstance(reason, Use) else Builtin.FOLD.value
                     return name, replace(node, {before: after})
             return None, node
-        still_matches = form is node or any(True for _ in written_matches(rule.rewrite.lhs, form, {}))
+        still_matches = form is node or any(True for _ in written_matches(rule.rewrite.lhs, form))
         if obstacles.first_step is not None and (still_matches or obstacles.is_candidate):
             return obstacles.first_step
         if not still_matches or obstacles.changes_nothing:

@@ -24,7 +24,8 @@ from quotient.query.model import Query
 from quotient.query.options import Options
 from quotient.query.report import Report, Stop
 from quotient.rules.model import RuleSet
-from quotient.saturation.greedy import Greedy, written_matches
+from quotient.saturation.ematching import written_matches
+from quotient.saturation.greedy import Greedy
 from quotient.saturation.merges import Lowered, Merge
 from quotient.saturation.search import Search
 
@@ -72,7 +73,7 @@ def _without_users_rules(query: Query, options: Options) -> _Job | None:
 
     def has_match(root: Expr) -> bool:
         pairs = ((rule, node) for node in postorder(root) for rule in rules.get(node.op, ()))
-        return any(True for rule, node in pairs for _ in written_matches(rule.rewrite.lhs, node, {}))
+        return any(True for rule, node in pairs for _ in written_matches(rule.rewrite.lhs, node))
 
     if not rules or has_match(query.expr) or any(map(has_match, query.assumptions)):
         return None

@@ -141,16 +141,15 @@ def _without_escaped_variables(cheapest: Expr, graph: Graph, search: Search) -> 
     scopes = search.core.scopes
     if not (scopes.binders and (escaped := scopes.free_in(cheapest) & scopes.binders)):
         return cheapest
-    nodes, bound = graph.enodes(), set(scopes.members(scopes.binders))
-    closed = cheapest_terms(nodes, search.preferred, lambda node: node not in bound)
-    owners = {(term.op, term.value, term.sort, *kids): own for term, own, kids in nodes}
-    classes: dict[Expr, int] = {}
+    contents, bound = graph.contents(), set(scopes.members(scopes.binders))
+    closed = cheapest_terms(contents.nodes, search.preferred, lambda node: node not in bound)
     mended: dict[Expr, Expr | None] = {}
     for node in postorder(cheapest):
-        classes[node] = owners.get((node.op, node.value, node.sort, *[classes[arg] for arg in node.args]), -1)
         args = [part for arg in node.args if (part := mended[arg]) is not None]
         if not scopes.free[node] & escaped:
             mended[node] = node
+        elif args and len(args) == len(node.args):
+            mended[node] = with_args(node, args)
         else:
-            mended[node] = with_args(node, args) if args and len(args) == len(node.args) else closed.get(classes[node])
+            mended[node] = None if (owner := contents.find(node)) is None else closed.get(owner)
     return mended[cheapest]

@@ -32,7 +32,7 @@ class _Edge(NamedTuple):
     merge: Merge | None  # None between two nodes with equal arguments
 
 
-class Closure:
+class CongruenceClosure:
     """A congruence closure that keeps every edge, so that a shortest path can be taken."""
 
     def __init__(self, merges: Sequence[Merge], *terms: Expr) -> None:
@@ -66,6 +66,10 @@ class Closure:
         for merge in merges:
             self._link(merge.before, merge.after, _FORWARD, _BACKWARD, merge)
             self._unite(merge.before, merge.after)
+
+    def find(self, term: Expr) -> int:
+        """Return the number of a term's class."""
+        return self._class[term]
 
     def equal(self, a: Expr, b: Expr) -> bool:
         return self._class[a] == self._class[b]

@@ -10,7 +10,7 @@ from quotient.ir.forms import Forms
 from quotient.ir.paths import Path, at
 from quotient.query.options import Options
 from quotient.rules.loader import shipped_rules
-from quotient.saturation.greedy import written_matches
+from quotient.saturation.ematching import written_matches
 from quotient.saturation.instances import Refusal, attempt
 
 
@@ -25,7 +25,7 @@ class UsersRules:
     def uses(self, node: Expr) -> Iterator[tuple[CompiledRule, dict[Expr, Expr], Expr]]:
         """Each rule that applies at the root of a term, with its bindings and what it makes of the term."""
         for rule in self.rules:
-            for bindings in written_matches(rule.rewrite.lhs, node, {}) if rule.rewrite.lhs.op is node.op else ():
+            for bindings in written_matches(rule.rewrite.lhs, node) if rule.rewrite.lhs.op is node.op else ():
                 after = attempt(self._core, rule, bindings, node)
                 if not isinstance(after, Refusal) and after is not node:
                     yield rule, bindings, after

@@ -14,7 +14,7 @@ from quotient.ir import ops
 from quotient.ir.expr import UNIQUE, Expr, make, postorder
 from quotient.ir.forms import Forms
 from quotient.ir.paths import Path, at, identities, negation, put, surroundings
-from quotient.proof.closure import Closure
+from quotient.proof.closure import CongruenceClosure
 from quotient.proof.credit import Credit
 from quotient.proof.model import AFTER, Explanation, Step
 from quotient.proof.premises import Premises
@@ -42,10 +42,10 @@ class Explainer:
             return []
         if merges and merges[0].before is start and merges[0].after is goal:
             return self._unfolded(merges[0])
-        closure = Closure(merges, start, goal)
+        closure = CongruenceClosure(merges, start, goal)
         return self._through(closure, start, goal) if closure.equal(start, goal) else None
 
-    def _through(self, closure: Closure, start: Expr, goal: Expr, before: int | None = None) -> list[Edit]:
+    def _through(self, closure: CongruenceClosure, start: Expr, goal: Expr, before: int | None = None) -> list[Edit]:
         chain = Chain(start)
         for path, merge, backward, time in closure.links(start, goal, before):
             pairs = merge.reason.restated if isinstance(merge.reason, Use) else ()

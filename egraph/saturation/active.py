@@ -11,7 +11,7 @@ from quotient.ir.expr import Expr, postorder
 from quotient.ir.ops import Op
 from quotient.rules.model import Stage
 from quotient.saturation.compiler import Pruning
-from quotient.saturation.greedy import written_matches
+from quotient.saturation.ematching import written_matches
 
 ActiveRules: TypeAlias = tuple[tuple[CompiledRule, Pruning], ...]
 
@@ -39,7 +39,7 @@ def usual_rules(core: Core, narrowed_to: Expr | None) -> ActiveRules:
         if narrowed_to is None or not rule.is_shipped:
             return True
         nodes = () if rule.stage is Stage.EAGER else written.get(rule.rewrite.lhs.op, ())
-        return any(True for node in nodes for _ in written_matches(rule.rewrite.lhs, node, {}))
+        return any(True for node in nodes for _ in written_matches(rule.rewrite.lhs, node))
 
     def pruning(rule: CompiledRule) -> Pruning:
         if not (rule.is_shipped and core.normalises):

@@ -1,59 +1,84 @@
-"""E-nodes that were read out of egglog at one moment, with the cheapest term of each of their e-classes."""
+"""An index of the e-nodes that an e-graph had at one moment, in which terms are looked up and patterns matched.
+
+An e-node is keyed by its operator and the e-classes of its children. So a term is found from its leaves up, even if it
+was never added as such: once `a` and `b` are in one e-class, the e-node of `f(a)` is that of `f(b)` too. The e-nodes
+are read out of egglog by `Database`, or come from a `Graph`.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from functools import cached_property
+from typing import NamedTuple
 
 from quotient.ir import ops
-from quotient.ir.expr import Expr, make, postorder
+from quotient.ir.expr import Expr, postorder, with_args
 from quotient.rules.model import is_literal_variable
 from quotient.saturation.cheapest import ENode, cheapest_terms, numbered
+from quotient.saturation.ematching import EMatcher
+
+
+class ClassMatch(NamedTuple):
+    owner: int
+    term: Expr  # the pattern over the cheapest terms of its variables
+    bindings: dict[Expr, Expr]
 
 
 class Contents:
     """The whole e-graph or, if it is large, just the nodes that the cheapest terms of some e-classes are made of.
 
-    E-classes have egglog's ids, which differ from one reading to the next and from process to process. So nothing may
-    depend on their values, or on the order of `nodes` and of the rows in `tables`.
+    If they were read out of egglog, e-classes have its ids, which differ from one reading to the next and from process
+    to process. So nothing may depend on their values, or on the order of `nodes` and of the rows in `tables`.
     """
 
-    def __init__(
-        self,
-        nodes: list[ENode],
-        tables: dict[str, list[tuple[int, ...]]],
-        given: dict[Expr, int],
-        preferred: Container[Expr],
-        is_whole: bool,
-    ) -> None:
+    def __init__(self, nodes: list[ENode], preferred: Container[Expr] = (), is_whole: bool = True) -> None:
         self.nodes = nodes
-        self.tables = tables  # the rows that were read, by the name of their table
         self.is_whole = is_whole
-        self.roots: list[int] = []  # the e-classes of the terms that were asked for
-        self.best = cheapest_terms(nodes, preferred)
         self.literals = {node.owner: node.term for node in nodes if node.term.op is ops.CONST}
-        self._given = given
+        self.tables: dict[str, list[tuple[int, ...]]] = {}  # the rows that were read out of egglog, by table
+        self.roots: list[int] = []  # the e-classes of the terms that were asked for
+        self.given: dict[Expr, int] = {}  # the numbers of the terms that Python added
+        self._preferred = preferred
         self._found: dict[Expr, int | None] = {}
 
     @cached_property
-    def _owners(self) -> dict[tuple[object, ...], int]:
-        owners = {(term.op, term.value, term.sort, *kids): owner for term, owner, kids in self.nodes}
-        for owner, term in self.best.items():
-            if term.op is ops.CONST:  # a negation of a literal is read as a literal, which may have no node yet
-                owners.setdefault((term.op, term.value, term.sort), owner)
-        return owners
+    def best(self) -> dict[int, Expr]:
+        """The cheapest term of each e-class."""
+        return cheapest_terms(self.nodes, self._preferred)
+
+    @cached_property
+    def members(self) -> dict[int, list[ENode]]:
+        """The e-nodes of each e-class."""
+        members: dict[int, list[ENode]] = {}
+        for node in self.nodes:
+            members.setdefault(node.owner, []).append(node)
+        return members
+
+    @cached_property
+    def _index(self) -> dict[tuple[object, ...], ENode]:
+        index = {enode_key(node.term, node.children): node for node in self.nodes}
+        for node in self.nodes:  # the negation of a literal is read as a literal, which may have no node yet
+            if node.term.op is ops.NEG and node.children[0] in self.literals:
+                index.setdefault(enode_key(-self.literals[node.children[0]], ()), node)
+        return index
+
+    def enode(self, term: Expr) -> ENode | None:
+        """Return the e-node at the top of a term, with a commutative operator's operands in either order."""
+        kids = list(map(self.find, term.args))
+        node = self._index.get(enode_key(term, kids))
+        return self._index.get(enode_key(term, reversed(kids))) if node is None and term.op.commutative else node
 
     def find(self, root: Expr) -> int | None:
         """Return the e-class that holds a term, if one does."""
-        found, owners = self._found, self._owners
+        found = self._found
         if root not in found:
-            for node in postorder(root, skip=found):
-                kids = [found[arg] for arg in node.args]
-                owner = owners.get((node.op, node.value, node.sort, *kids))
-                if owner is None and node.op.commutative:
-                    owner = owners.get((node.op, node.value, node.sort, *reversed(kids)))
-                found[node] = owner
+            for term in postorder(root, skip=found):
+                found[term] = None if (node := self.enode(term)) is None else node.owner
         return found[root]
+
+    def are_equal(self, first: Expr, second: Expr) -> bool:
+        """Tell whether one e-class holds both terms."""
+        return (owner := self.find(second)) is not None and owner == self.find(first)
 
     def missing(self, root: Expr, counted: set[Expr] | None = None) -> int:
         """Return how many nodes it takes to add a term. Those in `counted` are left out, and the others put there."""
@@ -74,24 +99,44 @@ class Contents:
 
     def term(self, node: ENode) -> Expr:
         """Return a node over the cheapest terms of its children."""
-        return make(node.term.op, tuple([self.best[kid] for kid in node.children]), node.term.value, node.term.sort)
+        return with_args(node.term, [self.best[kid] for kid in node.children])
+
+    def terms(self, owner: int) -> list[Expr]:
+        """Return each node of an e-class over the cheapest terms of its children, cheapest first."""
+        return sorted(dict.fromkeys(map(self.term, self.members[owner])), key=lambda term: term.cost)
 
     def binding(self, hole: Expr, owner: int) -> Expr:
         """Return the term that stands for an e-class in a match. For `$c` it is the literal, cheapest or not."""
-        return self.literals[owner] if is_literal_variable(hole) else self.best[owner]
+        return self.literals[owner] if is_literal_variable(hole) and owner in self.literals else self.best[owner]
 
-    def matched(self, pattern: Expr, holes: Mapping[Expr, int], terms: Mapping[Expr, Expr]) -> Expr:
-        """Return a pattern over `terms`, with its operands in the order in which the e-graph has them."""
+    def matches(self, pattern: Expr) -> Iterator[ClassMatch]:
+        """Yield the matches of a pattern, once for each e-class and each choice of e-classes for its variables."""
+        matcher = EMatcher(self.members.__getitem__, self.binding)
+        for owner in self.members:
+            seen: set[tuple[int, ...]] = set()
+            for holes, term in matcher.match(pattern, owner, {}):
+                if (key := tuple(holes.values())) not in seen:
+                    seen.add(key)
+                    yield ClassMatch(owner, term, {hole: self.binding(hole, own) for hole, own in holes.items()})
+
+    def matched_term(self, pattern: Expr, holes: Mapping[Expr, int], terms: Mapping[Expr, Expr]) -> Expr:
+        """Return the term of a match that egglog found: the pattern over `terms`, ordered as in the e-graph."""
         owners: dict[Expr, int | None] = dict(holes)
         done = dict(terms)
-        for node in postorder(pattern, skip=terms):
-            head, args = (node.op, node.value, node.sort), node.args
-            if node.op.commutative and (*head, *map(owners.get, args)) not in self._owners:
-                args = args[::-1] if (*head, *map(owners.get, args[::-1])) in self._owners else args
-            owners[node] = self._owners.get((*head, *map(owners.get, args)))
-            done[node] = make(node.op, tuple([done[arg] for arg in args]), node.value, node.sort)
+        for part in postorder(pattern, skip=terms):
+            args = part.args
+            node = self._index.get(enode_key(part, map(owners.get, args)))
+            if node is None and part.op.commutative:
+                node = self._index.get(enode_key(part, map(owners.get, args[::-1])))
+                args = args if node is None else args[::-1]
+            owners[part], done[part] = None if node is None else node.owner, with_args(part, [done[a] for a in args])
         return done[pattern]
 
     def numbers(self, terms: Iterable[Expr]) -> dict[Expr, int]:
         """Return a number for each of some terms, by which they are in the same order in any process."""
-        return numbered(terms, self._given)
+        return numbered(terms, self.given)
+
+
+def enode_key(term: Expr, children: Iterable[int | None]) -> tuple[object, ...]:
+    """Return what two e-nodes share if they are congruent, given the e-classes of a term's children."""
+    return term.op, term.value, term.sort, *children

@@ -374,7 +374,9 @@ class Database:
                 nodes.append(ENode(sample, owner, (*unpaired(left), *unpaired(right))[: len(sample.args)]))
         for table, rows in zip(tables.values(), operators, strict=True):
             nodes += [ENode(table.sample, row[-1], row[:-1]) for row in rows]
-        return Contents(nodes, read, self.numbers, preferred, is_whole=not prefix)
+        contents = Contents(nodes, preferred, is_whole=not prefix)
+        contents.tables, contents.given = read, self.numbers
+        return contents
 
 
 def _weight(node: Expr, code: int) -> int:

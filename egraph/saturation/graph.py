@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Container, Iterable
 
 from quotient.ir.expr import Expr, postorder
 from quotient.saturation.cheapest import ENode
-from quotient.saturation.contents import Contents
+from quotient.saturation.contents import Contents, enode_key
 
 
 class Graph:
@@ -46,20 +46,24 @@ class Graph:
         found: dict[object, ENode] = {}
         for term, own, children in zip(self.terms, self.classes, self.children, strict=True):
             kids = tuple([self.classes[child] for child in children])
-            found.setdefault((term.op, term.value, term.sort, own, kids), ENode(term, own, kids))
+            found.setdefault((own, enode_key(term, kids)), ENode(term, own, kids))
         return list(found.values())
+
+    def contents(self, preferred: Container[Expr] = ()) -> Contents:
+        """Return an index of the e-nodes as they are now."""
+        return Contents(self.enodes(), preferred)
 
     def update(self, contents: Contents) -> None:
         """Catch up with a whole e-graph: add a term for each e-node that has none, and take over the e-classes."""
         find = contents.find
-        known = {(term.op, term.value, term.sort, *map(find, term.args)) for term in self.terms}
-        new = [
-            contents.term(node)
-            for node in contents.nodes
-            if (node.term.op, node.term.value, node.term.sort, *node.children) not in known
-        ]
+        known = {enode_key(term, map(find, term.args)) for term in self.terms}
+        new = [contents.term(node) for node in contents.nodes if enode_key(node.term, node.children) not in known]
         for term in sorted(new, key=contents.numbers(new).__getitem__):
             self.add(term)
+        self.regroup(find)
+
+    def regroup(self, find: Callable[[Expr], int | None]) -> None:
+        """Put terms in one e-class if `find` gives them one number. A term for which it gives None stands alone."""
         lowest: dict[int, int] = {}
         self.classes = [
             number if (owner := find(term)) is None else lowest.setdefault(owner, number)

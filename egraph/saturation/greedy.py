@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from quotient.core import Application, Builtin, CompiledRule, Core, Hazard, Use
-from quotient.ir import ops
 from quotient.ir.expr import Expr, postorder, with_args
-from quotient.ir.ops import SAME, Op
+from quotient.ir.ops import Op
 from quotient.query.report import Outcome
-from quotient.rules.model import Stage, is_literal_variable
+from quotient.rules.model import Stage
 from quotient.rules.patterns import folded
+from quotient.saturation.ematching import written_matches
 from quotient.saturation.instances import Refusal, attempt
 from quotient.saturation.merges import Merge
 
@@ -59,7 +59,7 @@ class Greedy:
             self.merges.append(Merge(node, value, Builtin.FOLD))
             return value
         for rule in rules:
-            for bindings in written_matches(rule.rewrite.lhs, node, {}):
+            for bindings in written_matches(rule.rewrite.lhs, node):
                 if self._limits.reached is not None:
                     return node
                 self._limits.matches -= 1
@@ -89,24 +89,3 @@ class Greedy:
             log.applications.append(Application(rule, node, terms, outcome, after, cause, 0))
             log.charge_to(None)
         return after if after is not None and outcome is Outcome.FIRED else node
-
-
-def written_matches(pattern: Expr, node: Expr, bindings: Bindings) -> Iterator[Bindings]:
-    """Matches with no normal form: only commutative operands may change places."""
-    if pattern.sort not in (node.sort, SAME):
-        return
-    if pattern.op is ops.VAR:
-        if bindings.get(pattern, node) is node and (node.op is ops.CONST or not is_literal_variable(pattern)):
-            yield {**bindings, pattern: node}
-    elif pattern.op is node.op and pattern.value == node.value and len(pattern.args) == len(node.args):
-        yield from _all_match(pattern.args, node.args, bindings)
-        if pattern.op.commutative and node.args[0] is not node.args[1]:
-            yield from _all_match(pattern.args, node.args[::-1], bindings)
-
-
-def _all_match(patterns: Sequence[Expr], nodes: Sequence[Expr], bindings: Bindings) -> Iterator[Bindings]:
-    if not patterns:
-        yield bindings
-        return
-    for extended in written_matches(patterns[0], nodes[0], bindings):
-        yield from _all_match(patterns[1:], nodes[1:], extended)

@@ -64,6 +64,13 @@ class History:
                 self._database.perform(entry)
             self._observe(Begin())
 
+    def graph_after(self, iteration: int) -> Graph:
+        """Return the e-graph at the end of an iteration, or before the first if that is 0."""
+        classes = self.snapshots[min(iteration, len(self.snapshots) - 1)].classes
+        graph = Graph(self.graph.terms[: len(classes)])
+        graph.classes = classes
+        return graph
+
     def _observe(self, entry: Entry) -> None:
         match entry:
             case Add(terms, merges):
@@ -115,7 +122,7 @@ class History:
             answer = None if rule.guard is None else answers.get(tuple([classes[at] for at in rule.guard.asked]))
             if answer is not None:  # the terms of which the guard was proved
                 terms.update(zip([rule.holes[at] for at in answer.rule.asked], answer.terms, strict=True))
-            before = contents.matched(rule.pattern, holes, terms)
+            before = contents.matched_term(rule.pattern, holes, terms)
             if rule.source is None:
                 yield root, before, None
             else:

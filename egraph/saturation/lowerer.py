@@ -18,7 +18,6 @@ from quotient.core import Alternative, Application, Core, Declined
 from quotient.ir.declared import DeclaredOp
 from quotient.ir.expr import Expr, postorder
 from quotient.query.report import Outcome
-from quotient.saturation.cheapest import ENode
 from quotient.saturation.contents import Contents
 from quotient.saturation.merges import Lowered, Merge
 from quotient.saturation.requests import Replies
@@ -77,7 +76,7 @@ class Lowerer:
 
         def add(merges: Iterable[Merge | None]) -> None:
             for merge in merges:
-                if merge is not None and (contents.find(merge.after) is None or not _are_equal(contents, merge)):
+                if merge is not None and not contents.are_equal(merge.before, merge.after):
                     replies.merges.append(merge)
                     for side in merge[:2]:
                         replies.growth += contents.missing(side, added)
@@ -186,24 +185,17 @@ class Lowerer:
 
 def _costs_around(contents: Contents) -> dict[int, int]:
     """Return for each e-class below a root the least cost of the rest of a term of that root, by Dijkstra's method."""
-    members: dict[int, list[ENode]] = {}
-    for node in contents.nodes:
-        members.setdefault(node.owner, []).append(node)
     around: dict[int, int] = {}
     heap = sorted((0, root) for root in contents.roots)
     while heap:
         cost, owner = heappop(heap)
         if owner not in around:
             around[owner] = cost
-            for node in members.get(owner, ()):
+            for node in contents.members.get(owner, ()):
                 whole = cost + contents.term(node).cost
                 for child in node.children:
                     heappush(heap, (whole - contents.best[child].cost, child))
     return around
-
-
-def _are_equal(contents: Contents, merge: Merge) -> bool:
-    return contents.find(merge.before) == contents.find(merge.after)
 
 
 def _has_meaning(node: Expr) -> bool:

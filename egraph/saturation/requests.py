@@ -106,7 +106,7 @@ class Requests:
             terms = {hole: contents.binding(hole, owner) for hole, owner in holes.items()}
             variables = rule.holes if rule.source is None else rule.source.variables
             bindings = {variables[at]: terms[rule.holes[at]] for at in rule.asked}
-            before = contents.matched(rule.pattern, holes, terms) if root else TRUE
+            before = contents.matched_term(rule.pattern, holes, terms) if root else TRUE
             yield _Request(rule, (*root, *terms.values()), bindings, before)
 
     def _prove(self, request: _Request) -> None:

@@ -7,7 +7,6 @@ from contextlib import suppress
 from itertools import islice
 
 from quotient.core import ANYTHING, EMPTY, CompiledRule, Context, meet
-from quotient.debug.classes import Classes
 from quotient.ir import ops
 from quotient.ir.errors import ContradictionError, UsageError
 from quotient.ir.expr import Expr
@@ -31,26 +30,27 @@ class Moment:
         self._core = recording.core
         if session.has_graph:
             assert recording.search is not None
-            self.classes, self.restore = recording.classes(session.iteration), recording.core.restore
-            self.root = self.classes.graph.classes[recording.search.root]
+            self._graph, self.restore = recording.search.graph_after(session.iteration), recording.core.restore
+            self.classes = self._graph.contents(recording.search.preferred)
+            self.root = self._graph.classes[recording.search.root]
         else:
-            identities, graph = Identities([session.current]), Graph()
-            self.root = graph.add(identities.exprs[0])
-            self.classes, self.restore = Classes(graph, graph.classes), identities.restore
+            identities, self._graph = Identities([session.current]), Graph()
+            self.root = self._graph.add(identities.exprs[0])
+            self.classes, self.restore = self._graph.contents(), identities.restore
 
     def find(self, text: str) -> int:
         """A class by `#number` or by one of its terms."""
         if text.startswith("#"):
             number = int(text[1:]) if text[1:].isdecimal() and len(text) < 12 else -1
-            if not 0 <= number < len(self.classes.graph):
+            if not 0 <= number < len(self._graph):
                 raise UsageError(f"there is no class {text} at this point; `classes` lists them")
-            return self.classes.graph.classes[number]
+            return self._graph.classes[number]
         query = self._recording.query
         given: list[Item] = [(text, None), (query.expr, None), *[(fact, None) for fact in query.assumptions]]
         expr = parse_together(given, self._recording.options.rules)[0]
         owner = self.classes.find(expr)
         if owner is None:  # a `?` or a bound variable is known only by how it is written
-            graph = self.classes.graph
+            graph = self._graph
             alike = (n for n, term in enumerate(graph.terms) if term.cost == expr.cost and term.flags == expr.flags)
             owner = next((graph.classes[n] for n in alike if str(self.restore(graph.terms[n])) == str(expr)), None)
         if owner is None:
