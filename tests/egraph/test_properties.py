@@ -59,3 +59,23 @@ def test_the_judge_sees_a_wrong_verdict():
     case = Case(q.parse("x > 0"), (), {"x": 3})
     assert verdict_fault(case, True)
     assert not verdict_fault(case, None)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_result_gets_no_cheaper_when_simplified_again(kind):
+    make, count = KINDS[kind]
+    results = [(q.simplify(case.expr, assume=case.assumptions), case.assumptions) for case in cases(make, count, seed=2)]
+    assert [str(result) for result, facts in results if q.simplify(result, assume=facts).cost < result.cost] == []
+
+
+@pytest.mark.parametrize(
+    ("expr", "result"),
+    [
+        ("max(max(min(a + b, c) - 1, b), min(a + b, d) - 1)", "max(min(a + b, max(c, d)) - 1, b)"),
+        ("((i * 4 + j) % 269 * 5 + (i * 4 + j) // 269) % 56", "(i * 20 + j * 5) % 56"),
+    ],
+)
+def test_what_late_rules_build_is_lowered_again(expr, result):
+    run = q.saturate(expr)
+    assert str(run.result) == result
+    assert q.check_explanation(run.explain())
