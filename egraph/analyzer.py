@@ -5,16 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
 from quotient.core import Core
 from quotient.engine.entry import Answer, solve_query
 from quotient.ir import ops
 from quotient.ir.errors import SortError, UsageError
-from quotient.ir.expr import Expr, apply, const
+from quotient.ir.expr import HAS_BINDER, UNIQUE, Expr, apply, const
 from quotient.ir.scope import free_variables
 from quotient.query.model import Assumptions, ExprLike, Query, as_facts, make_query
 from quotient.query.options import Keywords, resolve
+from quotient.rules.model import RuleSet
 
 if TYPE_CHECKING:
     pass
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _CACHE_SIZE = 4096
+_READINGS_KEPT = 64  # of the sets of assumptions that queries needed
 _ZERO = const(0)
 
 
@@ -33,31 +35,55 @@ class _Scope:
         self.results: dict[object, Expr] = {}
         self.verdicts: dict[object, bool | None] = {}
         self.replaceable: set[Expr] | None = None  # variables that may simplify to something else
+        self._readings: dict[frozenset[Expr], tuple[tuple[Expr, ...], dict[RuleSet, Any] | None]] = {}
 
     @cached_property
-    def _by_variable(self) -> dict[Expr, list[Expr]]:
-        index: dict[Expr, list[Expr]] = {}
+    def _places(self) -> dict[Expr, int]:
+        return {assumption: place for place, assumption in enumerate(self.assumptions)}
+
+    @cached_property
+    def _by_variable(self) -> dict[Expr | None, list[Expr]]:
+        """The assumptions about each variable; under None, those about none."""
+        index: dict[Expr | None, list[Expr]] = {}
         for assumption, variables in self.assumptions.items():
-            for variable in variables:
+            for variable in variables if variables else (None,):
                 index.setdefault(variable, []).append(assumption)
         return index
 
     @cached_property
     def sorted_variables(self) -> list[Expr]:
         """Those whose sort a later text could not tell by default."""
-        return [variable for variable in self._by_variable if variable.sort != ops.INT]
+        return [variable for variable in self._by_variable if variable is not None and variable.sort != ops.INT]
 
-    def bearing_on(self, *exprs: Expr) -> tuple[Expr, ...]:
-        """The assumptions that a chain of shared variables links to the expressions, and those with no variable."""
-        variables = free_variables(*exprs)
-        seen, linked = set(variables), set()
-        for variable in variables:
-            for assumption in self._by_variable.get(variable, ()):
-                if assumption not in linked:
-                    linked.add(assumption)
-                    variables += [other for other in self.assumptions[assumption] if other not in seen]
-                    seen.update(self.assumptions[assumption])
-        return tuple(fact for fact, own in self.assumptions.items() if fact in linked or not own)
+    @cached_property
+    def _groups(self) -> dict[Expr, tuple[Expr, ...]]:
+        """For each variable, the assumptions that a chain of shared variables links to it."""
+        groups: dict[Expr, tuple[Expr, ...]] = {}
+        for start in self._by_variable:
+            if start is not None and start not in groups:
+                variables, linked = [start], dict[Expr, None]()
+                for variable in variables:
+                    if variable not in groups:
+                        groups[variable] = ()
+                        new = [fact for fact in self._by_variable[variable] if fact not in linked]
+                        linked.update(dict.fromkeys(new))
+                        variables += [other for fact in new for other in self.assumptions[fact]]
+                groups.update(dict.fromkeys(variables, tuple(linked)))
+        return groups
+
+    def query(self, root: Expr, *others: Expr, proving: bool = False) -> Query:
+        """Return the query with the assumptions that are linked to some expressions, and those with no variable."""
+        groups = {group[0]: group for v in free_variables(root, *others) if (group := self._groups.get(v))}
+        key = frozenset(groups)
+        if key not in self._readings:
+            linked = [fact for group in (*groups.values(), self._by_variable.get(None, ())) for fact in group]
+            facts = tuple(sorted(linked, key=self._places.__getitem__))
+            is_plain = not any(fact.flags & (UNIQUE | HAS_BINDER) for fact in facts)
+            if len(self._readings) >= _READINGS_KEPT:
+                del self._readings[next(iter(self._readings))]
+            self._readings[key] = facts, {} if is_plain else None
+        facts, kept = self._readings[key]
+        return Query(root, facts, proving, kept=kept)
 
 
 class Analyzer:
@@ -79,7 +105,7 @@ class Analyzer:
         added = make_query(0, [*given, *self._sort_witnesses()], self._options.rules, proving=False).assumptions
         added = added[: len(given)]
         scope = _Scope(self._scope.assumptions | {fact: free_variables(fact) for fact in added})
-        self._core(Query(_ZERO, scope.bearing_on(*added)))
+        self._core(scope.query(_ZERO, *added))
         self._scope = scope
 
     def bind(self, variable: ExprLike, low: ExprLike, high: ExprLike | None = None) -> None:
@@ -142,7 +168,7 @@ class Analyzer:
 
     def _answer(self, expr: ExprLike, proving: bool) -> Answer:
         root = self._read(expr, proving)
-        return solve_query(Query(root, self._scope.bearing_on(root), proving), self._options, Answer.of)
+        return solve_query(self._scope.query(root, proving=proving), self._options, Answer.of)
 
     def _core(self, query: Query) -> Core:
         from quotient.core import Core  # not before it is needed, so that `import quotient` is quick
@@ -161,7 +187,7 @@ class Analyzer:
         root = self._read(expr)
         if root.sort != ops.INT:
             raise SortError(f"only an integer has bounds and a congruence, but {root!r} is {root.sort}")
-        return self._core(Query(root, self._scope.bearing_on(root))).bounds()
+        return self._core(self._scope.query(root)).bounds()
 
 
 def _remember(cache: dict[object, T], key: object, value: T) -> None:

@@ -69,6 +69,7 @@ LARGE_SAMPLE = 10**9  # beyond the constants of real queries
 OWN_MAGNITUDES = (2, LARGE_SAMPLE, 5, 40, LARGE_SAMPLE, 2, 600, 100_000, 10)  # here each variable has its own size
 EDGE_MAGNITUDES = (2, 4, 8, 12, 20, 40, 100, 1000) * 2  # further series stay near the bounds, where a near-truth fails
 EXTRA_SERIES = 3  # of such points, which together cost less than one long proof that fails
+MANY_ASSUMPTIONS = 16  # past this, those series cost more than a query, so an Analyzer draws them once
 SEEDS = 128  # variables with draws of their own; the draws are cached
 ROUND_STEPS = (1, 1, 4, 96)  # later draws prefer round numbers, which meet assumptions of divisibility
 ENOUGH_SAMPLES = 6  # once so many points meet the assumptions, no more are drawn

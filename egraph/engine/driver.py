@@ -128,7 +128,7 @@ class _Job:
                 self._stop = self._lower() if options.builtin else self._rewrite_as_written()
         except deadline.OutOfTimeError:
             if not hasattr(self, "_selection"):
-                self._read(replace(query, assumptions=()))  # the input is its own answer, and needs none
+                self._read(replace(query, assumptions=(), kept=None))  # the input is its own answer, and needs none
             self._stop = Stop.TIME_LIMIT
 
     def _read(self, query: Query) -> None:

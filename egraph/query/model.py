@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from quotient.ir import limits
 from quotient.ir.errors import LimitError
@@ -26,10 +26,13 @@ class Query:
     assumptions: tuple[Expr, ...] = ()
     proving: bool = False
     goal: Expr | None = None  # saturation stops once `expr` is equal to it
+    # Where the core may keep its reading of the assumptions, for other queries with the same ones and the same options.
+    # They must have no `?`, impure term or binder, and only the latest of those queries' runs may be looked into.
+    kept: dict[RuleSet, Any] | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         check_size(self.expr)
-        for assumption in self.assumptions:
+        for assumption in () if self.kept else self.assumptions:
             check_size(assumption)
 
 

@@ -1,7 +1,15 @@
+from dataclasses import replace
+
 import pytest
 
 import quotient as q
+from quotient.core import Core
+from quotient.core.rewriting.assumptions import Assumed
 from quotient.ir.errors import ContradictionError, SortError, UsageError
+from quotient.ir.expr import PARTIAL, postorder
+from quotient.query.model import make_query
+from quotient.query.options import resolve
+from random_queries import cases, index_case, random_case
 
 i, j, n = q.variables("i j n")
 
@@ -74,3 +82,43 @@ def test_a_plain_bool_is_refused():
 def test_each_reading_of_a_text_has_its_own_any():
     a = q.Analyzer()
     assert a.simplify("? + 0") != a.simplify("? + 0")
+
+
+def test_the_assumptions_are_read_once(monkeypatch):
+    facts = ["0 <= j < 4", "n % 4 == 0", *[f"0 <= i{k} and (i{k} * 4 + j) // 4 < n" for k in range(30)]]
+    analyzer = q.Analyzer(assume=facts)
+    monkeypatch.setattr(Assumed, "__init__", lambda *_: pytest.fail("the assumptions were read again"))
+    for k in range(30):
+        assert str(analyzer.simplify(f"(i{k} + n * {k}) % n")) == f"i{k}"
+    assert analyzer.prove("i3 + j < n + 3") is True
+    assert analyzer.congruence("n + 6") == (4, 2)
+
+
+@pytest.mark.parametrize("make", [random_case, index_case])
+def test_an_answer_is_that_of_a_query_alone_whatever_came_before(make):
+    for case in cases(make, 25, seed=3):
+        parts = [part for part in postorder(case.expr) if part.args and not part.flags & PARTIAL][-6:]
+        forward, backward = (q.Analyzer(assume=case.assumptions) for _ in range(2))
+        results = [forward.simplify(part) for part in parts]
+        assert [backward.simplify(part) for part in reversed(parts)] == results[::-1]
+        assert [q.Analyzer(assume=case.assumptions).simplify(part) for part in parts] == results
+
+
+def test_a_checkpoint_undoes_all_that_a_query_did():
+    def sizes(assumed):
+        facts = assumed.written.facts
+        return len(assumed.algebra), len(assumed.convert.terms), len(assumed.written.results), len(facts._values)
+
+    kept, options = {}, resolve({})
+    query = replace(make_query("select(i < 2, i // n, i % n)", "0 <= i < n", options.rules, proving=False), kept=kept)
+    Core(query, options)
+    before = sizes(assumed := kept[options.rules].restore())
+    assert str(Core(query, options).lower_input(proving=False)) == "select(i < 2, 0, i)"
+    assert sizes(assumed) != before
+    assert sizes(kept[options.rules].restore()) == before
+
+
+def test_a_binder_in_a_query_does_not_meet_an_assumption():
+    analyzer = q.Analyzer(assume="0 <= i < 4")
+    assert str(analyzer.simplify("i // 4")) == "0"
+    assert str(analyzer.simplify("(lambda i: i // 4, i // 4)")) == "(lambda i: i // 4, 0)"

@@ -64,7 +64,9 @@ def test_the_judge_sees_a_wrong_verdict():
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_result_gets_no_cheaper_when_simplified_again(kind):
     make, count = KINDS[kind]
-    results = [(q.simplify(case.expr, assume=case.assumptions), case.assumptions) for case in cases(make, count, seed=2)]
+    results = [
+        (q.simplify(case.expr, assume=case.assumptions), case.assumptions) for case in cases(make, count, seed=2)
+    ]
     assert [str(result) for result, facts in results if q.simplify(result, assume=facts).cost < result.cost] == []
 
 

@@ -95,6 +95,11 @@ class Facts(Inequalities):
                 return True
         return False
 
+    def draw_samples(self, all_series: bool) -> None:
+        """Draw the samples now, and not at their first use."""
+        if self.samples.count and all_series:
+            self._has_counterexample(self.algebra.true)
+
     def at_most(self, a: Term, b: Term, strictly: bool = False) -> bool:
         """`holds(a <= b)`, without building the difference where values or samples settle it."""
         test = lt if strictly else le

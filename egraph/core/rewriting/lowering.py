@@ -4,7 +4,7 @@ The first pass, the normaliser, multiplies out and applies rules so that equal p
 finisher, finds the cheapest way to write what is left. With `0 <= j < 4`, the input `(i * 4 + j) // 4 * n + k * n` is
 read as the polynomial `n * ((4 * i + j) // 4) + k * n`, normalised to `i * n + k * n`, and finished as `(i + k) * n`.
 
-This module reads a query's assumptions into facts, and sets up both passes under them.
+This module sets up both passes under a query's assumptions, and runs them.
 """
 
 from __future__ import annotations
@@ -12,25 +12,19 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import cached_property
 
-from quotient.core.facts.inequalities import Budget
 from quotient.core.facts.prover import Facts, NoShortProofError
 from quotient.core.limits import Limits
-from quotient.core.matching.library import library_for
+from quotient.core.rewriting.assumptions import read_query
 from quotient.core.rewriting.finisher import Finisher
-from quotient.core.rewriting.log import Log
 from quotient.core.rewriting.normaliser import Normaliser
 from quotient.core.rewriting.pruning import pruned
-from quotient.core.rewriting.rewriter import Workspace
-from quotient.core.rewriting.safety import Hazard, Safety, always_evaluated_divisions
+from quotient.core.rewriting.safety import Hazard
 from quotient.core.rewriting.steps import Builtin, Plain
-from quotient.core.terms.algebra import Algebra
 from quotient.core.terms.conversion import Conversion
-from quotient.core.terms.term import COMPARISONS, OFFSET, Term, is_comparison
+from quotient.core.terms.term import COMPARISONS, OFFSET, Term
 from quotient.core.tuning import MAX_EXPLORED_COST, MAX_HEIGHT, MAX_READ_HEIGHT, MAX_ROUNDS
 from quotient.ir import ops
-from quotient.ir.errors import ContradictionError, UndefinedError
 from quotient.ir.expr import HAS_BINDER, IMPURE, PARTIAL, UNIQUE, Expr
-from quotient.ir.identities import Identities
 from quotient.query.model import Query
 from quotient.query.options import Options
 
@@ -38,80 +32,38 @@ from quotient.query.options import Options
 class Lowering:
     """The terms, facts and rewriters of one query. `convert` makes a term of an expression, and `spell` goes back.
 
-    Assumptions about compound terms serve best in normal form, which costs more than most queries do. With `lazily`
-    they are taken as written until a proof about the input gets stuck; `normalise`, `facts` and `finish` then change.
+    With `lazily`, the assumptions are taken as written until a proof about the input gets stuck. They are then
+    normalised, and `normalise`, `facts` and `finish` change.
     """
 
     def __init__(self, query: Query, options: Options, limits: Limits, lazily: bool) -> None:
-        identities = self.identities = Identities([query.expr, *query.assumptions])
-        self.input, *self.assumptions = identities.exprs
+        self.identities, assumed = read_query(query, options, limits)
+        self.input, self.assumptions = self.identities.exprs[0], assumed.exprs
         self.normalises = options.builtin
-        self.algebra = Algebra()
-        self.convert = Conversion(self.algebra)
-        safety = Safety(self.convert, identities.scopes)
-        self.workspace = Workspace(self.algebra, library_for(options.rules), limits, safety, may_be_unsafe=False)
-        self.workspace.log = Log() if options.traced else None
+        self.algebra, self.convert, self.workspace = assumed.algebra, assumed.convert, assumed.workspace
         self.spell = self.workspace.spell
         self.shortened: dict[Expr, Term] = {}  # tall parts of the input, and the terms that they first were
+        self._assumed = assumed
         self._rounds = [self.input]  # the input, and each of its results that became cheaper when lowered again
-        claims = [part for claim in map(self.convert, self.assumptions) for part in _conjuncts(claim)]
-        limits.allow_for(len(self.algebra))
-        self._simple = [claim for claim in claims if _is_simple(claim)]
-        self._unread = [claim for claim in claims if not _is_simple(claim)]
-        facts = Facts(self.algebra, budget=Budget(limits.proof_steps))
-        if claims:
-            facts.assume(self._simple + self._unread)
-        self._enter(Normaliser(self.workspace, facts))
-        if self._unread and limits.proof_steps:
-            if not lazily or self.input.depth > MAX_HEIGHT or not self.facts.samples.count:
-                self._read_assumptions()
-        elif facts.relations and limits.proof_steps:
-            facts.check_consistent()
+        self._may_get_stuck = assumed.may_gain_by_normalising
+        self._enter(assumed.written)
+        if self._may_get_stuck and (not lazily or self.input.depth > MAX_HEIGHT or not self.facts.samples.count):
+            self._normalise_assumptions()
         self.convert.shorten = self._shorten
 
     def _enter(self, context: Normaliser) -> None:
         workspace, flags = self.workspace, self.input.flags
-        self.normalise = self._with_nonzero_divisors(context, [self.input, *self.assumptions])
+        workspace.may_be_unsafe = False
+        self.normalise = self._assumed.with_nonzero_divisors(context, [self.input], self.identities)
         self.facts = self.normalise.facts
         self.finish = Finisher(workspace, self.facts)
         workspace.may_be_unsafe = bool(flags & (UNIQUE | HAS_BINDER)) or (
             bool(flags & PARTIAL) and workspace.safety.may_divide_by_zero(self.facts, self.input)
         )
 
-    def _read_assumptions(self) -> None:
-        """Normalise the compound assumptions under the bounds on variables, so that they meet the input's terms."""
-        self.workspace.may_be_unsafe = False  # an assumption's normal form is never evaluated
-        bounds = Facts(self.algebra, budget=self.facts.budget)
-        bounds.assume(self._simple)
-        reader = Normaliser(self.workspace, bounds, reads_assumptions=True)
-        normal = [part for claim in self._unread for part in _conjuncts(reader(claim))]
-        self._unread = []
-        facts = Facts(self.algebra, bounds)
-        facts.assume([claim for claim in normal if claim is not self.algebra.true])
-        facts.check_consistent()
-        self._enter(Normaliser(self.workspace, facts, self.normalise))
-
-    def _with_nonzero_divisors(self, context: Normaliser, exprs: list[Expr]) -> Normaliser:
-        claims: dict[Term, Expr] = {}
-        for expr in exprs:
-            for division in always_evaluated_divisions(expr) if expr.flags & PARTIAL else ():
-                claim = self.algebra.compare(ops.NE, self.convert(division.args[1]))
-                if not context.facts.decided(claim):
-                    normal = context(claim)
-                    if normal is self.algebra.false:
-                        raise UndefinedError(
-                            f"division by zero: {self.identities.restore(division)!r} is always evaluated"
-                        )
-                    claims[claim] = claims[normal] = division
-        if not claims:
-            return context
-        facts = Facts(self.algebra, context.facts)
-        try:
-            facts.assume(claims)
-        except ContradictionError:
-            shown = ", ".join(dict.fromkeys(repr(self.identities.restore(division)) for division in claims.values()))
-            raise UndefinedError(f"division by zero: at every point, one of {shown} divides by 0") from None
-        return Normaliser(self.workspace, facts, context)
+    def _normalise_assumptions(self) -> None:
+        self._may_get_stuck = False
+        self._enter(Normaliser(self.workspace, self._assumed.normalised, self.normalise))
 
     def _shorten(self, expr: Expr, tall: Term) -> Term:
         """Finish the lower part of a very deep input now, and seal it if it stays tall."""
@@ -149,13 +101,13 @@ class Lowering:
         term = self.convert(expr)
         self.workspace.limits.allow_for(len(self.convert.terms) - known)
         budget = self.facts.budget
-        if self._unread and budget.allowance:
+        if self._may_get_stuck:
             budget.raises_when_stuck = True
             try:
                 return self.normalise(term)
             except NoShortProofError:
                 budget.raises_when_stuck = False
-                self._read_assumptions()
+                self._normalise_assumptions()
             finally:
                 budget.raises_when_stuck = False
         return self.normalise(term)
@@ -229,11 +181,3 @@ class Lowering:
 
 def _operators(term: Term) -> int:
     return term.shape & ~OFFSET
-
-
-def _conjuncts(claim: Term) -> tuple[Term, ...]:
-    return claim.args if claim.op is ops.AND else (claim,)
-
-
-def _is_simple(claim: Term) -> bool:
-    return not any(atom.args for atom in claim.args[0].atoms) if is_comparison(claim) else not claim.args

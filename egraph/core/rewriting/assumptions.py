@@ -1,0 +1,122 @@
+"""Reading a query's assumptions into facts, before its input is looked at.
+
+An assumption about a compound term serves best in normal form: `(i * 4 + j) // 4 < n` says more as `i < n`, which is
+how the input's own subterms will be written. But normalising assumptions costs more than most queries do. So they are
+first taken as written, and normalised only when that is asked for.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from quotient.core.facts.inequalities import Budget
+from quotient.core.facts.prover import Facts
+from quotient.core.limits import Limits
+from quotient.core.matching.library import library_for
+from quotient.core.rewriting.checkpoint import Checkpoint
+from quotient.core.rewriting.log import Log
+from quotient.core.rewriting.normaliser import Normaliser
+from quotient.core.rewriting.rewriter import Workspace
+from quotient.core.rewriting.safety import Safety, always_evaluated_divisions
+from quotient.core.terms.algebra import Algebra
+from quotient.core.terms.conversion import Conversion
+from quotient.core.terms.term import Term, is_comparison
+from quotient.core.tuning import MANY_ASSUMPTIONS
+from quotient.ir import ops
+from quotient.ir.errors import ContradictionError, UndefinedError
+from quotient.ir.expr import HAS_BINDER, PARTIAL, Expr
+from quotient.ir.identities import Identities
+from quotient.query.model import Query
+from quotient.query.options import Options
+
+
+class Assumed:
+    """The terms of some assumptions, and the context in which they hold as `written`."""
+
+    def __init__(self, exprs: Sequence[Expr], identities: Identities, options: Options, limits: Limits) -> None:
+        self.exprs = exprs
+        self.algebra = Algebra()
+        self.convert = Conversion(self.algebra)
+        safety = Safety(self.convert, identities.scopes)
+        self.workspace = Workspace(self.algebra, library_for(options.rules), limits, safety, may_be_unsafe=False)
+        self.workspace.log = Log() if options.traced else None
+        self._identities = identities
+        claims = [part for claim in map(self.convert, exprs) for part in _conjuncts(claim)]
+        limits.allow_for(len(self.algebra))
+        self._simple = [claim for claim in claims if _is_simple(claim)]
+        self._compound = [claim for claim in claims if not _is_simple(claim)]
+        self.may_gain_by_normalising = bool(self._compound and limits.proof_steps)
+        facts = Facts(self.algebra, budget=Budget(limits.proof_steps))
+        if claims:
+            facts.assume(self._simple + self._compound)
+        self.written = self.with_nonzero_divisors(Normaliser(self.workspace, facts), exprs, identities)
+        if facts.relations and limits.proof_steps and not self._compound:
+            facts.check_consistent()
+
+    @cached_property
+    def normalised(self) -> Facts:
+        """The facts, with each compound assumption normalised under the bounds on variables."""
+        self.workspace.may_be_unsafe = False  # an assumption's normal form is never evaluated
+        bounds = Facts(self.algebra, budget=self.written.facts.budget)
+        bounds.assume(self._simple)
+        reader = Normaliser(self.workspace, bounds, reads_assumptions=True)
+        normal = [part for claim in self._compound for part in _conjuncts(reader(claim))]
+        facts = Facts(self.algebra, bounds)
+        facts.assume([claim for claim in normal if claim is not self.algebra.true])
+        facts.check_consistent()
+        return self.with_nonzero_divisors(Normaliser(self.workspace, facts), self.exprs, self._identities).facts
+
+    def with_nonzero_divisors(self, context: Normaliser, exprs: Sequence[Expr], identities: Identities) -> Normaliser:
+        """Return a context in which no divisor is 0 that the expressions always evaluate, or raise UndefinedError."""
+        algebra, restore = self.algebra, identities.restore
+        claims: dict[Term, Expr] = {}
+        for expr in exprs:
+            for division in always_evaluated_divisions(expr) if expr.flags & PARTIAL else ():
+                claim = algebra.compare(ops.NE, self.convert(division.args[1]))
+                if not context.facts.decided(claim):
+                    normal = context(claim)
+                    if normal is algebra.false:
+                        raise UndefinedError(f"division by zero: {restore(division)!r} is always evaluated")
+                    claims[claim] = claims[normal] = division
+        if not claims:
+            return context
+        facts = Facts(algebra, context.facts)
+        try:
+            facts.assume(claims)
+        except ContradictionError:
+            shown = ", ".join(dict.fromkeys(repr(restore(division)) for division in claims.values()))
+            raise UndefinedError(f"division by zero: at every point, one of {shown} divides by 0") from None
+        return Normaliser(self.workspace, facts, context)
+
+
+def read_query(query: Query, options: Options, limits: Limits) -> tuple[Identities, Assumed]:
+    """Return a query's identities, of which the first expression is its input, and its assumptions.
+
+    Those are read only once for all the queries that share one `kept`.
+    """
+    kept = query.kept
+    if kept is None or query.expr.flags & HAS_BINDER:  # whose variables must be told from the assumptions'
+        identities = Identities([query.expr, *query.assumptions])
+        return identities, Assumed(identities.exprs[1:], identities, options, limits)
+    identities = Identities([query.expr])
+    if options.rules in kept:
+        assumed: Assumed = kept[options.rules].restore()
+        assumed.workspace.limits = limits
+        limits.allow_for(len(assumed.algebra))
+        return identities, assumed
+    assumed = Assumed(query.assumptions, Identities([]), options, limits)
+    for facts in (assumed.written.facts, *([assumed.normalised] if assumed.may_gain_by_normalising else [])):
+        facts.draw_samples(all_series=len(facts.claims) > MANY_ASSUMPTIONS)  # so that they are kept too
+    if not limits.out_of_time:
+        kept[options.rules] = Checkpoint(assumed)
+    return identities, assumed
+
+
+def _conjuncts(claim: Term) -> tuple[Term, ...]:
+    return claim.args if claim.op is ops.AND else (claim,)
+
+
+def _is_simple(claim: Term) -> bool:
+    """Whether a claim is about variables alone, so that it is its own normal form."""
+    return not any(atom.args for atom in claim.args[0].atoms) if is_comparison(claim) else not claim.args
