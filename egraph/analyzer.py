@@ -151,12 +151,12 @@ class Analyzer:
         return verdicts[claim]
 
     def bounds(self, expr: ExprLike) -> tuple[int | None, int | None]:
-        """The least and the greatest value that the expression is known to keep to, inclusive; None for no bound."""
+        """Return the least and the greatest value that an expression is known to keep to; None where there is none."""
         low, high, _, _ = self._value(expr)
         return (low if isinstance(low, int) else None), (high if isinstance(high, int) else None)
 
     def congruence(self, expr: ExprLike) -> tuple[int, int]:
-        """`(m, r)` where the expression is `m * k + r` for some k: (1, 0) if nothing is known, (0, c) if it is c."""
+        """Return `(m, r)` such that the expression is `m * k + r`: (1, 0) if nothing is known, (0, c) if it is c."""
         _, _, modulus, remainder = self._value(expr)
         return modulus, remainder
 
@@ -176,7 +176,7 @@ class Analyzer:
         return Core(query, self._options)
 
     def _replaceable(self) -> set[Expr]:
-        """A variable that the assumptions give a range of values, and equate with nothing, is its own result."""
+        """Return the variables that may simplify to something else. Any other is its own result, with no query."""
         scope = self._scope
         core = self._core(Query(_ZERO, tuple(scope.assumptions)))
         variables = free_variables(*scope.assumptions) if self._options.user_rules else core.replaceable_variables()

@@ -30,12 +30,12 @@ class BatchKeywords(Keywords, total=False):
 
 
 def simplify(expr: ExprLike, **keywords: Unpack[Keywords]) -> Expr:
-    """The cheapest expression found that equals `expr` wherever it is defined and the assumptions hold."""
+    """Return the cheapest expression found that equals `expr` wherever it is defined and the assumptions hold."""
     return solve_one(expr, keywords, lambda run: run.result)
 
 
 def prove(claim: ExprLike, **keywords: Unpack[Keywords]) -> bool | None:
-    """True or False if the claim is shown to be so at every point that meets the assumptions; otherwise None.
+    """Return True or False if the claim is shown to be so at every point that meets the assumptions, or else None.
 
     With `smt=True`, Z3 gets a claim that the engine leaves unknown.
     """
@@ -43,7 +43,7 @@ def prove(claim: ExprLike, **keywords: Unpack[Keywords]) -> bool | None:
 
 
 def saturate(expr: ExprLike, **keywords: Unpack[Keywords]) -> Run:
-    """The run that `simplify` makes: its result, why it stopped, its report, and extraction from its e-graph."""
+    """Return the run that `simplify` makes: its result, why it stopped, its report, and its e-graph."""
     return solve_one(expr, keywords, whole)
 
 
@@ -56,7 +56,7 @@ def simplify_many(
     queries: Queries, *, return_errors: bool, **keywords: Unpack[BatchKeywords]
 ) -> list[Expr | QuotientError]: ...
 def simplify_many(queries: Queries, *, return_errors: bool = False, **keywords: Unpack[BatchKeywords]) -> list[Any]:
-    """What `simplify` gives for each query, an expression or a pair `(expr, assume)`.
+    """Return what `simplify` gives for each query, which is an expression or a pair `(expr, assume)`.
 
     The first failure is raised or, with `return_errors`, each takes its query's place in the list.
     """
@@ -72,7 +72,7 @@ def prove_many(
     queries: Queries, *, return_errors: bool, **keywords: Unpack[BatchKeywords]
 ) -> list[bool | QuotientError | None]: ...
 def prove_many(queries: Queries, *, return_errors: bool = False, **keywords: Unpack[BatchKeywords]) -> list[Any]:
-    """What `prove` gives for each query; otherwise as `simplify_many`."""
+    """Return what `prove` gives for each query. Queries and failures are as in `simplify_many`."""
     return _solve_many(queries, keywords, lambda answer: answer.verdict, return_errors, proving=True)
 
 

@@ -201,7 +201,7 @@ class EGraph:
         return self._identified[expr]
 
     def _are_equal(self, first: Expr, second: Expr) -> bool:
-        """An impure term may give another value each time, so it does not even equal itself."""
+        """Whether two terms are in one e-class. An impure term does not even equal itself."""
         return not (first.flags | second.flags) & IMPURE and self._search.are_equal(first, second)
 
     def _add(self, expr: Expr) -> Expr:

@@ -138,7 +138,7 @@ class Forms:
         return self._sum(total)
 
     def _comparison(self, kind: str, polynomial: Polynomial) -> int:
-        """Of the polynomial with 0."""
+        """Return the form of a comparison of the polynomial with 0."""
         side = self._sum(polynomial)
         if self._keys[side][0] == "literal":
             value = self._keys[side][1]

@@ -1,4 +1,9 @@
-"""Giving each `?`, impure term and bound variable an identity of its own, and taking it back from a result."""
+"""Giving each `?`, impure term and bound variable an identity of its own, and taking it back from a result.
+
+Expressions are hash-consed, so the two halves of `rand() - rand()` are one node, and so are a free `x` and a bound one.
+A rewriter would take them for equal. Before a query is lowered, each occurrence therefore gets a number or a tagged
+name, after which one node does mean one value.
+"""
 
 from __future__ import annotations
 
@@ -53,7 +58,7 @@ class Scopes:
         return found
 
     def renamed(self, root: Expr, old: Expr, new: Expr) -> Expr:
-        """With `new` for each free use of `old`, which nothing within binds again."""
+        """Return the expression with `new` for each free use of `old`, which nothing within binds again."""
         self.free_in(root)
         free, bit = self.free, self.free_in(old)
         done, stack = {old: new}, [root] if free[root] & bit else []
@@ -148,7 +153,7 @@ class Identities:
         return [done[expr] for expr in exprs]
 
     def restore(self, root: Expr) -> Expr:
-        """The expression in the user's own objects and names."""
+        """Return the expression in the user's own objects and names."""
         scoped = root.flags & HAS_BINDER or self.scopes.binders
         if not (scoped or root.flags & UNIQUE):
             return root
@@ -163,7 +168,7 @@ class Identities:
         return done[root]
 
     def _display_names(self, root: Expr) -> dict[Expr, Expr]:
-        """Each tagged variable gets its name back, or a numbered one where that would capture."""
+        """Return for each tagged variable its old name, or a numbered one where that would capture."""
         scopes = self.scopes
         scopes.free_in(root)
         taken = {variable.value for variable in scopes.variables}

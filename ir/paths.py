@@ -1,4 +1,4 @@
-"""Places within an expression, what holds there, and patterns filled in."""
+"""Places within an expression, what holds at them, and the `?`s and impure terms in the order in which they stand."""
 
 from __future__ import annotations
 
@@ -19,17 +19,19 @@ def is_number(node: Expr) -> bool:
 
 
 def parts_of(node: Expr) -> tuple[Expr, ...]:
-    """The arguments. A negated literal is a literal, so where `-x` became `-5`, the place of `x` holds 5."""
+    """Return a node's arguments. A negated literal is a literal, so where `-x` became `-5`, the place of `x` holds 5."""
     return (const(-node.value),) if is_number(node) else node.args
 
 
 def at(root: Expr, path: Path) -> Expr:
+    """Return the subterm at a place."""
     for place in path:
         root = (root.args or parts_of(root))[place]
     return root
 
 
 def put(root: Expr, path: Path, new: Expr) -> Expr:
+    """Return the expression with another subterm at a place."""
     above = [root]
     for place in path[:-1]:
         above.append((above[-1].args or parts_of(above[-1]))[place])
@@ -39,6 +41,7 @@ def put(root: Expr, path: Path, new: Expr) -> Expr:
 
 
 def overlap(a: Path, b: Path) -> bool:
+    """Whether one place lies within the other."""
     return a[: len(b)] == b[: len(a)]
 
 
@@ -47,7 +50,7 @@ def negation(claim: Expr) -> Expr:
 
 
 def surroundings(root: Expr, path: Path) -> tuple[list[Expr], list[Expr]]:
-    """The conditions outside which the value at a place does not matter, and the variables that are bound there."""
+    """Return the conditions outside which the value at a place does not matter, and the variables bound there."""
     conditions: list[Expr] = []
     bound: list[Expr] = []
     for place in path:
@@ -64,7 +67,7 @@ def surroundings(root: Expr, path: Path) -> tuple[list[Expr], list[Expr]]:
 
 
 def hidden_by(bound: Sequence[Expr], start: int = 0) -> dict[Expr, Expr]:
-    """A name of its own for each variable that the binders from `start` on hide."""
+    """Return a name of its own for each variable that the binders from `start` on hide."""
     numbered = reversed(list(enumerate(bound))[start:])
     return {variable: var(f"{variable.value}\0hidden {number}", variable.sort) for number, variable in numbered}
 
@@ -74,7 +77,7 @@ def _is_unique(node: Expr) -> bool:
 
 
 def _unique_parts(root: Expr) -> Iterator[tuple[Expr, bool]]:
-    """The tree in postorder, each node with whether it was entered. Only what holds something unique is."""
+    """Yield the tree in postorder, each node with whether it was entered because it holds something unique."""
     stack = [(root, False)]
     while stack:
         node, entered = stack.pop()
@@ -85,17 +88,17 @@ def _unique_parts(root: Expr) -> Iterator[tuple[Expr, bool]]:
 
 
 def identities(root: Expr) -> list[Any]:
-    """The identity of each `?` and impure term, in the order of evaluation."""
+    """Return the identity of each `?` and impure term, in the order of evaluation."""
     return [node.value for node, _ in _unique_parts(root) if _is_unique(node)]
 
 
 def effects(root: Expr) -> list[Any]:
-    """Those of `identities` that are impure."""
+    """Return the identity of each impure term, in the order of evaluation."""
     return [node.value for node, _ in _unique_parts(root) if _is_unique(node) and node.op is not ops.ANY]
 
 
 def with_identities(root: Expr, values: Iterable[Any]) -> Expr:
-    """The expression whose `identities` are these."""
+    """Return the expression whose `identities` are these."""
     done: list[Expr] = []
     remaining = iter(values)
     for node, entered in _unique_parts(root):
@@ -109,7 +112,7 @@ def with_identities(root: Expr, values: Iterable[Any]) -> Expr:
 
 
 def with_standard_binders(root: Expr, prefix: str) -> Expr:
-    """Bound variables named after the binders within them, so that expressions that differ only in those are one."""
+    """Rename bound variables by the depth of the binders within them, so that their own names no longer matter."""
     if not root.flags & HAS_BINDER:
         return root
     done: dict[Expr, Expr] = {}

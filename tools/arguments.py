@@ -84,5 +84,5 @@ def add_common_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def keywords(args: argparse.Namespace) -> dict[str, Any]:
-    """The common flags that were given, as the Python API's keywords."""
+    """Return the common flags that were given, as the Python API's keywords."""
     return {name: value for name, value in vars(args).items() if name in Keywords.__annotations__}

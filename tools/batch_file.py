@@ -37,14 +37,14 @@ def open_batch(name: str) -> AbstractContextManager[BufferedIOBase]:
 
 
 def read_arrivals(file: BufferedIOBase) -> Iterator[Iterator[Line]]:
-    """The lines that hold a query, in groups between which a pipe or a terminal may keep the reader waiting."""
+    """Yield the lines that hold a query, in groups between which a pipe or a terminal may keep the reader waiting."""
     numbers = count(1)
     for group in _raw_groups(file):
         yield filter(None, map(_line, group, numbers))
 
 
 def count_lines(file: BufferedIOBase) -> int | None:
-    """The lines that hold a query, if the file can be read twice."""
+    """Return the number of lines that hold a query, if the file can be read twice."""
     if not file.seekable():
         return None
     start = file.tell()
@@ -54,7 +54,7 @@ def count_lines(file: BufferedIOBase) -> int | None:
 
 
 def _raw_groups(file: BufferedIOBase) -> Iterator[list[bytes]]:
-    """The lines that each read completes. One that is too long is cut short, though not to within the limit."""
+    """Yield the lines that each read completes. One that is too long is cut short, though not to within the limit."""
     data, begun = file.read1(_READ_BYTES), bytearray()
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in data[:2]:
         raise UsageError(f"line 1: the batch is not UTF-8 text, but perhaps UTF-16; {_SAVE_AS_UTF8}")
@@ -74,7 +74,7 @@ def _split_at_returns(raw: bytes) -> list[bytes]:
 
 
 def _line(raw: bytes, number: int) -> Line | None:
-    """Each line is decoded by itself, so that bad bytes spoil no other."""
+    """Read one line. Each is decoded by itself, so that bad bytes spoil no other."""
     name: object = number
     try:
         text = _decode(raw)

@@ -15,7 +15,7 @@ class Status(IntEnum):
 
 
 def write_line(text: str) -> None:
-    """In one write and at once, so that an interrupted run leaves only whole lines."""
+    """Print a line in one write and at once, so that an interrupted run leaves only whole lines."""
     sys.stdout.write(text + "\n")
     sys.stdout.flush()
 

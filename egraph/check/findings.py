@@ -93,7 +93,7 @@ class CheckReport:
 def findings(
     files: Sequence[object], only: object, jobs: int, keywords: Mapping[str, Any]
 ) -> Generator[CheckResult, None, None]:
-    """The rules' results in order, then the tests', then the warnings."""
+    """Yield the rules' results in order, then the tests', then the warnings."""
     if type(jobs) is not int or jobs < 1:
         raise UsageError(f"jobs must be an integer of at least 1, not {jobs!r}")
     given = [ruleset for source in (_flat(files), keywords.get("rules")) for ruleset in as_rule_sets(source)]
@@ -133,7 +133,7 @@ def _flat(files: Sequence[object]) -> list[object]:
 
 
 def _additions(subject: RuleSet) -> RuleSet:
-    """Without the rules that are shipped ones, so that a shipped file is tested in the library's own order."""
+    """Return the rules that are not shipped ones, so that a shipped file is tested in the library's own order."""
     shipped = {(rule.span.source.path, rule.span.text) for rule in shipped_rules()}
     return replace(subject, rules=tuple(r for r in subject if (r.span.source.path, r.span.text) not in shipped))
 
@@ -161,7 +161,7 @@ def _assuming(test: RuleTest, assume: object, options: Options) -> RuleTest:
 
 
 def _false_declarations(subject: RuleSet) -> Iterator[RuleResult]:
-    """The matcher swaps the arguments of a `commutative` operator, which makes that word a rule."""
+    """Yield a result for each operator that is declared `commutative` and is not, since matching relies on it."""
     for op in subject.operators:
         if op.commutative and op.definition is not None and (span := subject.declared_at.get(op.name)):
             example = verify(commutativity(op, span)).counterexample
@@ -171,7 +171,7 @@ def _false_declarations(subject: RuleSet) -> Iterator[RuleResult]:
 
 
 def _check_rule(rule: Rule, seconds: float | None) -> tuple[RuleResult, bool]:
-    """Also whether its guard can never hold."""
+    """Return a rule's result, and whether its guard can never hold."""
     with deadline.within(seconds):
         found, never = verify(rule), guard_never_holds(rule)
     text = rule.text if rule.dual_of else ""

@@ -1,4 +1,8 @@
-"""Running the `test` lines of rule files on the engine."""
+"""Running the `test` lines of rule files on the engine.
+
+A test passes if its expression is shown equal to the expected one and the result costs no more than that. With `by
+RULE`, that rule alone must get there, so that the test fails when the rule breaks, whatever other rules can do.
+"""
 
 from __future__ import annotations
 
@@ -36,7 +40,7 @@ class TestResult:
 
 
 def run_tests(tests: Sequence[tuple[RuleTest, Rule | None]], options: Options) -> list[TestResult]:
-    """Each test comes with the rule that its `by` names."""
+    """Return the result of each test, which comes with the rule that its `by` names."""
     results, uphill = [], {rule.span.source.name for rule in options.rules if rule.stage is Stage.UPHILL}
     for test, rule in tests:
         is_uphill = test.span.source.name in uphill if rule is None else rule.stage is Stage.UPHILL
@@ -70,7 +74,7 @@ def _failure(test: RuleTest, rule: Rule | None, run: Run, options: Options) -> s
 
 
 def _failure_alone(test: RuleTest, goal: Expr, rule: Rule, options: Options) -> str:
-    """With the normal form and the facts, or else as in a textbook. Lowering alone is quickest, and mostly enough."""
+    """Return why one rule alone does not reach the goal, with the normal form or without it; or "" if it does."""
     alone = replace(options, rules=_only(rule, options.rules), user_rules=True)
     modes = [replace(alone, effort="fast"), replace(alone, builtin=False), alone] if options.builtin else [alone]
     fired, got = False, test.expr
@@ -98,7 +102,7 @@ def _only(rule: Rule, language: RuleSet) -> RuleSet:
 
 
 def _comparisons(test: RuleTest, goal: Expr, options: Options) -> Iterator[tuple[Run, bool]]:
-    """Runs over both terms, each with whether it shows them equal."""
+    """Yield runs over both terms, each with whether it shows them equal."""
     pair, met = (make(ops.TUPLE, (first, goal), None, ops.TUPLE_SORT) for first in (test.expr, goal))
     run = _run(Query(pair, test.assumptions, goal=met), options)
     equal = run.stop is Stop.GOAL or (run.result.op is ops.TUPLE and _alike(*run.result.args))
@@ -118,7 +122,7 @@ def _run(query: Query, options: Options) -> Run:
 
 
 def _alike(first: Expr, second: Expr) -> bool:
-    """The same but for the names of bound variables. A `?` in a test's goal stands for whichever is in its place."""
+    """Whether two terms differ only in the names of bound variables and in which `?` stands at each place."""
     return _anonymous(first) is _anonymous(second)
 
 
@@ -128,7 +132,7 @@ def _anonymous(root: Expr) -> Expr:
 
 
 def _fired(run: Run) -> Iterator[str]:
-    """The rules that rewrote something, in any context of lowering or in saturation."""
+    """Yield the names of the rules that rewrote something, in any context of lowering or in saturation."""
     kept = record_of(run)
     for edit in kept.core.derivation.every_step(set(), lambda reason: not isinstance(reason, Builtin)):
         assert isinstance(edit.reason, Use)

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def trace(expr: ExprLike, **keywords: Unpack[Keywords]) -> Trace:
-    """The run that `simplify` makes: each step of lowering, each iteration, and each rule's share of the work."""
+    """Return the run that `simplify` makes: each step of lowering, each iteration, and each rule's share of the work."""
     from quotient.debug.recording import Recording
     from quotient.debug.tracer import trace_of
 
@@ -20,7 +20,7 @@ def trace(expr: ExprLike, **keywords: Unpack[Keywords]) -> Trace:
 
 
 def why_not(rule: str, expr: ExprLike, **keywords: Unpack[Keywords]) -> WhyNot:
-    """What came of the rule of that name in the run that `simplify` makes, and what would change that."""
+    """Return what came of the rule of that name in the run that `simplify` makes, and what would change that."""
     from quotient.debug.diagnosis import diagnose
     from quotient.debug.recording import Recording
 

@@ -15,7 +15,7 @@ from quotient.rules.model import Rule
 
 
 def find_rules(*words: str, **keywords: Unpack[Keywords]) -> list[Rule]:
-    """The active rules that have every word in their text, their comment or their file's name, in any case."""
+    """Return the active rules that have every word in their text, their comment or their file's name, in any case."""
     for word in words:
         if not isinstance(word, str):
             raise UsageError(f"expected words to search for, got {type(word).__name__}")
@@ -32,7 +32,7 @@ def _searched(rule: Rule) -> str:
 
 
 def rule_named(name: object, keywords: Mapping[str, Any]) -> Rule:
-    """A loaded or shipped rule, even if the keywords leave it out."""
+    """Return a loaded or shipped rule, even if the keywords leave it out."""
     if not isinstance(name, str):
         raise UsageError(f"expected the name of a rule, got {type(name).__name__}")
     known: dict[str, Rule] = {

@@ -32,6 +32,7 @@ _MORE = 4  # by which a remedy multiplies a limit
 
 
 def diagnose(name: str, recording: Recording) -> WhyNot:
+    """Return what came of the rule of that name in a recorded run."""
     rule, run = rule_named(name, recording.keywords), recording.run
     case = _Case(rule, recording)
     findings = case.findings()
@@ -39,6 +40,8 @@ def diagnose(name: str, recording: Recording) -> WhyNot:
 
 
 class _Case:
+    """Gathers the events of one rule in a run, with those that came closest to firing first."""
+
     def __init__(self, rule: Rule, recording: Recording) -> None:
         self._rule = rule
         self._recording = recording
@@ -151,7 +154,7 @@ class _Case:
 
 
 def _remedy(rule: Rule, recording: Recording, finding: Event, rivals: dict[str, None]) -> Remedy | None:
-    """The first change of options with which a new run gets the rule further."""
+    """Return the first change of options with which a new run gets the rule further, if there is one."""
     order = list(Outcome)
     for change in _changes(rule, recording, finding, rivals):
         keywords = recording.keywords | change

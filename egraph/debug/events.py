@@ -84,7 +84,7 @@ class Events:
         return () if branch is None else tuple(map(self.restore, branch.conditions))
 
     def _needs(self, application: Application, cause: Expr, context: Context) -> tuple[Need, ...]:
-        """The engine stops at the first clause that fails, but an assumption must mend them all."""
+        """Return every clause that is not proved. The engine stops at the first, but an assumption must mend them all."""
         rule, failed = application.rule, {cause}
         bindings = dict(zip(rule.variables, application.bindings, strict=True))
         if not is_numeric(cause):
@@ -114,7 +114,7 @@ class Events:
         return Need(clause, self.restore(claim), known, is_open, sum(map(bool, sampled)) / max(1, len(sampled)))
 
     def _known(self, claim: Expr, context: Context) -> Iterator[str]:
-        """The values of a claim's sides and variables, and the assumptions that say more than those."""
+        """Yield the values of a claim's sides and variables, and the assumptions that say more than those."""
         variables = list(free_variables(claim))
         sides = claim.args if claim.op.precedence is ops.Precedence.COMPARISON else ()
         if claim.op in (ops.EQ, ops.NE):  # of divisibility, the remainder's bounds say nothing

@@ -49,7 +49,7 @@ class Event:
         return tuple(need.claim for need in self.needs) if all(need.open for need in self.needs) else ()
 
     def to_json(self) -> dict[str, Any]:
-        """A field that does not apply is left out."""
+        """Return the fields that apply, for `json.dump`."""
         terms = {"before": self.before, "after": self.after, "pattern": self.pattern, "whole": self.whole}
         optional = {
             "bindings": {name: str(value) for name, value in self.bindings.items()},
@@ -120,7 +120,7 @@ class Trace:
         return (event for phase in (self.lowering, *self.iterations) for event in phase.events)
 
     def of_rules(self, *names: str) -> Trace:
-        """With the events and the work of these rules alone."""
+        """Return the trace with the events and the work of these rules alone."""
 
         def narrowed(phase: Phase) -> Phase:
             held_back = {name: count for name, count in phase.held_back.items() if name in names}
@@ -131,7 +131,7 @@ class Trace:
         return replace(self, lowering=narrowed(self.lowering), iterations=iterations, profile=profile)
 
     def to_json(self, profile: bool = False) -> dict[str, Any]:
-        """What `trace --json` prints, for `json.dump`. Without the profile, it is the same in every run."""
+        """Return what `trace --json` prints, for `json.dump`. Without the profile, it is the same in every run."""
         data = {
             "input": str(self.input),
             "result": str(self.result),
@@ -172,7 +172,7 @@ class WhyNot:
         return self.findings[0].reason
 
     def to_json(self) -> dict[str, Any]:
-        """What `why-not --json` prints, for `json.dump`."""
+        """Return what `why-not --json` prints, for `json.dump`."""
         return {
             "rule": self.rule.name,
             "outcome": self.outcome.value,

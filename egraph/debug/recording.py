@@ -49,6 +49,6 @@ class Recording:
             self.lowered = self.best
 
     def classes(self, iteration: int) -> Contents:
-        """The e-graph at the end of an iteration, or as lowering left it."""
+        """Return the e-graph as it was at the end of an iteration or, for 0, as lowering left it."""
         assert self.search is not None
         return self.search.graph_after(iteration).contents(self.search.preferred)

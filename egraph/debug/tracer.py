@@ -59,7 +59,7 @@ class Tracer:
         return Phase(0, events, self._events.restore(best), {}, nodes, len(set(classes)))
 
     def _steps(self) -> list[Event]:
-        """On the whole expression, unless that is too long to write out at each step."""
+        """Return lowering's steps on the whole expression, unless that is too long to write out at each step."""
         if self._recording.core.input.cost <= _MAX_WHOLE:
             with suppress(LimitError):
                 return list(self._whole_steps())
@@ -67,7 +67,7 @@ class Tracer:
         return steps[:-1] + [replace(last, whole=lowered) for last in steps[-1:]]
 
     def local_steps(self) -> list[Event]:
-        """Lowering's steps, each on its own subterm."""
+        """Return lowering's steps, each on its own subterm."""
         steps = list(map(self._events.fired, self._recording.steps))
         return steps + [self._merged(merge, 0) for merge in self._recording.greedy]
 
@@ -118,7 +118,7 @@ class Tracer:
 
 
 def promise(event: Event) -> tuple[int, bool, float, int]:
-    """Orders events by how close they came to firing."""
+    """Return a key that orders events by how close they came to firing."""
     share = min([need._share for need in event.needs], default=0.0)
     return _RANKS[event.outcome], bool(event.needs) and not event.assume, -share, len(event.needs)
 

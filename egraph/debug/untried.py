@@ -45,7 +45,7 @@ class Untried:
                 yield self._events.tried(match, branch)
 
     def as_written(self, rule: CompiledRule) -> Iterator[Event]:
-        """In the input and the result, where the normal form may hide the pattern."""
+        """Yield the matches in the input and the result as they are written, which the normal form may hide."""
         recording = self._recording
         nodes = postorder(self._core.input, *[merge.before for merge in recording.greedy], recording.best)
         found = ((node, bindings) for node in nodes for bindings in islice(written_matches(rule.rewrite.lhs, node), 2))
@@ -53,7 +53,7 @@ class Untried:
             yield self._judged(rule, node, bindings, in_graph=False)
 
     def in_last_graph(self, rule: CompiledRule) -> Iterator[Event]:
-        """What a further iteration would have found."""
+        """Yield a match that a further iteration would have found."""
         recording = self._recording
         if recording.search is None or recording.run.stop not in LIMITS:
             return
@@ -95,7 +95,7 @@ class Untried:
         return events.event(rule, Outcome.PREEMPTED, node, None, bindings, reason=reason)
 
     def _winner(self, rule: CompiledRule, node: Expr, obstacles: Obstacles) -> tuple[str | None, Expr]:
-        """The step that changed the term before the rule's turn, and what it made of it."""
+        """Return the name of the step that changed the term before the rule's turn, and what it made of the term."""
         recording, form = self._recording, obstacles.form
         if not recording.options.builtin:
             parts = set(postorder(node))

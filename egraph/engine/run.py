@@ -45,7 +45,7 @@ class RunRecord(NamedTuple):
 
 
 def record_of(run: Run) -> RunRecord:
-    """Not a member of `Run`, whose members are public for good."""
+    """Return what a run keeps for our own tools. This is no member of `Run`, whose members are public for good."""
     return RunRecord(run._query, run._options, run._core, run._greedy, run._search, run._best)
 
 
@@ -93,7 +93,7 @@ class Run:
         exact: bool | None = None,
         timeout: float | None = None,
     ) -> Expr:
-        """The cheapest term found. What is not given is as in the run."""
+        """Return the cheapest term found. An option that is not given is as in the run."""
         return self.extraction(cost, costs=costs, exact=exact, timeout=timeout).result
 
     def extraction(
@@ -104,7 +104,7 @@ class Run:
         exact: bool | None = None,
         timeout: float | None = None,
     ) -> Extraction:
-        """What `extract` gives, with its cost and whether that is proved least."""
+        """Return what `extract` gives, with its cost and whether that is proved least."""
         options = with_cost(self._options, {"cost": cost, "costs": costs, "exact": exact, "timeout": timeout})
         if options == self._options or (options.default_cost and self._options.default_cost):
             return Extraction(self.result, self.cost, self.optimal)
@@ -130,7 +130,7 @@ class Run:
         return Extraction(self._core.restore(selection.best), selection.cost, selection.optimal)
 
     def explain(self, other: ExprLike | None = None) -> Explanation:
-        """A chain of single steps from the input to the result, or to `other`.
+        """Return a chain of single steps from the input to the result, or to `other`.
 
         Equality with `other` is searched for, and a QuotientError says so if it is not shown.
         """
@@ -151,12 +151,12 @@ class Run:
         return explain_equality(explainer, self._best, merges, goal)
 
     def serialize(self) -> dict[str, Any]:
-        """The e-graph in the egraph-serialize format, for `json.dump`. Without a search: the input and the result."""
+        """Return the e-graph in the egraph-serialize format. If there was no search, it has the input and the result."""
         graph = graph_of_equals(self._core.input, self._best) if self._search is None else self._search.graph()
         return export.serialize(graph, self._core, self._options)
 
     def to_networkx(self) -> nx.DiGraph[str]:
-        """The e-graph of `serialize`. Each class has an edge to its nodes, and each node to its children's classes."""
+        """Return the e-graph of `serialize`, with edges from each class to its nodes and on to their children."""
         return export.to_networkx(self.serialize())
 
     def __repr__(self) -> str:

@@ -24,7 +24,7 @@ class Decision(NamedTuple):
 
 
 def decide(query: Query) -> Decision:
-    """True or false only if the claim is so at every point where it is defined and the assumptions hold."""
+    """Return a verdict only if the claim is so at every point where it is defined and the assumptions hold."""
     try:
         return _decide(query)
     except LimitError:  # too large for the solver, which leaves it as unknown as it was
@@ -57,7 +57,7 @@ def _find(claim: Expr) -> Finding:
 
 
 def _confirmed(query: Query, fails: Expr, point: Point) -> dict[str, int] | None:
-    """The point by name, if evaluation agrees. It cannot where the claim rests on something opaque."""
+    """Return the point by name if evaluation agrees, which it cannot where the claim rests on something opaque."""
     if not witnesses.is_computable(fails):
         return None
     variables = free_variables(query.expr, *query.assumptions)

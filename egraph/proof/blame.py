@@ -141,7 +141,10 @@ class Audit:
             raise UnsoundRuleError(fault)
 
     def _first_false(self, edits: list[Edit]) -> str | None:
-        """The user's rules first, since one of them can make a sound step go wrong, through its guard."""
+        """Describe the first edit that is false at some point, if there is one.
+
+        The user's rules come first, since one of them can make a sound step go wrong, through its guard.
+        """
         restore = self._core.restore
         for edit in sorted(edits, key=lambda edit: not self._is_users(edit)):
             old, new = (edit.new, edit.old) if edit.backward else (edit.old, edit.new)
@@ -171,7 +174,7 @@ class Audit:
         return shown if term.op is ops.CONST else f"{shown} ({_range(value, term.sort)})"
 
     def _suspects(self, edits: list[Edit], context: Context) -> str:
-        """Where evaluation cannot tell, as between operators that have no definition."""
+        """Name the rules that may be at fault where evaluation cannot tell, as between operators with no definition."""
         own = list(filter(self._is_users, edits))
         guilty = [edit for edit in own if self._never_equal(edit.old, edit.new, edit.branch or context)][:1] or own
         names = list(dict.fromkeys(map(_name, guilty)))
@@ -183,7 +186,7 @@ class Audit:
 
 
 def blame_for_error(query: Query, options: Options) -> None:
-    """The assumptions seemed contradictory, or a divisor zero. If that is the doing of a user's rule, say so."""
+    """Raise UnsoundRuleError if a user's rule is why the assumptions seemed contradictory, or a divisor zero."""
     try:
         core = Core(query, replace(options, rules=_only_shipped(options.rules)))
     except (ContradictionError, UndefinedError):

@@ -89,7 +89,7 @@ class _Checker:
         self._require(_is_written(chain.result, current), "its steps do not end at its result")
 
     def _identified(self, expr: Expr, known: list[Any], origins: tuple[int, ...] | None = None) -> Expr:
-        """With each `?` and impure term told from the others: as the one of `known` that it is, or as a new one."""
+        """Return the expression with each `?` and impure term as the one of `known` that it is, or as a new one."""
         own = identities(expr)
         places = (-1,) * len(own) if origins is None else origins
         if len(places) != len(own) or not all(-1 <= place < len(known) for place in places):
@@ -158,7 +158,7 @@ class _Checker:
         return bindings
 
     def _proved(self, claim: Expr, root: Expr, path: Path, by_rules: bool) -> bool:
-        """A guard may be rewritten by the rules on the way to its proof, as the assumptions are."""
+        """Whether a claim is proved at a place. With `by_rules` it may be rewritten first, as a guard is."""
         if self._forms.same(claim, TRUE):
             return True
         conditions, bound = surroundings(root, path)
@@ -193,7 +193,7 @@ class _Checker:
         return any(self._same(clause, claim) for clause in clauses)
 
     def _core(self, bound: tuple[Expr, ...]) -> Core:
-        """The assumptions, and that the input's always-evaluated divisors are not 0, but for names bound anew."""
+        """Return a core for the query's assumptions, in which those say nothing of the variables in `bound`."""
         if bound not in self._cores:
             start, *facts = (substitute(e, hidden_by(bound)) for e in (self._start, *self._explanation.assumptions))
             self._cores[bound] = Core(Query(start, tuple(facts)), replace(self._options, traced=False))
@@ -217,7 +217,7 @@ def _is_written(shown: Expr, expr: Expr) -> bool:
 
 
 def _reduced(name: str, node: Expr) -> Expr | None:
-    """What the built-in step of that name makes of a node."""
+    """Return what the built-in step of that name makes of a node, or None if it does not apply."""
     if name == Builtin.FOLD:
         return folded(node)
     node = with_standard_binders(node, "inline")  # so that nothing is captured

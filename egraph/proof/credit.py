@@ -23,7 +23,7 @@ class UsersRules:
         self._core = core
 
     def uses(self, node: Expr) -> Iterator[tuple[CompiledRule, dict[Expr, Expr], Expr]]:
-        """Each rule that applies at the root of a term, with its bindings and what it makes of the term."""
+        """Yield each rule that applies at the root of a term, with its bindings and what it makes of the term."""
         for rule in self.rules:
             for bindings in written_matches(rule.rewrite.lhs, node) if rule.rewrite.lhs.op is node.op else ():
                 after = attempt(self._core, rule, bindings, node)
@@ -32,6 +32,8 @@ class UsersRules:
 
 
 class Credit:
+    """Puts a user's rules into a chain wherever they do what another step did."""
+
     def __init__(self, core: Core, options: Options, forms: Forms) -> None:
         self._users = UsersRules(core, options)
         self._forms = forms
@@ -53,7 +55,7 @@ class Credit:
                     break
 
     def claimed(self, edit: Edit) -> Edit:
-        """The edit under the name of a user's rule that makes it, if there is one."""
+        """Return the edit under the name of a user's rule that makes it, if there is one."""
         if isinstance(edit.reason, Use) and edit.reason.rule in self._users.rules:
             return edit
         old, new = (edit.new, edit.old) if edit.backward else (edit.old, edit.new)

@@ -1,4 +1,9 @@
-"""Searching for a chain between two given expressions."""
+"""Searching for a chain between two given expressions.
+
+The cheap ways come first: both may lower to one form, or their difference to 0. Then one e-graph that holds both is
+saturated until they meet. Last, the prover may vouch for the equality in a single step. If a sample point tells the two
+apart, the error gives it.
+"""
 
 from __future__ import annotations
 
@@ -24,7 +29,7 @@ _WIDE_ITERATIONS, _WIDE_NODES = 6, 1_500
 
 
 def explain_equality(explainer: Explainer, best: Expr, merges: list[Merge], other: Expr) -> Explanation:
-    """`best` and `merges` are the run's own. Raises NotShownEqualError."""
+    """Return a chain from a run's input to `other`, given its `best` term and its merges, or raise an error."""
     core, options, query = explainer.core, explainer.options, explainer.query
     start, failure = core.input, f"{query.expr!r} and {other!r} are not shown equal"
     core.renew_limits(options)
@@ -57,7 +62,7 @@ def explain_equality(explainer: Explainer, best: Expr, merges: list[Merge], othe
 
 
 def _identified(explainer: Explainer, other: Expr, best: Expr) -> Expr | None:
-    """The other expression's `?`s are, in order, those of the result or else of the input."""
+    """Return the other expression with the `?`s of the result, or else of the input, in their order."""
     core, count = explainer.core, len(identities(other))
     models = [model for model in (best, core.input) if len(identities(model)) == count]
     for model in models:
@@ -95,7 +100,7 @@ def _searched(explainer: Explainer, best: Expr, goal: Expr) -> list[Merge]:
 
 
 def _by_difference(explainer: Explainer, goal: Expr) -> list[Edit] | None:
-    """`a` is `b + (a - b)`, and rules may find a way through the difference that neither side offers."""
+    """Return edits from `a` to `b` by way of `b + (a - b)`, if the difference lowers to 0."""
     start = explainer.core.input
     if start.sort != ops.INT or identities(goal):
         return None
@@ -111,7 +116,7 @@ def _by_difference(explainer: Explainer, goal: Expr) -> list[Edit] | None:
 
 
 def _by_facts(explainer: Explainer, best: Expr, goal: Expr, merges: list[Merge]) -> list[Edit] | None:
-    """One step that the prover vouches for, between the two as they are simplified or else as they are given."""
+    """Return edits around one step that the prover shows, between the two as simplified or else as given."""
     core = explainer.core
     for old, new in ((best, merges[-1].after), (core.input, goal)):
         if core.context.proves(make(ops.EQ, (old, new), None, ops.BOOL)):

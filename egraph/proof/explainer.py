@@ -37,7 +37,7 @@ class Explainer:
         self._credit = Credit(core, options, self.forms) if options.user_rules and options.builtin else None
 
     def between(self, start: Expr, goal: Expr, merges: Sequence[Merge]) -> list[Edit] | None:
-        """The edits from one term to another, if the merges make them equal."""
+        """Return the edits from one term to another, or None if the merges do not make them equal."""
         if start is goal:
             return []
         if merges and merges[0].before is start and merges[0].after is goal:
@@ -66,6 +66,7 @@ class Explainer:
         return chain.edits
 
     def explanation(self, start: Expr, edits: list[Edit]) -> Explanation:
+        """Return some edits as the steps that a user reads."""
         options, forms, core = self.options, self.forms, self.core
         if self._credit is not None:
             edits = list(map(self._credit.claimed, edits))

@@ -16,7 +16,7 @@ AFTER = ""  # the key in `Step.origins` that is no variable's name
 
 
 def place_of(file: str, line: int | None) -> str:
-    """A shipped file by its name alone, and a user's as it was given."""
+    """Return `file:line`, with a shipped file by its name alone and a user's as it was given."""
     folder, name = os.path.split(file)
     return f"{name if folder == os.path.dirname(rules.__file__) else file}:{line}"
 
@@ -95,7 +95,7 @@ class Explanation:
         return iter(self.steps)
 
     def to_json(self) -> dict[str, Any]:
-        """What `explain --json` prints, for `json.dump`."""
+        """Return what `explain --json` prints, for `json.dump`."""
         return {
             "input": str(self.input),
             "result": str(self.result),

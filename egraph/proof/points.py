@@ -74,7 +74,7 @@ class Points:
         return True
 
     def _named(self, point: Point, leaves: list[Expr]) -> dict[str, int]:
-        """The nth of several `?`s of the input is called `?n`."""
+        """Return a point by the names of its leaves. The nth of several `?`s of the input is called `?n`."""
         order = identities(self._core.input)
         names = {}
         for leaf in leaves:

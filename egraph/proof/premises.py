@@ -25,6 +25,7 @@ class Premises:
         self._assumptions = assumptions
 
     def fact(self, claim: Expr, branch: Context | None, conditions: list[Expr]) -> Fact:
+        """Return a claim with what it rests on, in a branch that has these conditions."""
         restore = self._core.restore
         variables = set(free_variables(claim))
         if not variables or claim.op is ops.KNOWN:
@@ -49,7 +50,7 @@ class Premises:
         return {claim: set(free_variables(claim)) for claim in claims}
 
     def _bounds(self, claim: Expr, context: Context) -> Iterator[str]:
-        """Of the sides of a comparison, or of the dividend in a claim about a remainder."""
+        """Yield the bounds on the sides of a comparison, or on the dividend in a claim about a remainder."""
         claim = claim.args[0] if claim.op is ops.NOT else claim
         for side in claim.args if claim.op.precedence is ops.Precedence.COMPARISON else ():
             periodic = side.op is ops.FLOORMOD and claim.op in (ops.EQ, ops.NE)

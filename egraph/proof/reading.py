@@ -16,7 +16,7 @@ from quotient.rules.patterns import variables_in
 
 
 def read_pair(expr: object, other: object, assume: tuple[Expr | str, ...], options: Options) -> tuple[Query, Expr]:
-    """The query for `expr`, and `other`, which has its sort."""
+    """Return the query for `expr`, and `other` as an expression of the same sort."""
     items: list[Item] = [(as_term(expr), ops.SAME), (as_term(other), ops.SAME), *[(fact, ops.BOOL) for fact in assume]]
     names = ["<expression>", "<other>", *[f"<assumption {number + 1}>" for number in range(len(assume))]]
     start, goal, *assumptions = parse_together(items, options.rules, names=names)
@@ -24,7 +24,10 @@ def read_pair(expr: object, other: object, assume: tuple[Expr | str, ...], optio
 
 
 def read(data: Mapping[str, Any], assume: tuple[Expr | str, ...] | None, options: Options) -> Explanation:
-    """`assume`, if given, stands in place of the data's own assumptions. A step's `facts` are for people alone."""
+    """Return the explanation that some JSON holds, under `assume` in place of its own assumptions if that is given.
+
+    A step's `facts` are for people alone, and are not read.
+    """
     rows = _field(data, "steps", list)
     if assume is None:
         assume = tuple(_items(data.get("assume", []), "assume", str))

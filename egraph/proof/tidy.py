@@ -1,4 +1,9 @@
-"""From many edits to few steps."""
+"""From many edits to few steps.
+
+A derivation has one edit for each place, and may wander. Here what leads back to an earlier expression is cut out, each
+regrouping is narrowed to the subterms that really change, and edits by one rule at places that do not overlap are
+joined into one step.
+"""
 
 from __future__ import annotations
 
@@ -51,7 +56,7 @@ def as_steps(start: Expr, edits: list[Edit], forms: Forms) -> Iterator[tuple[Exp
 
 
 def _narrowed(edit: Edit, forms: Forms) -> list[Edit]:
-    """A `normalise` edit as edits of the smallest subterms that it can be told by."""
+    """Return a `normalise` edit as edits of the smallest subterms by which it can be told."""
     found = []
     stack: list[tuple[Path, Expr, Expr]] = [(edit.path, edit.old, edit.new)]
     while stack:
@@ -66,7 +71,7 @@ def _narrowed(edit: Edit, forms: Forms) -> list[Edit]:
 
 
 def _grouped(edits: list[Edit]) -> list[list[Edit]]:
-    """Each edit joins an earlier one of its kind, unless something between them touches its place or its branch."""
+    """Join each edit to an earlier one of its kind, unless one between them touches its place or its branch."""
     groups: list[list[Edit]] = []
     for edit in edits:
         key, crossed = edit.key, 0

@@ -20,7 +20,7 @@ _WHOLE_FLOATS = 2**53
 
 
 def checked_cost(value: object, subject: Callable[[], str]) -> float:
-    """An int where the number is whole, so that sums are exact. `subject` says whose cost it is."""
+    """Return a valid cost, as an int if it is whole so that sums are exact. `subject` says whose it is."""
     number: Any = value
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= number <= MAX_COST:
         shown = "a larger one" if isinstance(value, int) and value > MAX_COST else f"{value!r:.60}"
@@ -67,7 +67,7 @@ Prices: TypeAlias = OperatorPrices | FunctionPrices  # each gives a node's own c
 
 
 def read_prices(costs: object, declared: Iterable[ops.Op]) -> Prices | None:
-    """None if every operator keeps its default cost."""
+    """Return the prices that a mapping or a function gives, or None if every operator keeps its default cost."""
     if not isinstance(costs, Mapping):
         if not callable(costs):
             raise UsageError(f"costs takes a mapping of operators to numbers, or a function of a node, not {costs!r}")

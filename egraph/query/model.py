@@ -45,12 +45,12 @@ def check_size(expr: Expr) -> None:
 
 
 def as_term(value: object) -> Expr | str:
-    """Text, left to be parsed later, or an expression."""
+    """Return a value as an expression, or as text that is left to be parsed later."""
     return value if isinstance(value, (Expr, str)) else operand(value)
 
 
 def as_facts(assume: object) -> tuple[Expr | str, ...]:
-    """The value of `assume=`, which is none, one fact or several."""
+    """Return the facts in the value of `assume=`, which is none, one fact or several."""
     if assume is None:
         return ()
     if isinstance(assume, (str, bytes, dict)) or not isinstance(assume, Iterable):

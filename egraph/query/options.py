@@ -92,7 +92,7 @@ def resolve(keywords: Mapping[str, Any]) -> Options:
 
 
 def with_cost(options: Options, keywords: Mapping[str, Any]) -> Options:
-    """The options with those of `cost`, `costs`, `exact` and `timeout` that are given, and not None."""
+    """Return the options with each of `cost`, `costs`, `exact` and `timeout` that is given and is not None."""
     settings = {name: value for name, value in keywords.items() if value is not None}
     costs = _take_costs(settings)
     for name, value in settings.items():
@@ -196,7 +196,7 @@ def _first_loaded(loaded: _Loaded) -> RuleSet:
 
 @lru_cache(_CACHE_SIZE)
 def _active_rules(builtin: bool, given: tuple[RuleSet, ...], disabled: frozenset[str]) -> tuple[RuleSet, bool]:
-    """The rules to run, and whether any of them is the user's."""
+    """Return the rules to run, and whether any of them is the user's."""
     shipped = shipped_rules() if builtin else RuleSet()
     # A user's rule replaces a shipped one of its name, so that no file breaks when the library grows.
     rules = merge(_without(shipped, {rule.name for rules in given for rule in rules}), *given) if given else shipped

@@ -58,7 +58,7 @@ def run(args: Namespace) -> Status:
 
 
 def _explained(query: Query, other: Expr | None, options: Options) -> tuple[Explanation, UnsoundRuleError | None]:
-    """A user's rules are always validated. One that is found unsound is still shown at work."""
+    """Return the explanation, and the fault of a user's rule that is found unsound, which is still shown at work."""
     try:
         return _explain(query, other, replace(options, validate=options.validate or options.user_rules)), None
     except UnsoundRuleError as error:

@@ -39,7 +39,7 @@ class Moment:
             self.classes, self.restore = self._graph.contents(), identities.restore
 
     def find(self, text: str) -> int:
-        """A class by `#number` or by one of its terms."""
+        """Return the e-class that is named by `#number` or by one of its terms."""
         if text.startswith("#"):
             number = int(text[1:]) if text[1:].isdecimal() and len(text) < 12 else -1
             if not 0 <= number < len(self._graph):
@@ -58,7 +58,7 @@ class Moment:
         return owner
 
     def facts(self, owner: int) -> list[str]:
-        """What the assumptions give for a class, whichever branch its terms stand in."""
+        """Return what the assumptions give for an e-class, whichever branch its terms stand in."""
         context, best = self._core.context, self.classes.best[owner]
         shown = self.restore(best)
         found: list[str] = []
@@ -81,12 +81,12 @@ class Moment:
         yield from told_value(shown, value)
 
     def pattern(self, text: str) -> Rule:
-        """A rule that has the text for its left side, and changes nothing."""
+        """Return a rule that has the text for its left side, and changes nothing."""
         pattern = parse_pattern(text, self._recording.options.rules)
         return Rule("try", pattern, pattern, None, Span(Source("<pattern>", text), 0, len(text)))
 
     def matches(self, rule: Rule) -> Iterator[tuple[int, Expr, dict[Expr, Expr], bool]]:
-        """Each with its class, its term, its bindings, and whether it took regrouping as lowering does it."""
+        """Yield each match with its e-class, its term, its bindings, and whether it took regrouping."""
         matched = set()
         for owner, written, bindings in self.classes.matches(rule.lhs):
             matched.add(self._core.ring_form(written))

@@ -59,7 +59,7 @@ class Session:
         return self.recording.search is not None and self.position >= len(self.steps)
 
     def term_at(self, position: int) -> Expr | None:
-        """The whole expression after so many steps of lowering, unless it was too long to keep."""
+        """Return the whole expression after so many steps of lowering, unless it was too long to keep."""
         return self.steps[position - 1].whole if position else self.trace.input
 
     @property
@@ -78,7 +78,7 @@ class Session:
         return min(reversed(terms), key=lambda term: term.cost)
 
     def fired(self) -> list[Event]:
-        """In the step or the iteration that was just done."""
+        """Return what fired in the step or the iteration that was just done."""
         return self.phase.fired if self.iteration else self.steps[self.position - 1 : self.position]
 
     def move(self, count: int) -> None:

@@ -46,7 +46,7 @@ class Shell(cmd.Cmd):
         self.prompt = _PROMPT if self.use_rawinput else ""
 
     def run(self) -> Status:
-        """From a pipe, the status tells whether every command worked."""
+        """Read and run commands. From a pipe, the status that is returned tells whether every one worked."""
         readline.set_completer_delims(" ")  # names have hyphens
         self._show_start()
         if self.use_rawinput:

@@ -17,7 +17,7 @@ _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;",
 
 
 def to_dot(recording: Snapshots) -> str:
-    """Each class is one Graphviz node, a table of its e-nodes, with a port for each argument."""
+    """Return a graph in which each e-class is one node: a table of its e-nodes, with a port for each argument."""
     frame, heads, run = recording.frames[-1], recording.heads, recording.run
     members: dict[int, list[int]] = {}
     for node in frame.nodes:

@@ -13,7 +13,7 @@ def cut(text: str, width: int) -> str:
 
 
 def abridged(term: Expr, width: int) -> str:
-    """A term that is far too long is not printed at all, since a shared one can be exponentially long."""
+    """Return a term as short text. One that is far too long is not printed, since it may be exponentially long."""
     try:
         return cut(str(term), width) if max(term.cost, term.depth) <= 2 * width else f"<a term of cost {term.cost}>"
     except LimitError:

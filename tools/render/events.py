@@ -30,14 +30,14 @@ def title(event: Event) -> Text:
 
 
 def setting(lines: Lines, event: Event) -> str:
-    """The bindings, and the branch's conditions."""
+    """Return the text of an event's bindings and of its branch's conditions."""
     bindings = f"with {lines.bindings(event.bindings)}" if event.bindings else ""
     branch = " and ".join(lines.term(condition, lines.width // 2) for condition in event.conditions)
     return ", ".join(filter(None, (bindings, branch and f"where {branch}")))
 
 
 def show_change(lines: Lines, event: Event, indent: int) -> None:
-    """The subterm and what it became, on one line if they fit."""
+    """Print the subterm and what it became, on one line if they fit."""
     assert event.before is not None
     before = lines.term(event.before, indent + 3)
     if event.after is None:
@@ -52,7 +52,7 @@ def show_change(lines: Lines, event: Event, indent: int) -> None:
 
 
 def show_step(lines: Lines, number: int, start: Expr | None, event: Event) -> None:
-    """A step of lowering: the whole expression with the changed part marked or, if that is too long, the part."""
+    """Print a step of lowering: the whole expression with the changed part marked or, if too long, the part."""
     room = min(lines.width, lines.console.width) - 2
     fits = start is not None and bool(event.paths) and start.cost < 10 * room and len(str(start)) <= room
     if start is not None and fits:

@@ -17,7 +17,7 @@ _MAX_GIVEN = 6
 
 
 def show_explanation(console: Console, explanation: Explanation, whole: bool = False) -> None:
-    """Each expression, with carets under what the next step changes. Unless `whole`, it is cut to the console."""
+    """Print each expression with carets under what the next step changes, cut to the console unless `whole`."""
     width = UNLIMITED if whole else console.width - _MARGIN
     for number, step in enumerate(explanation.steps, 1):
         line, carets = marked(step.before, step.paths, width)

@@ -21,7 +21,7 @@ def spans_of(expr: Expr, paths: Sequence[Sequence[int]]) -> list[Span]:
 
 
 def _written(expr: Expr, path: Sequence[int]) -> Sequence[int]:
-    """A path may go on into a literal, as into the `5` of `-5`."""
+    """Return as much of a path as the text shows. It may go on into a literal, as into the `5` of `-5`."""
     for length, place in enumerate(path):
         if not expr.args:
             return path[:length]
@@ -30,7 +30,7 @@ def _written(expr: Expr, path: Sequence[int]) -> Sequence[int]:
 
 
 def elided(text: str, spans: Sequence[Span], width: int) -> tuple[str, list[Span]]:
-    """At most `width` characters around the first span, and where the spans are in what is left."""
+    """Return at most `width` characters around the first span, and where the spans are in what is left."""
     if len(text) <= width:
         return text, list(spans)
     room = max(width - 2 * len(_GAP), 8)
@@ -47,7 +47,7 @@ def elided(text: str, spans: Sequence[Span], width: int) -> tuple[str, list[Span
 
 
 def marked(expr: Expr, paths: Sequence[Sequence[int]], width: int, style: str = CHANGED) -> tuple[Text, Text]:
-    """The expression on one line of at most `width`, and the carets that go below it."""
+    """Return the expression on one line of at most `width`, and the carets that go below it."""
     text, spans = elided(str(expr), spans_of(expr, paths), width)
     line, carets = Text(text), ""
     for start, end in spans:
@@ -57,6 +57,6 @@ def marked(expr: Expr, paths: Sequence[Sequence[int]], width: int, style: str = 
 
 
 def shortened(expr: Expr, width: int) -> str:
-    """The expression, without its middle if it is longer than `width`."""
+    """Return the expression's text, without its middle if it is longer than `width`."""
     text, half = str(expr), max(width - len(_GAP), 8) // 2
     return text if len(text) <= width else text[:half] + _GAP + text[-half:]

@@ -24,7 +24,7 @@ class Lines:
         self.width = UNLIMITED if whole else min(console.width, _WIDEST)
 
     def put(self, *parts: str | Text | tuple[str, str], indent: int = 0) -> None:
-        """What does not fit goes on below, a little further in."""
+        """Print a line. What does not fit goes on below, a little further in."""
         text, width = Text.assemble(*parts), self.console.width - indent
         rows = [text] if text.cell_len <= width else text.wrap(self.console, width - 2)
         for number, row in enumerate(rows):
@@ -32,7 +32,7 @@ class Lines:
             self.console.print(Text(" " * (indent + 2 * bool(number))) + row, soft_wrap=True)
 
     def noted(self, head: Text, note: str, indent: int = 0) -> None:
-        """A dim note beside a heading or, if there is no room, below it."""
+        """Print a dim note beside a heading or, if there is no room, below it."""
         if indent + head.cell_len + 2 + len(note) <= self.console.width or not note:
             self.put(head, "  ", (note, "dim"), indent=indent)
         else:
@@ -47,7 +47,7 @@ class Lines:
         return ", ".join(f"{name} = {printable(shortened(value, each))}" for name, value in bindings.items())
 
     def counts(self, counts: Mapping[str, int]) -> str:
-        """The largest first."""
+        """Return some counts as text, the largest first."""
         ranked = sorted(counts.items(), key=lambda item: -item[1])
         shown = ranked if self.whole else ranked[:_MAX_COUNTS]
         more = f" and {len(ranked) - len(shown)} more" if len(shown) < len(ranked) else ""
@@ -55,7 +55,7 @@ class Lines:
 
 
 def printable(text: str) -> str:
-    """A file's text must not steer the terminal."""
+    """Return text with its control characters escaped, so that a file's text cannot steer the terminal."""
     return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
 
 

@@ -20,7 +20,7 @@ def place(rule: Rule) -> str:
 
 
 def show_rules(lines: Lines, rules: Sequence[Rule]) -> None:
-    """A few as their files have them; many with one entry each, under the file's name."""
+    """Print a few rules as their files have them, or many with one entry each under the file's name."""
     if lines.whole or len(rules) <= _FEW:
         for rule in rules:
             show_source(lines, rule)

@@ -105,7 +105,7 @@ class TraceView:
             lines.put((f"that costs {start.cost}, so the input stays the best", "dim"), indent=2)
 
     def show_left(self, phase: Phase) -> None:
-        """The matches that did not fire. Most of the shipped rules' never could, so few are told in full."""
+        """Print the matches that did not fire. Most of the shipped rules' never could, so few are told in full."""
         lines = self._lines
         left = self._chosen([event for event in phase.events if event.outcome is not Outcome.FIRED])
         telling = left if lines.whole or self._only else _telling(left, self._trace)
@@ -173,7 +173,7 @@ def _size(phase: Phase) -> str:
 
 
 def _telling(left: Sequence[Event], trace: Trace) -> list[Event]:
-    """Those that the user can do something about, at a subterm that is still in the result."""
+    """Return the events that the user can do something about, at subterms that are still in the result."""
     remaining = set(postorder(trace.result))
     blocked = [event for event in left if event.outcome is Outcome.UNSAFE or event.assume]
     by_place: dict[Expr | None, Event] = {

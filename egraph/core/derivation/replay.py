@@ -48,7 +48,7 @@ class Replay(Chain):
         self._branch = contexts.branch
 
     def lower(self, expr: Expr) -> None:
-        """As lowering went from `expr`, which is the start but for normalising."""
+        """Add the edits of both passes over `expr`, from which the current expression differs only by normalising."""
         lowering = self._lowering
         term = lowering.convert(expr)
         if lowering.shortened:
@@ -58,12 +58,13 @@ class Replay(Chain):
         self.finish(normal)
 
     def finish(self, term: Term) -> None:
+        """Add the edits of the second pass over a term, which end in its usual spelling."""
         finished = self._lowering.finish(term)
         self.follow((), term, finished, self._lowering.finish)
         self.edit((), self._spell(finished), Builtin.NORMALISE)
 
     def _shorten(self, root: Expr) -> None:
-        """The lower parts of a very deep input were rewritten while it was being read."""
+        """Add the edits of the lower parts of a very deep input, which were rewritten while it was being read."""
         lowering = self._lowering
         found: list[tuple[Path, Expr]] = []
         stack: list[tuple[Path, Expr]] = [((), root)]
@@ -85,6 +86,7 @@ class Replay(Chain):
                 self.follow(path, normal, lowering.finish(normal), lowering.finish)
 
     def follow(self, path: Path, term: Term, goal: Term, context: History, view: View = None) -> None:
+        """Add the edits of a context's steps from `term`, which stands at `path`, to `goal`."""
         while term is not goal:
             self.spend(1)
             step = context.steps[term]
@@ -103,6 +105,7 @@ class Replay(Chain):
             self.edit(place, self._speller(place)(step.after), step.reason, self._branch(context.facts))
 
     def match(self, path: Path, term: Term, match: Match, context: History, view: View = None) -> None:
+        """Add the edits of one rule's match in a term."""
         rule, algebra, say = match.rule, self._algebra, self._speller(path)
         bindings = dict(zip(rule.variables, map(say, match.bindings), strict=True))
         old, new = instance(rule.rewrite.lhs, bindings), instance(rule.rewrite.rhs, bindings)
@@ -121,7 +124,7 @@ class Replay(Chain):
             self.edit(place, new, Use(rule, bindings, negated=match.negated), self._branch(context.facts))
 
     def _isolate(self, path: Path, term: Term, after: Term, view: View) -> list[Path]:
-        """Where the term stands as a subterm of its own."""
+        """Return the places where a term stands as a subterm of its own, after regrouping if need be."""
         if view is None:
             return [path]
         old = self._speller(path)(term)
@@ -130,7 +133,7 @@ class Replay(Chain):
     def _in_sum(
         self, path: Path, old: Expr, new: Expr, scale: Term | None, rest: Term, after: Term, view: View
     ) -> list[Path]:
-        """Where `old` stands in `scale * old + rest`."""
+        """Return the places where `old` stands in `scale * old + rest`, after regrouping if need be."""
         algebra, seen = self._algebra, view or (lambda term: term)
         places = self._find(path, [old], _COMPARED if view else _RING)[0]
         if self._gives(path, [(place, new) for place in places], seen(after)):
@@ -151,6 +154,7 @@ class Replay(Chain):
         return self._regroup(path, joined(term.op, operands), {hole: old})[0]
 
     def descend(self, path: Path, term: Term, step: Step, view: View = None) -> None:
+        """Add the edits of a step that rewrote a term's children."""
         algebra = self._algebra
         if isinstance(step, Inherited):
             self.follow(path, term, step.after, step.context, view)
@@ -173,7 +177,7 @@ class Replay(Chain):
                 self.follow(path, change.before, change.after, change.context)
 
     def _atoms(self, path: Path, term: Term, step: Descent, view: View) -> list[list[Path]]:
-        """Where each changed atom of a polynomial stands."""
+        """Return the places of each changed atom of a polynomial."""
         seen = view or (lambda term: term)
         changed = [change for change in step.changes if change.before is not change.after]
         olds = [self._spell(change.before) for change in changed]
@@ -188,7 +192,7 @@ class Replay(Chain):
         return [[] if change.before is change.after else next(places) for change in step.changes]
 
     def _arguments(self, path: Path, term: Term, step: Descent) -> list[list[Path]]:
-        """Where each argument of any other operator stands."""
+        """Return the places of each argument of an operator that is not a sum or a product."""
         op, forms = term.value if term.op is HELD else term.op, self._forms
         olds = [self._spell(change.before) for change in step.changes]
         for core in self._cores(path, op):
@@ -210,7 +214,7 @@ class Replay(Chain):
         return self._regroup(path, spell_over(term, lambda _: next(holes)), parts)
 
     def _cores(self, path: Path, op: ops.Op) -> list[Path]:
-        """The operator's applications at a place, or under the `+ 0` and the like that stand there."""
+        """Return where the operator is applied at a place, or under the `+ 0` and the like that stand there."""
         found, stack = [], [(path, at(self.current, path))]
         while stack:
             place, node = stack.pop()
@@ -234,7 +238,7 @@ class Replay(Chain):
         return found
 
     def _find(self, path: Path, parts: Sequence[Expr], through: frozenset[ops.Op]) -> list[list[Path]]:
-        """For each part, the outermost places that have it, looking only through some operators."""
+        """Return for each part the outermost places that have it, looking only through some operators."""
         forms = self._forms
         found: dict[int, list[Path]] = {forms(part): [] for part in parts}
         stack = [(path, at(self.current, path))]
@@ -270,7 +274,7 @@ class Replay(Chain):
         return list(found.values())
 
     def _speller(self, path: Path) -> Spell:
-        """Spells terms as the subterm at a place has them, where that is no longer."""
+        """Return a function that spells terms as the subterm at a place has them, where that costs no more."""
         forms, spell = self._forms, self._spell
         written: dict[int, Expr] = {}
         for node in postorder(at(self.current, path)):

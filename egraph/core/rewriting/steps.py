@@ -1,4 +1,8 @@
-"""What lowering did to a term. Kept for every term that changed, so that any run can be explained."""
+"""The steps that lowering takes, one from each term that changes.
+
+A step is a rule's `Match`, a `Plain` built-in step, a `Descent` into the children, or what was `Inherited` from a wider
+context. Every run keeps them, and `derivation/` tells them in expressions.
+"""
 
 from __future__ import annotations
 
