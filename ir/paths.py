@@ -19,7 +19,7 @@ def is_number(node: Expr) -> bool:
 
 
 def parts_of(node: Expr) -> tuple[Expr, ...]:
-    """Return a node's arguments. A negated literal is a literal, so where `-x` became `-5`, the place of `x` holds 5."""
+    """Return a node's arguments. Where `-x` became the literal `-5`, the place of `x` is taken to hold 5."""
     return (const(-node.value),) if is_number(node) else node.args
 
 

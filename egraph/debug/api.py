@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def trace(expr: ExprLike, **keywords: Unpack[Keywords]) -> Trace:
-    """Return the run that `simplify` makes: each step of lowering, each iteration, and each rule's share of the work."""
+    """Return the run that `simplify` makes: each step of lowering, each iteration, and each rule's work."""
     from quotient.debug.recording import Recording
     from quotient.debug.tracer import trace_of
 

@@ -84,7 +84,7 @@ class Events:
         return () if branch is None else tuple(map(self.restore, branch.conditions))
 
     def _needs(self, application: Application, cause: Expr, context: Context) -> tuple[Need, ...]:
-        """Return every clause that is not proved. The engine stops at the first, but an assumption must mend them all."""
+        """Return every clause that is not proved. The engine stops at the first, but an assumption must mend all."""
         rule, failed = application.rule, {cause}
         bindings = dict(zip(rule.variables, application.bindings, strict=True))
         if not is_numeric(cause):

@@ -151,7 +151,7 @@ class Run:
         return explain_equality(explainer, self._best, merges, goal)
 
     def serialize(self) -> dict[str, Any]:
-        """Return the e-graph in the egraph-serialize format. If there was no search, it has the input and the result."""
+        """Return the e-graph in the egraph-serialize format. Without a search, it has the input and the result."""
         graph = graph_of_equals(self._core.input, self._best) if self._search is None else self._search.graph()
         return export.serialize(graph, self._core, self._options)
 

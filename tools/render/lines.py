@@ -55,7 +55,7 @@ class Lines:
 
 
 def printable(text: str) -> str:
-    """Return text with its control characters escaped, so that a file's text cannot steer the terminal."""
+    """Return text with a space for each control character, so that a file's text cannot steer the terminal."""
     return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
 
 
