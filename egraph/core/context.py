@@ -13,7 +13,6 @@ from quotient.core.matching.library import CompiledRule
 from quotient.core.rewriting.finisher import Finisher
 from quotient.core.rewriting.lowering import Lowering
 from quotient.core.rewriting.normaliser import Normaliser
-from quotient.core.rewriting.pruning import is_pruning
 from quotient.core.rewriting.rewriter import Rewriter
 from quotient.core.tuning import CLAIM_STEPS, EXTRA_SERIES
 from quotient.ir import ops
@@ -87,10 +86,6 @@ class Context:
         """
         term, steps = self._term(claim), CLAIM_STEPS * patience
         if self._facts.holds(term, steps):
-            return True
-        if claim.op is ops.EQ and any(
-            is_pruning(self._facts, *map(self._term, sides)) for sides in (claim.args, claim.args[::-1])
-        ):
             return True
         return by_rules and self._facts.holds(self._rewriter(term), steps)
 

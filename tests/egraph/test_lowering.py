@@ -11,7 +11,7 @@ import quotient as q
         ("max(select(h == -2, 3, h), 9)", "max(h, 9)"),
     ],
 )
-def test_an_operand_that_never_shows_is_pruned_and_explained(expr, result):
+def test_an_operand_that_never_shows_is_dropped_and_explained(expr, result):
     run = q.saturate(expr)
     assert run.cost == q.parse(result).cost
     assert q.prove(q.eq(run.result, q.parse(result))) is True

@@ -79,13 +79,6 @@ class Facts(Inequalities):
         budget.steps = steps
         return self._holds(claim)
 
-    def holds_where(self, condition: Term, claim: Term, steps: int) -> bool:
-        """Whether the claim can be proved at the points that meet a condition."""
-        if self._has_counterexample(self.algebra.flatten(ops.OR, (self.algebra.negate(condition), claim))):
-            return False
-        self.budget.steps = steps
-        return self._within([condition], claim)
-
     def _has_counterexample(self, claim: Term) -> bool:
         """Look at more points, which is cheaper than a long proof that fails."""
         for series in range(1, EXTRA_SERIES + 1):
@@ -168,7 +161,8 @@ class Facts(Inequalities):
         if op is ops.AND:
             return all(map(self._holds, args))
         if op is ops.OR:
-            return any(map(self._holds, args)) or self._within([algebra.negate(arg) for arg in args[1:]], args[0])
+            goal = max(args, key=lambda arg: arg.cost)  # the plainer ones say more as conditions
+            return any(map(self._holds, args)) or self._within([algebra.negate(a) for a in args if a is not goal], goal)
         if op is ops.NOT:
             return args[0].op in (ops.AND, ops.OR) and self._holds(pushed_negation(algebra, args[0]))
         if not is_comparison(claim):

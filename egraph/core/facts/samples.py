@@ -6,7 +6,6 @@ prevent a proof; nothing is concluded from them.
 
 from __future__ import annotations
 
-import copy
 import random
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -101,12 +100,6 @@ class _Points:
             sampled = self._sampled[term] = self._evaluate(term)
         return sampled
 
-    def with_replaced(self, root: Term, part: Term, replacement: Term) -> Sampled:
-        other = copy.copy(self)
-        other._sampled = {term: sampled for term, sampled in self._sampled.items() if term.height <= part.height}
-        other._sampled[part] = self(replacement)
-        return other(root)
-
     def _evaluate(self, term: Term) -> Sampled:
         op, args = term.op, term.args
         if op is ops.ADD:
@@ -194,10 +187,6 @@ class Samples:
             self._valid = _meeting(self._points, knowledge.claims, [True] * _WIDTH)
         self.count = sum(self._valid)
         self.of: Callable[[Term], Sampled] = self._points if self.count == _WIDTH else self._at_valid_points
-
-    def with_replaced(self, root: Term, part: Term, replacement: Term) -> Sampled:
-        """`of(root)` if a part of it were another term."""
-        return list(compress(self._points.with_replaced(root, part, replacement), self._valid))
 
     def _at_valid_points(self, term: Term) -> Sampled:
         return list(compress(self._points(term), self._valid))

@@ -38,6 +38,7 @@ class Matcher:
             summands.add(pattern)
             around = f"({summands.scale}, {summands.summands}, {summands.const})"
         elif pattern.op.associative:
+            self.scans = len(pattern.args)
             around = self._match_operands(pattern, "t", at_root=True)
         else:
             self._match(pattern, "t")

@@ -17,7 +17,6 @@ from quotient.core.limits import Limits
 from quotient.core.rewriting.assumptions import read_query
 from quotient.core.rewriting.finisher import Finisher
 from quotient.core.rewriting.normaliser import Normaliser
-from quotient.core.rewriting.pruning import pruned
 from quotient.core.rewriting.safety import Hazard
 from quotient.core.rewriting.steps import Builtin, Plain
 from quotient.core.terms.conversion import Conversion
@@ -160,18 +159,16 @@ class Lowering:
     def _decided(self, expr: Expr, steps: int) -> Term:
         """Return an expression's normal form, on which as a whole more steps are spent than a guard gets."""
         normal = self.normal_form(expr)
-        while steps and normal.args and not normal.flags & IMPURE and not self.workspace.is_spent():
-            truth = self.facts.truth(normal, steps) if normal.sort == ops.BOOL else None
-            better = pruned(self.facts, normal) if truth is None else self.algebra.constant(truth)
-            if better is None or self.hazard(self.spell(normal), self.spell(better)) is not None:
-                break
-            result = self.normalise(better)
-            if result.cost >= normal.cost:
-                break
-            self.normalise.steps[normal] = Plain(better, Builtin.FACTS)
-            self.normalise.results[normal] = self.normalise.results[self.convert(expr)] = result
-            normal = result
-        return normal
+        if not (steps and normal.sort == ops.BOOL and normal.args) or normal.flags & IMPURE or self.workspace.is_spent():
+            return normal
+        if (truth := self.facts.truth(normal, steps)) is None:
+            return normal
+        result = self.algebra.constant(truth)
+        if self.hazard(self.spell(normal), self.spell(result)) is not None:
+            return normal
+        self.normalise.steps[normal] = Plain(result, Builtin.FACTS)
+        self.normalise.results[normal] = self.normalise.results[self.convert(expr)] = result
+        return result
 
     def hazard(self, old: Expr, new: Expr, one_step: bool = True) -> Hazard | None:
         if old is new or not (old.flags | new.flags or self.identities.scopes.binders):
