@@ -91,3 +91,11 @@ def test_literals_past_the_range_of_floats_meet_infinite_bounds():
 def test_a_multiple_of_a_multiple_is_a_multiple(expr, result):
     simplified = q.simplify(expr, assume=["b % s == 0", "s >= 1"])
     assert str(simplified) == result or (result is None and "%" in str(simplified))
+
+
+@pytest.mark.parametrize(
+    "claim",
+    ["max(max(max(z, y), -3), y * -2) == max(max(y, y * -2), z)", "min(z, max(-2, z) // 4) == min(z, z // 4)"],
+)
+def test_cases_are_split_from_the_inside_out(claim):
+    assert q.prove(claim, disable=[rule.name for rule in q.find_rules()]) is True

@@ -58,8 +58,9 @@ def cases(knowledge: Knowledge, atom: Term) -> list[Case]:
     if op is ops.SELECT:
         return either(*args)
     if op is ops.MIN or op is ops.MAX:
-        first, others = args[0], algebra.flatten(op, args[1:])
-        return either(algebra.at_least(*((others, first) if op is ops.MIN else (first, others))), first, others)
+        a, b, *others = args
+        is_first = algebra.at_least(b, a) if op is ops.MIN else algebra.at_least(a, b)
+        return either(is_first, algebra.flatten(op, (a, *others)), algebra.flatten(op, (b, *others)))
     if op is ops.ABS:
         return either(algebra.compare(ops.GE, args[0]), args[0], minus(args[0]))
     if not op.divides:

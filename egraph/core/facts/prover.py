@@ -235,7 +235,7 @@ class Facts(Inequalities):
 
     def _by_cases(self, claim: Term) -> bool:
         atoms = _atoms_outermost_first(claim)
-        for atom in atoms:
+        for atom in sorted(atoms, key=lambda atom: atom.height):  # so that no condition holds an atom with cases
             if pieces := bounds.cases(self, atom):
                 return self._in_each(pieces, atom, claim)
         for disjunction in self.disjunctions:

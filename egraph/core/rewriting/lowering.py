@@ -159,7 +159,11 @@ class Lowering:
     def _decided(self, expr: Expr, steps: int) -> Term:
         """Return an expression's normal form, on which as a whole more steps are spent than a guard gets."""
         normal = self.normal_form(expr)
-        if not (steps and normal.sort == ops.BOOL and normal.args) or normal.flags & IMPURE or self.workspace.is_spent():
+        if (
+            not (steps and normal.sort == ops.BOOL and normal.args)
+            or normal.flags & IMPURE
+            or self.workspace.is_spent()
+        ):
             return normal
         if (truth := self.facts.truth(normal, steps)) is None:
             return normal
