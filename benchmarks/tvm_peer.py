@@ -12,9 +12,9 @@ from tvm import tirx
 from contestants import Problem, attempt
 from quotient.adapters.definitions import spelt_out
 from quotient.adapters.tvm_writer import NODES
-from quotient.adapters.walking import Steps, Walk, each
 from quotient.ir import ops
 from quotient.ir.expr import Expr, apply, postorder
+from quotient.ir.walking import Steps, Walk, each
 
 _DTYPES = {ops.INT: "int64", ops.BOOL: "bool"}
 _COSTS = {node: op.cost for op, node in NODES.items()}

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
-from quotient.ir.expr import HAS_BINDER, IMPURE, PARTIAL, Expr, postorder, replace, var, with_args
+from quotient.ir.expr import HAS_BINDER, IMPURE, PARTIAL, Expr, postorder, replace, var
 from quotient.ir.ops import VAR, Op, Sort
-from quotient.ir.scope import bound_by
+from quotient.ir.scope import rename_binders
 
 
 @dataclass(frozen=True, eq=False, repr=False, slots=True)
@@ -63,22 +63,14 @@ def unfold(node: Expr) -> Expr | None:
         return None
     definition, parameters = op.definition, op.variables
     if definition.flags & HAS_BINDER:
-        definition = _bound_apart(definition, (*parameters, *node.args))
+        clashing = {part.value for part in postorder(*parameters, *node.args) if part.op is VAR}
+        taken = clashing | {part.value for part in postorder(definition) if part.op is VAR}
+
+        def apart(binder: Expr) -> Expr:
+            if binder.value not in clashing:
+                return binder
+            taken.add(name := next(name for n in count(1) if (name := f"{binder.value}_{n}") not in taken))
+            return var(name, binder.sort)
+
+        definition = rename_binders(definition, apart)
     return replace(definition, dict(zip(parameters, node.args, strict=True)))
-
-
-def _bound_apart(root: Expr, others: tuple[Expr, ...]) -> Expr:
-    """The same expression, binding no name that occurs in the others."""
-    clashing = {node.value for node in postorder(*others) if node.op is VAR}
-    taken = clashing | {node.value for node in postorder(root) if node.op is VAR}
-    done: dict[Expr, Expr] = {}
-    for node in postorder(root):
-        args = [done[arg] for arg in node.args]
-        for place, binder in enumerate(bound_by(node)):
-            if binder.value in clashing:
-                name = next(name for number in count(1) if (name := f"{binder.value}_{number}") not in taken)
-                taken.add(name)
-                args[place] = var(name, binder.sort)
-                args[-1] = replace(args[-1], {binder: args[place]})  # inner binders of that name are gone already
-        done[node] = with_args(node, args)
-    return done[root]

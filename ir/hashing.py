@@ -10,7 +10,7 @@ from quotient.ir import ops
 from quotient.ir.build import ExprLike
 from quotient.ir.equality import check_mode, read
 from quotient.ir.expr import Boxed, Expr, postorder
-from quotient.ir.scope import bound_by
+from quotient.ir.scope import bound_by, free_variables
 
 _PRIME = 2**61 - 1
 
@@ -89,39 +89,18 @@ class _Paths:
         if not declared:
             return
         counts = Counter(variable for _, _, variable in declared)
-        reused = {variable for variable, count in counts.items() if count > 1} | self._also_free(list(counts))
+        free = set(free_variables(self.nodes[-1]))
+        reused = {variable for variable, count in counts.items() if count > 1 or variable in free}
         yield from ((node, place, self.reach[variable]) for node, place, variable in declared if variable not in reused)
         if reused:
             yield from self._captures_of(reused)
-
-    def _parents(self) -> Counter[Expr]:
-        return Counter(arg for node in self.nodes for _, arg in _uses(node))
-
-    def _also_free(self, bound: list[Expr]) -> set[Expr]:
-        """Unlike `free_variables`, this drops each node's set after its last use, so a chain of lets stays small."""
-        bits = {variable: bit for bit, variable in enumerate(bound)}
-        waiting = self._parents()
-        free: dict[Expr, int] = {}
-        for node in self.nodes:
-            mask = 0
-            for place, arg in _uses(node):
-                below = 1 << bits[arg] if arg in bits else free[arg]
-                waiting[arg] -= 1
-                if not waiting[arg]:
-                    del free[arg]
-                for variable in bound_by(node) if place == len(node.args) - 1 else ():
-                    below &= ~(1 << bits[variable])
-                mask |= below
-            free[node] = mask
-        mask = free[self.nodes[-1]]
-        return {variable for variable, bit in bits.items() if mask >> bit & 1}
 
     def _captures_of(self, reused: set[Expr]) -> Iterator[tuple[Expr, int, int]]:
         """For names with several meanings, each node needs its own sums over the paths to their free occurrences.
 
         They are kept as a table and a common factor, so that a parent can take over its largest child's table.
         """
-        waiting = self._parents()
+        waiting = Counter(arg for node in self.nodes for _, arg in _uses(node))
         tables: dict[Expr, tuple[int, dict[Expr, int]]] = {}
         for node in self.nodes:
             parts = []

@@ -12,6 +12,7 @@ from quotient.ir.errors import LimitError
 from quotient.ir.expr import FALSE, HAS_ANY, IMPURE, TRUE, Expr, const, make
 from quotient.ir.ops import BOOL, INT, Op, Sort
 from quotient.ir.scope import free_variables
+from quotient.ir.walking import recurse
 
 # A function of which nothing is known. The node's value tells one from another.
 OPAQUE = Op("opaque")
@@ -84,31 +85,29 @@ class Interpreter:
     def __init__(self, depends: Mapping[Expr, Sequence[Expr]] | None = None) -> None:
         self._occurrences = 0  # of `?` and impure terms
         self._anys = 0
+        self._steps = 0
         self._calls_vary = False  # once a function that is impure or holds a `?` is about, any call may reach it
         self._depends = depends or {}
         self._closures: dict[Expr, tuple[Expr, _Scope]] = {}
         self._outermost = _Scope({})
 
     def __call__(self, root: Expr) -> Meaning:
-        # Generators stand in for recursion: each yields the parts whose meanings it needs.
-        stack = [(root, self._outermost, self._visit(root, self._outermost), self._occurrences)]
-        answer: Meaning | None = None
-        for _ in range(_MAX_STEPS):
-            node, scope, steps, occurrences = stack[-1]
-            try:
-                part, inner = next(steps) if answer is None else steps.send(answer)
-            except StopIteration as stop:
-                meaning: Meaning = stop.value
-                if occurrences == self._occurrences:
-                    scope.known[node] = meaning
-                stack.pop()
-                if not stack:
-                    return meaning
-                answer = meaning
-            else:
-                if (answer := inner.known.get(part)) is None:
-                    stack.append((part, inner, self._visit(part, inner), self._occurrences))
-        raise LimitError(f"expanding its definitions and calls takes more than {_MAX_STEPS:,} steps")
+        self._steps = 0
+        return recurse(self._remembered, (root, self._outermost))
+
+    def _remembered(self, place: tuple[Expr, _Scope]) -> _Steps:
+        """Work a meaning out once for each scope, unless it brings in a new unknown."""
+        node, scope = place
+        self._steps += 1 if node in scope.known else 2
+        if self._steps > _MAX_STEPS:
+            raise LimitError(f"expanding its definitions and calls takes more than {_MAX_STEPS:,} steps")
+        if node in scope.known:
+            return scope.known[node]
+        occurrences = self._occurrences
+        meaning = yield from self._visit(node, scope)
+        if occurrences == self._occurrences:
+            scope.known[node] = meaning
+        return meaning
 
     def _visit(self, node: Expr, scope: _Scope) -> _Steps:
         op = node.op

@@ -8,11 +8,10 @@ from quotient.ir import ops
 from quotient.ir.declared import DeclaredOp
 from quotient.ir.errors import EvaluationError, LimitError
 from quotient.ir.evaluate import evaluate
-from quotient.ir.expr import HAS_BINDER, Expr, const, make, postorder, var, with_args
-from quotient.ir.expr import replace as substitute
+from quotient.ir.expr import HAS_BINDER, Expr, const, make, postorder, var
 from quotient.ir.limits import MAX_LITERAL
 from quotient.ir.ops import BOOL, INT
-from quotient.ir.scope import bound_by, free_variables
+from quotient.ir.scope import free_variables, rename_binders
 from quotient.rules.model import is_literal_variable
 
 
@@ -52,8 +51,9 @@ def folded(node: Expr) -> Expr | None:
 
 def instance(pattern: Expr, bindings: Mapping[Expr, Expr]) -> Expr:
     """Return a pattern at some bindings, with arithmetic on literals done and no `+ 0` or `* 1` made."""
-    if pattern.flags & HAS_BINDER:
-        pattern = _unshadowed(pattern, bindings)
+    if pattern.flags & HAS_BINDER:  # in `square(x) => let x = x in x * x`, the let's variable is not the rule's
+        outer = {*free_variables(pattern), *[name for name, value in bindings.items() if value.op is not ops.VAR]}
+        pattern = rename_binders(pattern, lambda old: var(f"{old.value}\0inner", old.sort) if old in outer else old)
     done: dict[Expr, Expr] = {}
     for node in postorder(pattern):
         op, args = node.op, tuple(done[arg] for arg in node.args)
@@ -62,20 +62,6 @@ def instance(pattern: Expr, bindings: Mapping[Expr, Expr]) -> Expr:
             continue
         filled = make(op, args, node.value, args[-1].sort if op in (ops.SELECT, ops.MARK, ops.LET) else node.sort)
         done[node] = _tidied(filled) if op.total is not None and op.result == ops.INT else filled
-    return done[pattern]
-
-
-def _unshadowed(pattern: Expr, bindings: Mapping[Expr, Expr]) -> Expr:
-    """In `square(x) => let x = x in x * x`, the let's variable is not the rule's."""
-    outer = {*free_variables(pattern), *[name for name, value in bindings.items() if value.op is not ops.VAR]}
-    done: dict[Expr, Expr] = {}
-    for node in postorder(pattern):
-        args = [done[arg] for arg in node.args]
-        for place, binder in enumerate(bound_by(node)):
-            if binder in outer:
-                args[place] = var(f"{binder.value}\0inner", binder.sort)
-                args[-1] = substitute(args[-1], {binder: args[place]})
-        done[node] = with_args(node, args)
     return done[pattern]
 
 

@@ -11,7 +11,6 @@ from typing import Any
 
 from quotient.adapters.definitions import UnwritableError
 from quotient.adapters.guards import Guards, exposes_a_box, hazard, pinned
-from quotient.adapters.walking import Steps, Walk, each
 from quotient.engine.entry import solve_one, whole
 from quotient.engine.run import Run
 from quotient.ir import ops
@@ -20,6 +19,7 @@ from quotient.ir.errors import LimitError, SortError, UndefinedError, UsageError
 from quotient.ir.evaluate import evaluate
 from quotient.ir.expr import IMPURE, TRUE, Expr, operand, postorder, replace, var
 from quotient.ir.scope import free_variables
+from quotient.ir.walking import Steps, Walk, each
 from quotient.query.model import make_query
 from quotient.query.options import resolve
 

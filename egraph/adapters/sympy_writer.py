@@ -11,9 +11,9 @@ from sympy.functions.elementary.piecewise import ExprCondPair
 from quotient.adapters.definitions import Proves, UnwritableError, spelt_out
 from quotient.adapters.guards import Guards
 from quotient.adapters.torch_functions import TorchClasses, naturals
-from quotient.adapters.walking import Steps, Walk, each
 from quotient.ir import ops
 from quotient.ir.expr import TRUE, Expr, const
+from quotient.ir.walking import Steps, Walk, each
 
 RELATIONS: dict[ops.Op, Any] = {
     ops.LT: sympy.Lt,

@@ -12,10 +12,10 @@ from tvm import tirx
 from quotient.adapters.conversion import OPAQUE, PROHIBITIVE, Conversion, Reading, writable
 from quotient.adapters.guards import Guards
 from quotient.adapters.tvm_writer import BITS, IF_THEN_ELSE, OPERATORS, Writer, dtype_of, fits
-from quotient.adapters.walking import Steps, Walk, each
 from quotient.ir import ops
 from quotient.ir.errors import SortError, UsageError
 from quotient.ir.expr import IMPURE, Expr, apply, const, postorder
+from quotient.ir.walking import Steps, Walk, each
 
 __all__ = ["Converter", "simplify"]
 

@@ -10,9 +10,9 @@ from tvm import tirx
 
 from quotient.adapters.definitions import Proves, UnwritableError, spelt_out
 from quotient.adapters.guards import Guards
-from quotient.adapters.walking import Steps, Walk, each
 from quotient.ir import ops
 from quotient.ir.expr import FALSE, TRUE, Expr, postorder
+from quotient.ir.walking import Steps, Walk, each
 
 NODES: dict[ops.Op, Any] = {
     ops.ADD: tirx.Add,

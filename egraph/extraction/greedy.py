@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import heapq
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from quotient.extraction.problem import Choices, Clock, Problem, total
-from quotient.extraction.tree import cheapest_trees
+from quotient.saturation.cheapest import cheapest_first
 
 _BASE_STEPS, _STEPS_PER_NODE = 200_000, 100  # that one local search may take
 _MAX_PASSES = 4
@@ -17,7 +16,7 @@ _MAX_PASSES = 4
 def greedy_dag(problem: Problem, clock: Clock) -> Choices:
     """Never dearer than the cheapest tree. Every class must have a finite term."""
     costs = {number: node.cost for number, node in problem.nodes.items()}
-    starts = [cheapest_trees(problem)[0]]
+    starts = [problem.trees[0]]
     if clock.left:
         starts.append(bottom_up(problem, costs))
     best = min((improve(problem, start, clock) for start in starts), key=problem.dag_cost)
@@ -45,11 +44,10 @@ class _Price(NamedTuple):
 def bottom_up(problem: Problem, costs: Mapping[int, float]) -> Choices:
     """Settle each class on the node whose own DAG is cheapest, given the choices below it."""
     nodes, needs, users = problem.nodes, problem.needs, problem.users
-    missing = {number: len(children) for number, children in needs.items()}
     prices: dict[int, _Price] = {}
     by_bit: list[float] = []
 
-    def price(number: int) -> _Price:
+    def price(number: int) -> tuple[float, int, _Price]:
         parts = sorted([prices[child] for child in needs[number]], key=lambda part: -part.shared_cost)
         _, shared, shared_cost = parts[0] if parts else (0, 0, 0)
         for part in parts[1:]:
@@ -62,25 +60,16 @@ def bottom_up(problem: Problem, costs: Mapping[int, float]) -> Choices:
                 bit = new.bit_length() - 1
                 shared_cost += by_bit[bit]
                 new ^= 1 << bit
-        return _Price(costs[number] + sum([part.private for part in parts]), shared, shared_cost)
+        private = costs[number] + sum([part.private for part in parts])
+        return private + shared_cost, number, _Price(private, shared, shared_cost)
 
-    queue = [(costs[number], number, price(number)) for number, children in needs.items() if not children]
-    heapq.heapify(queue)
     choices: Choices = {}
-    while queue:
-        cost, number, found = heapq.heappop(queue)
+    for (cost, _, found), number in cheapest_first(nodes, price):
         own = nodes[number].owner
-        if own in choices:
-            continue
         if len({nodes[user].owner for user in users.get(own, ())}) > 1:
             by_bit.append(found.private)
             found = _Price(0, found.shared | 1 << len(by_bit) - 1, cost)
         choices[own], prices[own] = number, found
-        for user in users.get(own, ()):
-            missing[user] -= 1
-            if not missing[user] and nodes[user].owner not in choices:
-                found = price(user)
-                heapq.heappush(queue, (found.private + found.shared_cost, user, found))
     return choices
 
 

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
+from quotient.saturation.cheapest import cheapest_first
+
 Choices: TypeAlias = dict[int, int]  # the node of each class; following them never leads round a cycle
 
 
@@ -52,6 +54,18 @@ class Problem:
             for child in children:
                 found.setdefault(child, []).append(number)
         return found
+
+    @cached_property
+    def trees(self) -> tuple[Choices, dict[int, float]]:
+        """The node and the cost of the cheapest tree of every class that has a finite term, children first."""
+        nodes, choices, costs = self.nodes, dict[int, int](), dict[int, float]()
+
+        def price(number: int) -> tuple[float, int]:
+            return nodes[number].cost + sum([costs[child] for child in nodes[number].children]), number
+
+        for (cost, _), number in cheapest_first(nodes, price):
+            choices[nodes[number].owner], costs[nodes[number].owner] = number, cost
+        return choices, costs
 
     def only(self, numbers: Iterable[int]) -> Problem:
         return Problem({number: self.nodes[number] for number in sorted(numbers)}, self.roots)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import networkx as nx
 
 from quotient.extraction.problem import Problem
-from quotient.extraction.tree import cheapest_trees
 
 _MAX_RIVALS = 200  # that a node is compared with, so that a huge class takes linear time
 _ABOVE_ROOTS = -1
@@ -28,7 +27,7 @@ def class_graph(problem: Problem) -> nx.DiGraph[int]:
 
 
 def _finite(problem: Problem) -> Problem:
-    finite = cheapest_trees(problem)[0]
+    finite = problem.trees[0]
     return problem.only(n for n, children in problem.needs.items() if all(child in finite for child in children))
 
 

@@ -10,7 +10,6 @@ from quotient.extraction.egglog_files import Row, as_egglog_extracts, written_by
 from quotient.extraction.problem import Choices, Clock, Node, Problem, uniform
 from quotient.extraction.reader import Reader, Roots, as_list, identifier, kind, load
 from quotient.extraction.solve import solve
-from quotient.extraction.tree import cheapest_trees
 from quotient.ir.errors import UsageError
 from quotient.query.options import CostModel, check
 
@@ -100,7 +99,7 @@ class _Graph:
             if not row.barred
         }
         self.problem = Problem(nodes, tuple(self._numbers[root] for root in roots))
-        self._choices, self._costs = cheapest_trees(self.problem)
+        self._choices, self._costs = self.problem.trees
 
     def check_roots(self, names: list[str]) -> None:
         for name, own, number in zip(names, self._roots, self.problem.roots, strict=True):

@@ -6,13 +6,12 @@ import sys
 
 from quotient.extraction.greedy import greedy_dag
 from quotient.extraction.problem import Clock, Problem, Solution
-from quotient.extraction.tree import cheapest_trees
 from quotient.ir.errors import LimitError
 
 
 def solve(problem: Problem, *, dag: bool, exact: bool, clock: Clock) -> Solution | None:
     """None if some root has no finite term."""
-    choices, costs = cheapest_trees(problem)
+    choices, costs = problem.trees
     if any(root not in choices for root in problem.roots):
         return None
     if not dag:

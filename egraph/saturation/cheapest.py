@@ -1,20 +1,65 @@
-"""The cheapest term of each e-class, by tree cost, and an order of terms that is the same in any process."""
+"""The cheapest term of each e-class, by tree cost, and an order of terms that is the same in any process.
+
+Extraction is Knuth's generalisation of Dijkstra's algorithm. An e-node is priced once the e-classes of all its children
+are settled, and the cheapest priced e-node settles its own e-class. So a cycle is never entered: in the e-class {`x`,
+`x + 0`}, `x` has settled it before `x + 0` has a price. The extractors in `quotient.extraction` run the same loop with
+prices of their own.
+"""
 
 from __future__ import annotations
 
-import heapq
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from heapq import heapify, heappop, heappush
 from itertools import count
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, TypeVar
 
 from quotient.ir import ops
-from quotient.ir.expr import Expr, make, postorder
+from quotient.ir.expr import Expr, postorder, with_args
+
+P = TypeVar("P")  # a price, which is anything that has an order
 
 
 class ENode(NamedTuple):
     term: Expr  # a node with its operator, value and sort
     owner: int
     children: tuple[int, ...]
+
+
+class _Linked(Protocol):
+    @property
+    def owner(self) -> int: ...
+
+    @property
+    def children(self) -> tuple[int, ...]: ...
+
+
+def cheapest_first(nodes: Mapping[int, _Linked], price: Callable[[int], P]) -> Iterator[tuple[P, int]]:
+    """Yield the price and the number of each e-node that is cheapest in its e-class, from the lowest price up.
+
+    `price` is asked about a node only after all that is yielded for its children, so it can build on that. All nodes
+    of one price are yielded before any of them counts, which leaves ties to the caller.
+    """
+    missing = {number: len(node.children) for number, node in nodes.items()}
+    users: defaultdict[int, list[int]] = defaultdict(list)
+    for number, node in nodes.items():
+        for child in node.children:
+            users[child].append(number)
+    queue = [(price(number), number) for number, children in missing.items() if not children]
+    heapify(queue)
+    settled: set[int] = set()
+    while queue:
+        least, owners = queue[0][0], {}
+        while queue and queue[0][0] == least:
+            if (owner := nodes[number := heappop(queue)[1]].owner) not in settled:
+                owners[owner] = number
+                yield least, number
+        settled.update(owners)
+        for owner in owners:
+            for user in users[owner]:
+                missing[user] -= 1
+                if not missing[user] and nodes[user].owner not in settled:
+                    heappush(queue, (price(user), user))
 
 
 def cheapest_terms(
@@ -24,34 +69,18 @@ def cheapest_terms(
 
     Ties go by form, never by the numbers or the order of the nodes.
     """
-    missing = [len(node.children) for node in nodes]
-    users: dict[int, list[int]] = {}
-    queue: list[tuple[int, int]] = []
-    for number, (term, _, kids) in enumerate(nodes):
-        if allowed is None or allowed(term):
-            for kid in kids:
-                users.setdefault(kid, []).append(number)
-            if not kids:
-                queue.append((term.cost, number))
-    heapq.heapify(queue)
     best: dict[int, Expr] = {}
-    while queue:  # classes are settled in the order of their cost, as in Dijkstra's algorithm
-        level = queue[0][0]
-        winners: dict[int, Expr] = {}
-        while queue and queue[0][0] == level:
-            term, own, kids = nodes[heapq.heappop(queue)[1]]
-            if own not in best:
-                args = tuple([best[kid] for kid in kids])
-                term = term if args == term.args else make(term.op, args, term.value, term.sort)
-                if own not in winners or wins_tie(term, winners[own], preferred):
-                    winners[own] = term
-        best.update(winners)
-        for own in winners:
-            for number in users.get(own, ()):
-                missing[number] -= 1
-                term, owner, kids = nodes[number]
-                if not missing[number] and owner not in best:
-                    heapq.heappush(queue, (term.op.cost + sum([best[kid].cost for kid in kids]), number))
+
+    def price(number: int) -> int:
+        term, _, kids = nodes[number]
+        return term.op.cost + sum([best[kid].cost for kid in kids])
+
+    usable = {number: node for number, node in enumerate(nodes) if allowed is None or allowed(node.term)}
+    for _, number in cheapest_first(usable, price):
+        term, own, kids = nodes[number]
+        term = with_args(term, [best[kid] for kid in kids])
+        if own not in best or wins_tie(term, best[own], preferred):
+            best[own] = term
     return best
 
 

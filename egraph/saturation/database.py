@@ -65,9 +65,11 @@ class Database:
 
     @classmethod
     def from_journal(cls, journal: Journal) -> Database:
+        """Build the e-graph of a journal again, and go on writing in that journal."""
         database = cls(journal.program, journal.threaded)
         for entry in journal.entries:
             database.perform(entry)
+        database.journal = journal
         return database
 
     @property
@@ -78,6 +80,11 @@ class Database:
     @property
     def is_open(self) -> bool:
         return self._engine is not None and self._engine.is_open
+
+    def abandon(self) -> None:
+        """Give the engine up without waiting for egglog, whose state is unknown after an interrupt."""
+        if self.is_open:
+            self.engine.close()
 
     def close(self) -> None:
         """Give the engine up, or empty it for the next query."""
@@ -141,6 +148,11 @@ class Database:
             raise
         self.journal.entries.append(entry)
         return changed
+
+    def undo(self) -> None:
+        """Take the last entry out of the journal. egglog cannot take it back, so the engine is given up."""
+        self.abandon()
+        self.journal.entries.pop()
 
     def pop(self) -> None:
         """Undo the last `Push` and all that followed it."""

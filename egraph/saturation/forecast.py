@@ -37,10 +37,10 @@ class _Of(Enum):
 
 
 class _Counter(NamedTuple):
-    """The table that counts a shape's matches, and the rulesets that fill it, in order."""
+    """The table that counts a shape's matches, and the rulesets to run for it, in order, with their own tables."""
 
     table: str
-    rulesets: tuple[str, ...]
+    rulesets: dict[str, str]
 
 
 def most_matches(database: Database, rules: Sequence[EgglogRule], enough: int) -> dict[EgglogRule, int]:
@@ -102,20 +102,19 @@ class _Counts:
 
     def __init__(self, database: Database) -> None:
         self._engine = database.engine
-        self._done: dict[str, None] = {}
+        self._done: dict[str, str] = {}
 
     def of(self, counters: Mapping[Shape, _Counter]) -> dict[Shape, int]:
         self.fill(counters.values())
         return {shape: self._engine.integer(counter.table) or 0 for shape, counter in counters.items()}
 
     def fill(self, counters: Iterable[_Counter]) -> None:
-        needed = {name: None for counter in counters for name in counter.rulesets if name not in self._done}
+        needed = {name: table for c in counters for name, table in c.rulesets.items() if name not in self._done}
         self._engine.run_in_turn([*["next-epoch"] * (bool(needed) and not self._done), *needed])
         self._done |= needed
 
     def wipe(self) -> None:
-        tables = ["Load" if name.startswith("load-") else name.removeprefix("count-") for name in self._done]
-        self._engine.run_in_turn([f"wipe-{table}" for table in dict.fromkeys(tables)])
+        self._engine.run_in_turn([f"wipe-{table}" for table in dict.fromkeys(self._done.values())])
 
 
 def _subpatterns(shape: Shape) -> list[Shape]:
@@ -132,36 +131,33 @@ def _greatest(schema: Schema, shape: Shape) -> _Counter:
     ways, name = _counter(schema, shape, _Of.EACH), f"Most{schema.number()}"
     schema.function(name, [], "(max old new)")
     schema.ruleset(f"count-{name}", (f"(= w ({ways.table} c))", f"(set ({name}) w)"))
-    return _Counter(name, (*ways.rulesets, f"count-{name}"))
+    return _Counter(name, {**ways.rulesets, f"count-{name}": name})
 
 
 @lru_cache(maxsize=1 << 14)
 def _counter(schema: Schema, shape: Shape, classes: _Of) -> _Counter:
     by_class = classes is _Of.EACH
     name, args = f"Ways{(number := schema.number())}", columns("x", len(shape.children))
-    premises, factors, earlier = (
-        [f"(= e (Epoch)) (= c {call(shape.table, *args)})"],
-        [],
-        list[str](),
-    )
+    premises, factors = [f"(= e (Epoch)) (= c {call(shape.table, *args)})"], []
+    earlier: dict[str, str] = {}
     for arg, child in zip(args, shape.children, strict=True):
         if child is not None and child.children:
             counter = _counter(schema, child, _Of.EACH)
             premises.append(f"(= w{arg} ({counter.table} {arg}))")
             factors.append(f"w{arg}")
-            earlier += counter.rulesets
+            earlier |= counter.rulesets
         elif child is not None:
             value = (
                 [] if child.table not in ("Num", "Truth") else [f"v{arg}" if child.literal is None else child.literal]
             )
             premises.append(f"(= {arg} {call(child.table, *value)})")
     ways = reduce(lambda product, factor: f"(min {_MOST} (* {product} {factor}))", factors) if factors else "1"
-    ruleset, row = f"count-{name}", call(name, *["c"] * by_class)
     if classes is _Of.RANK:
-        ruleset, row = f"load-{name}", f"(Load {number} {RANK_OF_SCORE})"
+        table, row = "Load", f"(Load {number} {RANK_OF_SCORE})"
         premises.append("(= s (Score c))")
-        schema.function("Load", ["i64", "i64"], _SUM)
+        schema.function(table, ["i64", "i64"], _SUM)
     else:
-        schema.function(name, ["E"] * by_class, _SUM)
-    schema.ruleset(ruleset, (" ".join(premises), f"{using(['c', *args])} (set {row} {ways})"))
-    return _Counter(name, (*dict.fromkeys(earlier), ruleset))
+        table, row = name, call(name, *["c"] * by_class)
+        schema.function(table, ["E"] * by_class, _SUM)
+    schema.ruleset(f"count-{name}", (" ".join(premises), f"{using(['c', *args])} (set {row} {ways})"))
+    return _Counter(name, {**earlier, f"count-{name}": table})

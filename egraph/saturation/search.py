@@ -91,9 +91,8 @@ class Search:
         self._database.close()
 
     def abandon(self) -> None:
-        """Free the e-graph without waiting for egglog, whose state is unknown after an interrupt."""
-        if self.is_open:
-            self._database.engine.close()
+        """Free the e-graph without waiting for egglog."""
+        self._database.abandon()
 
     def add(self, term: Expr, *equal: Merge) -> None:
         """Add a term as a root, with any equalities that are known already."""
@@ -111,8 +110,7 @@ class Search:
 
     def undo(self) -> None:
         """Take back the last addition."""
-        self.abandon()
-        self._database.journal.entries.pop()
+        self._database.undo()
         self._forget()
 
     def add_lowered(self, term: Expr) -> None:
@@ -151,7 +149,7 @@ class Search:
 
         With `only`, just the rules of those names run, and nothing is lowered. `watch` is called after each iteration.
         """
-        core, first = self.core, len(self.iterations)
+        core = self.core
         self._next_extraction = time.monotonic() + _EXTRACTION_INTERVAL if not self._is_kept else math.inf
         self._lacked_room = False
         rules = usual_rules(core, None if self.explores else self.roots[0]) if only is None else named_rules(core, only)
@@ -171,7 +169,7 @@ class Search:
             self.stop = Stop.TIME_LIMIT
         finally:
             self._forget()
-            self._describe_later(self.iterations[first:])
+            self._describe_later()
 
     def finish(self) -> Expr:
         """Return the first root's cheapest term, which is lowered once more if it is new. This ends the iterations."""
@@ -191,7 +189,6 @@ class Search:
         except LimitError:  # a literal too long to hold; what was found before still stands
             self.stop = Stop.NODE_LIMIT
         self._forget()
-        self._describe_later(self.iterations)
         return self.best_so_far
 
     @property
@@ -234,10 +231,14 @@ class Search:
             self._histories[detailed] = History(self.core, self._database.journal, self.preferred, detailed)
         return self._histories[detailed]
 
-    def _describe_later(self, iterations: Sequence[Iteration]) -> None:
-        """Have the details of the last iterations worked out when they are first read."""
-        describe = partial(complete, iterations, self.core, self._database.journal.copy(), self.preferred)
-        for iteration in iterations:
+    def _describe_later(self) -> None:
+        """Have the details of the iterations worked out when they are first read.
+
+        What is done to a kept e-graph after a run is no part of its last iteration, whereas what `finish` does is.
+        """
+        journal = self._database.journal.copy() if self._is_kept else self._database.journal
+        describe = partial(complete, list(self.iterations), self.core, journal, self.preferred)
+        for iteration in self.iterations:
             iteration.defer(describe)
 
     def _forget(self) -> None:
