@@ -1,4 +1,8 @@
-"""Small expressions, built bottom up by cost and told apart by their values at sample points."""
+"""Small expressions, built bottom up by cost and told apart by their values at sample points.
+
+A new expression's values are combined from those of its operands, which `evaluate` cannot do. A test holds the two to
+the same answers.
+"""
 
 from __future__ import annotations
 

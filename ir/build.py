@@ -23,10 +23,10 @@ def variables(names: str, sort: Sort = INT) -> typing.Any: ...
 @overload
 def variables(names: list[str] | tuple[str, ...], sort: Sort = INT) -> tuple[Expr, ...]: ...
 def variables(names: str | list[str] | tuple[str, ...], sort: Sort = INT) -> typing.Any:
-    """A tuple of variables for names parted by spaces or commas, or the variable itself for a single name.
+    """Return a tuple of variables for names parted by spaces or commas, or the variable itself for a single name.
 
-    Which of the two depends on the string, so type checkers are told neither. A list always gives a tuple,
-    and its names may hold any character.
+    Which of the two depends on the string, so type checkers are told neither. A list always gives a tuple, and its
+    names may hold any character.
     """
     _check_sort(sort)
     if not isinstance(names, str | list | tuple) or not all(isinstance(name, str) for name in names):
@@ -40,77 +40,80 @@ def variables(names: str | list[str] | tuple[str, ...], sort: Sort = INT) -> typ
 
 
 def Any() -> Expr:
-    """A new `?`: a dimension that is unknown until run time, and at least 0."""
+    """Return a new `?`: a dimension that is unknown until run time, and at least 0."""
     return fresh_any()
 
 
 def min(*terms: ExprLike) -> Expr:
-    """The least of two or more integers."""
+    """Return the least of two or more integers."""
     return _fold(ops.MIN, terms)
 
 
 def max(*terms: ExprLike) -> Expr:
-    """The greatest of two or more integers."""
+    """Return the greatest of two or more integers."""
     return _fold(ops.MAX, terms)
 
 
 def abs(a: ExprLike) -> Expr:
-    """The absolute value."""
+    """Return the absolute value."""
     return _apply(ops.ABS, a)
 
 
 def select(condition: ExprLike, a: ExprLike, b: ExprLike) -> Expr:
-    """`a` where the condition holds, and `b` elsewhere. Only the chosen one is evaluated."""
+    """Return `a` where the condition holds, and `b` elsewhere. Only the chosen one is evaluated."""
     return _apply(ops.SELECT, condition, a, b)
 
 
 def floordiv(a: ExprLike, b: ExprLike) -> Expr:
-    """`a // b`: the quotient rounded down."""
+    """Return `a // b`: the quotient rounded down."""
     return _apply(ops.FLOORDIV, a, b)
 
 
 def floormod(a: ExprLike, b: ExprLike) -> Expr:
-    """`a % b`: the remainder with the sign of `b`."""
+    """Return `a % b`: the remainder with the sign of `b`."""
     return _apply(ops.FLOORMOD, a, b)
 
 
 def truncdiv(a: ExprLike, b: ExprLike) -> Expr:
-    """The quotient rounded toward zero, as in C."""
+    """Return the quotient rounded toward zero, as in C."""
     return _apply(ops.TRUNCDIV, a, b)
 
 
 def truncmod(a: ExprLike, b: ExprLike) -> Expr:
-    """The remainder with the sign of `a`, as in C."""
+    """Return the remainder with the sign of `a`, as in C."""
     return _apply(ops.TRUNCMOD, a, b)
 
 
 def eucdiv(a: ExprLike, b: ExprLike) -> Expr:
-    """The quotient whose remainder is never negative."""
+    """Return the quotient whose remainder is never negative."""
     return _apply(ops.EUCDIV, a, b)
 
 
 def eucmod(a: ExprLike, b: ExprLike) -> Expr:
-    """The remainder that is never negative."""
+    """Return the remainder that is never negative."""
     return _apply(ops.EUCMOD, a, b)
 
 
 def ceildiv(a: ExprLike, b: ExprLike) -> Expr:
-    """The quotient rounded up."""
+    """Return the quotient rounded up."""
     return _apply(ops.CEILDIV, a, b)
 
 
 def eq(a: ExprLike, b: ExprLike) -> Expr:
-    """The comparison `a == b`. Python's `==` compares the expressions themselves."""
+    """Return the comparison `a == b`. Python's `==` compares the expressions themselves."""
     return _apply(ops.EQ, a, b)
 
 
 def ne(a: ExprLike, b: ExprLike) -> Expr:
-    """The comparison `a != b`."""
+    """Return the comparison `a != b`."""
     return _apply(ops.NE, a, b)
 
 
 def call(f: Expr | str | Op, *args: ExprLike, sort: Sort | None = None) -> Expr:
-    """`f(*args)`, for a function or a declared operator. Where `f` does not show the result's sort, it is int."""
+    """Return `f(*args)`, for a function or a declared operator.
+
+    Where `f` does not show the result's sort, it is int.
+    """
     if isinstance(f, Op):
         applied = _apply(f, *args)
         _result_sort(applied, sort)
@@ -128,12 +131,12 @@ def call(f: Expr | str | Op, *args: ExprLike, sort: Sort | None = None) -> Expr:
 
 
 def tuple_(*fields: ExprLike) -> Expr:
-    """`(a, b, ...)`."""
+    """Return `(a, b, ...)`."""
     return make(ops.TUPLE, tuple(_operands(fields, [None] * len(fields))), None, TUPLE_SORT)
 
 
 def project(whole: Expr | str, index: int, sort: Sort | None = None) -> Expr:
-    """`whole[index]`. Where the tuple does not show the field's sort, it is int."""
+    """Return `whole[index]`. Where the tuple does not show the field's sort, it is int."""
     if isinstance(index, bool) or not isinstance(index, SupportsIndex) or not 0 <= index < limits.MAX_NODES:
         raise UsageError(f"a field's index must be an integer from 0 to {limits.MAX_NODES - 1:,}")
     index = operator.index(index)
@@ -145,7 +148,7 @@ def project(whole: Expr | str, index: int, sort: Sort | None = None) -> Expr:
 
 
 def let(variable: Expr | str, value: ExprLike, body: ExprLike) -> Expr:
-    """`let variable = value in body`. A variable given by its name takes the value's sort."""
+    """Return `let variable = value in body`. A variable given by its name takes the value's sort."""
     if isinstance(variable, str):
         value = _operands([value], [None], first=2)[0]
         variable = var(variable, value.sort)
@@ -157,7 +160,7 @@ def let(variable: Expr | str, value: ExprLike, body: ExprLike) -> Expr:
 
 
 def function(params: Expr | str | Iterable[Expr | str], body: ExprLike) -> Expr:
-    """`lambda params: body`. A parameter given by its name takes the sort that it has in the body."""
+    """Return `lambda params: body`. A parameter given by its name takes the sort that it has in the body."""
     written: Sequence[Expr | str]
     written = _split(params) if isinstance(params, str) else list(params) if isinstance(params, Iterable) else [params]
     given = [_variable(param) for param in written if not isinstance(param, str)]
@@ -170,7 +173,7 @@ def function(params: Expr | str | Iterable[Expr | str], body: ExprLike) -> Expr:
 
 
 def mark(name: str, term: ExprLike) -> Expr:
-    """A named annotation on a term, with the term's value."""
+    """Return a named annotation on a term, with the term's value."""
     if not isinstance(name, str):
         raise UsageError(f"a marker's name must be a string, got {type(name).__name__}")
     term = _operands([term], [None], first=2)[0]
@@ -178,12 +181,12 @@ def mark(name: str, term: ExprLike) -> Expr:
 
 
 def none() -> Expr:
-    """`None`: an absent value."""
+    """Return `None`: an absent value."""
     return make(ops.NONE, (), None, NONE_SORT)
 
 
 def box(obj: object, sort: Sort = INT, impure: bool = False) -> Expr:
-    """An opaque leaf for any Python object, equal only to a box of the same object."""
+    """Return an opaque leaf for any Python object, equal only to a box of the same object."""
     return make(ops.BOX, (), Boxed(obj, bool(impure)), _check_sort(sort))
 
 
@@ -192,7 +195,7 @@ def _split(names: str) -> list[str]:
 
 
 def _operands(values: Sequence[ExprLike], sorts: Sequence[Sort | None], first: int = 1) -> list[Expr]:
-    """The values as expressions of those sorts. Messages number them from `first`."""
+    """Return the values as expressions of those sorts. Messages number them from `first`."""
     items = [(v if isinstance(v, str) else operand(v), sort) for v, sort in zip(values, sorts, strict=True)]
     return parse_together(items, names=[f"<argument {first + place}>" for place in range(len(items))])
 

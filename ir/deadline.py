@@ -12,7 +12,7 @@ from quotient.ir.errors import LimitError
 
 
 class OutOfTimeError(LimitError):
-    """Whoever set the deadline catches this, and answers with what is known."""
+    """The deadline has passed. Whoever set it catches this, and answers with what is known."""
 
 
 class _Deadline(threading.local):

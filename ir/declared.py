@@ -14,7 +14,7 @@ from quotient.ir.scope import rename_binders
 
 @dataclass(frozen=True, eq=False, repr=False, slots=True)
 class DeclaredOp(Op):
-    """Made by `declare` alone, so that equal declarations are one object."""
+    """An operator of the user's own. Only `declare` makes them, so that equal declarations are one object."""
 
     variables: tuple[Expr, ...] = ()  # the parameters, as `definition` names them
     definition: Expr | None = None
@@ -54,7 +54,7 @@ def declare(
 
 
 def unfold(node: Expr) -> Expr | None:
-    """The definition of the node's operator at its arguments, if it has one. It captures no variable.
+    """Return the definition of the node's operator at its arguments, if it has one. It captures no variable.
 
     An argument is copied to each use, so the result is equal only for arguments that are pure and defined.
     """

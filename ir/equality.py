@@ -1,4 +1,9 @@
-"""Leaf, deep and structural equality. Their hashes are in `hashing`."""
+"""Leaf, deep and structural equality. Their hashes are in `hashing`.
+
+Deep equality is identity, since expressions are hash-consed. Structural equality is equality up to a renaming of bound
+variables, so `lambda x: x + 1` equals `lambda y: y + 1`. It walks down both expressions at once, and keeps a one-to-one
+map between their variables.
+"""
 
 from __future__ import annotations
 
@@ -16,17 +21,17 @@ Pair: TypeAlias = tuple[Expr, Expr]
 
 
 def leaf_equal(a: ExprLike, b: ExprLike) -> bool:
-    """Whether the two top nodes are the same, whatever their children are."""
+    """Tell whether the two top nodes are the same, whatever their children are."""
     return _same_leaf(read(a), read(b, 2))
 
 
 def deep_equal(a: ExprLike, b: ExprLike) -> bool:
-    """Whether the two are the same tree, with the same names and the same `?` objects: `==` between expressions."""
+    """Tell whether the two are the same tree, with the same names and the same `?` objects, as `==` does."""
     return read(a) is read(b, 2)
 
 
 def structural_equal(a: ExprLike, b: ExprLike, map_free_vars: bool = False) -> bool:
-    """Whether the two are the same tree once bound variables, `?`s and, on request, free variables are renamed.
+    """Tell whether the two are the same tree once bound variables, `?`s and, on request, free variables are renamed.
 
     The renaming is one-to-one, and keeps sorts.
     """
@@ -34,7 +39,7 @@ def structural_equal(a: ExprLike, b: ExprLike, map_free_vars: bool = False) -> b
 
 
 def first_difference(a: ExprLike, b: ExprLike, map_free_vars: bool = False) -> tuple[int, ...] | None:
-    """The indices into `args` that lead to the first place where `structural_equal` fails, or None if it holds.
+    """Return the indices into `args` that lead to the first place where `structural_equal` fails, or None if it holds.
 
     Parents come before their children, and children go from left to right. The path to the root is `()`.
     """
@@ -44,7 +49,7 @@ def first_difference(a: ExprLike, b: ExprLike, map_free_vars: bool = False) -> t
 
 
 def read(value: ExprLike, place: int = 1) -> Expr:
-    """A text is read alone: were its sorts to depend on what it is compared with, no hash could agree."""
+    """Return an argument as an expression. A text is read alone, so that its hash depends on nothing else."""
     if isinstance(value, str):
         return parse_together([(value, None)], names=[f"<argument {place}>"])[0]
     return operand(value)
@@ -60,7 +65,7 @@ def _same_leaf(a: Expr, b: Expr) -> bool:
 
 
 class _Shadowed(NamedTuple):
-    """How to undo a link."""
+    """What `unlink` needs in order to undo a `link`."""
 
     pair: Pair
     partners: tuple[Expr | None, Expr | None]
@@ -82,7 +87,7 @@ class _Renaming:
         self.holding = 0
 
     def match(self, a: Expr, b: Expr) -> int | None:
-        """The bits on which the two leaves' correspondence rests; None if they do not correspond."""
+        """Return the bits on which the two leaves' correspondence rests; None if they do not correspond."""
         if self._forward.get(a) is None and self._backward.get(b) is None:
             if not (a is b or a.op is ops.ANY or self._map_free_vars):
                 return None

@@ -1,4 +1,10 @@
-"""The value of an expression at a point."""
+"""The value of an expression at a point.
+
+This is the reference for what an expression means. It runs on a stack of its own, so any depth will do, and evaluates a
+shared pure subterm once in each scope. `select`, `and` and `or` are lazy: `select(y == 0, 0, x // y)` has a value
+everywhere. What an arithmetic operator computes is stated only in its `Op.total`, which constant folding and the search
+for counterexamples call too.
+"""
 
 from __future__ import annotations
 
@@ -18,18 +24,18 @@ _MISSING: Any = object()
 
 
 def evaluate(expr: Expr, point: Mapping[Any, Any], *, total: bool = False) -> Any:
-    """The expression's value: an int, a bool, a tuple, None, a callable, or whatever the point gives for a user's sort.
+    """Return the expression's value: an int, a bool, a tuple, None, a callable, or the point's own for a user's sort.
 
-    The point's keys are names or expressions. It gives the value of each variable, `?` and box, and a callable for
-    each operator that has no definition. With `total`, a quotient by zero is 0 and its remainder is the dividend.
+    The point's keys are names or expressions. It gives the value of each variable, `?` and box, and a callable for each
+    operator that has no definition. With `total`, a quotient by zero is 0 and its remainder is the dividend.
     """
-    return _Machine(point, total, bool(expr.flags & IMPURE)).run(expr, _Scope({}, None, 0))
+    return _Machine(point, total, bool(expr.flags & IMPURE)).run(expr, _Environment({}, None, 0))
 
 
 @dataclass(slots=True)
-class _Scope:
+class _Environment:
     values: dict[Expr, Any]  # of the variables bound here, and of the pure nodes evaluated here
-    parent: _Scope | None
+    parent: _Environment | None
     calls: int  # how many are in progress
 
 
@@ -38,7 +44,7 @@ class Closure:
     """The value of a lambda. It can be called from Python."""
 
     function: Expr
-    scope: _Scope
+    scope: _Environment
     machine: _Machine
 
     def __call__(self, *args: Any) -> Any:
@@ -47,13 +53,13 @@ class Closure:
     def __repr__(self) -> str:
         return f"<closure {self.function!r}>"
 
-    def enter(self, args: list[Any], calls: int) -> _Scope:
+    def enter(self, args: list[Any], calls: int) -> _Environment:
         params = self.function.args[:-1]
         if len(args) != len(params):
             raise EvaluationError(f"{self.function!r} takes {len(params)} arguments, got {len(args)}")
         if calls >= limits.MAX_DEPTH:
             raise LimitError(f"calls are nested deeper than the limit of {limits.MAX_DEPTH:,}")
-        return _Scope(
+        return _Environment(
             {param: _checked(param, arg) for param, arg in zip(params, args, strict=True)}, self.scope, calls + 1
         )
 
@@ -64,7 +70,7 @@ class _Machine:
     total: bool
     impure: bool  # if so, any call may have an effect, even one through a variable
 
-    def run(self, root: Expr, outermost: _Scope) -> Any:
+    def run(self, root: Expr, outermost: _Environment) -> Any:
         values: list[Any] = []
         work = [(_ENTER, root, outermost)]
         calling: set[Expr] = set()  # nodes whose value rests on such a call, and so is not kept
@@ -110,7 +116,7 @@ class _Machine:
                 scope.values[node] = values[-1]
         return values[0]
 
-    def _leaf(self, node: Expr, scope: _Scope) -> Any:
+    def _leaf(self, node: Expr, scope: _Environment) -> Any:
         if node.op is ops.LAMBDA:
             return Closure(node, scope, self)
         if node.op is ops.NONE:
@@ -153,11 +159,11 @@ class _Machine:
         return _checked(node, function(*operands))
 
 
-def _branch(node: Expr, scope: _Scope, values: list[Any]) -> tuple[Expr, _Scope] | None:
-    """Take a let's or lazy operator's first value, and say what gives its own; None if that value is its own."""
+def _branch(node: Expr, scope: _Environment, values: list[Any]) -> tuple[Expr, _Environment] | None:
+    """Take a let's or lazy operator's first value, and return what to evaluate next, or None if that value is all."""
     op, args = node.op, node.args
     if op is ops.LET:
-        return args[2], _Scope({args[0]: values.pop()}, scope, scope.calls)
+        return args[2], _Environment({args[0]: values.pop()}, scope, scope.calls)
     if op is ops.SELECT:
         return args[1 if values.pop() else 2], scope
     if bool(values[-1]) == (op is ops.OR):
@@ -166,18 +172,18 @@ def _branch(node: Expr, scope: _Scope, values: list[Any]) -> tuple[Expr, _Scope]
     return args[1], scope
 
 
-def _body(node: Expr, scope: _Scope, operands: list[Any]) -> tuple[Expr, _Scope] | None:
-    """What to evaluate in place of a call of a lambda, or of an operator with a definition."""
+def _body(node: Expr, scope: _Environment, operands: list[Any]) -> tuple[Expr, _Environment] | None:
+    """Return what to evaluate in place of a call of a lambda, or of an operator with a definition."""
     op = node.op
     if op is ops.CALL and isinstance(callee := operands[0], Closure):
         return callee.function.args[-1], callee.enter(operands[1:], scope.calls)
     if isinstance(op, DeclaredOp) and op.definition is not None:
-        return op.definition, _Scope(dict(zip(op.variables, operands, strict=True)), None, scope.calls + 1)
+        return op.definition, _Environment(dict(zip(op.variables, operands, strict=True)), None, scope.calls + 1)
     return None
 
 
 def _checked(node: Expr, value: Any) -> Any:
-    """A value from outside, if it fits the node's sort."""
+    """Return a value that came from outside, or raise an error if it does not fit the node's sort."""
     sort = node.sort
     if sort == ops.INT:
         if type(value) is int:

@@ -1,4 +1,9 @@
-"""A hash for each equality. None depends on the process, unless it takes in a box or the identity of a `?`."""
+"""A hash for each equality. None depends on the process, unless it takes in a box or the identity of a `?`.
+
+The structural hash must not depend on the names of bound variables. Numbering them by their binders would undo the
+sharing of subterms, which can take exponential time. So the expression is hashed without names, and each variable by
+the set of places at which it occurs: `_Paths` tells how.
+"""
 
 from __future__ import annotations
 
@@ -16,13 +21,13 @@ _PRIME = 2**61 - 1
 
 
 def leaf_hash(expr: ExprLike) -> int:
-    """Equal for expressions that are `leaf_equal`."""
+    """Return a hash that is equal for expressions that are `leaf_equal`."""
     node = read(expr)
     return _digest(node, node.value, "" if node.args else node.sort)
 
 
 def deep_hash(expr: ExprLike) -> int:
-    """Equal for expressions that are `deep_equal`. Unlike `hash(expr)`, it outlives the expression."""
+    """Return a hash that is equal for `deep_equal` expressions. Unlike `hash(expr)`, it outlives the expression."""
     root = read(expr)
     hashes: dict[Expr, int] = {}
     for node in postorder(root):
@@ -31,7 +36,7 @@ def deep_hash(expr: ExprLike) -> int:
 
 
 def structural_hash(expr: ExprLike, map_free_vars: bool = False) -> int:
-    """Equal for expressions that are `structural_equal` with the same `map_free_vars`."""
+    """Return a hash that is equal for expressions that are `structural_equal` with the same `map_free_vars`."""
     root = read(expr)
     check_mode(map_free_vars)
     paths = _Paths(root)
@@ -56,7 +61,7 @@ def _digest(node: Expr, value: object, sort: str) -> int:
 
 
 def _uses(node: Expr) -> Iterator[tuple[int, Expr]]:
-    """The children and their places, less the variables that the node declares."""
+    """Return the children and their places, less the variables that the node declares."""
     first = len(bound_by(node))
     return enumerate(node.args[first:], first)
 
@@ -84,7 +89,7 @@ class _Paths:
         return hash((place, self.outlines[node], place)) % (_PRIME - 1) + 1
 
     def captures(self) -> Iterator[tuple[Expr, int, int]]:
-        """Each binder, the place of a variable that it binds, and the sum over the occurrences that it captures."""
+        """Yield each binder, the place of a variable that it binds, and the sum over the occurrences it captures."""
         declared = [(node, place, variable) for node in self.nodes for place, variable in enumerate(bound_by(node))]
         if not declared:
             return
@@ -96,9 +101,10 @@ class _Paths:
             yield from self._captures_of(reused)
 
     def _captures_of(self, reused: set[Expr]) -> Iterator[tuple[Expr, int, int]]:
-        """For names with several meanings, each node needs its own sums over the paths to their free occurrences.
+        """Yield what `captures` does, for the names that have several meanings.
 
-        They are kept as a table and a common factor, so that a parent can take over its largest child's table.
+        Each node needs its own sums over the paths to their free occurrences. They are kept as a table and a common
+        factor, so that a parent can take over its largest child's table.
         """
         waiting = Counter(arg for node in self.nodes for _, arg in _uses(node))
         tables: dict[Expr, tuple[int, dict[Expr, int]]] = {}

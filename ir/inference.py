@@ -12,7 +12,7 @@ from quotient.ir.lexer import brief
 from quotient.ir.ops import BOOL, FUNCTION_SORT, INT, NONE_SORT, SAME, TUPLE_SORT, Sort
 from quotient.ir.source import Diagnostic
 
-Place: TypeAlias = tuple[Reader, int]  # a node
+NodeRef: TypeAlias = tuple[Reader, int]  # a node
 
 _RESULT = -1  # in `Cell.parts`, beside the indices of fields
 _CONVERSIONS = {
@@ -30,11 +30,11 @@ class Cell:
     def __init__(self, sort: Sort | None = None) -> None:
         self.link: Cell | None = None
         self.sort = sort
-        self.origin: Place | None = None  # the use that fixed the sort
+        self.origin: NodeRef | None = None  # the use that fixed the sort
         self.parts: dict[int, Cell] | None = None  # a tuple's fields, or a function's result
         self.length: int | None = None  # of a tuple that is written out
         self.params: list[Cell] | None = None  # of a lambda
-        self.calls: list[Place] | None = None  # those whose arguments wait for `params`
+        self.calls: list[NodeRef] | None = None  # those whose arguments wait for `params`
 
     def root(self) -> Cell:
         cell = self
@@ -50,10 +50,10 @@ class Cell:
 
 
 # Most nodes have their operator's sort, and need no cell.
-Term: TypeAlias = Sort | Cell
+SortOrCell: TypeAlias = Sort | Cell
 
 
-def _root(term: Term) -> Cell:
+def _root(term: SortOrCell) -> Cell:
     return Cell(term) if isinstance(term, str) else term.root()
 
 
@@ -64,8 +64,8 @@ class Inference:
         self._pattern = pattern
         self._free: dict[str, Cell] = {}
         self._binders: dict[str, Cell] = {}  # in a rule, a binder is a pattern variable that both sides share
-        self._terms: dict[Reader, list[Term]] = {}
-        self._pending: list[tuple[Term, Term, Place]] = []
+        self._terms: dict[Reader, list[SortOrCell]] = {}
+        self._pending: list[tuple[SortOrCell, SortOrCell, NodeRef]] = []
         self.structured = False  # whether the sort of some call or projection was inferred
 
     def fix(self, name: str, sort: Sort) -> None:
@@ -75,7 +75,7 @@ class Inference:
     def variables(self) -> dict[str, Sort]:
         return {name: cell.root().sort or INT for name, cell in self._free.items()}
 
-    def require(self, reader: Reader, node: int, wanted: Term) -> None:
+    def require(self, reader: Reader, node: int, wanted: SortOrCell) -> None:
         term = self._terms[reader][node]
         if term == wanted:
             return
@@ -87,11 +87,11 @@ class Inference:
         self._pending.append((term, wanted, (reader, node)))
         self._solve()
 
-    def term(self, reader: Reader, node: int) -> Term:
+    def term(self, reader: Reader, node: int) -> SortOrCell:
         return self._terms[reader][node]
 
     def add(self, reader: Reader) -> None:
-        terms: list[Term] = []
+        terms: list[SortOrCell] = []
         self._terms[reader] = terms
         free, require = self._free, self.require
         for op, args, value, _, _ in reader.nodes:
@@ -102,7 +102,7 @@ class Inference:
             elif op is ops.CONST:
                 terms.append(BOOL if isinstance(value, bool) else INT)
             elif op.params is not None:
-                same: Term | None = None
+                same: SortOrCell | None = None
                 for arg, param in zip(args, op.params, strict=True):
                     if param != SAME:
                         if terms[arg] is not param:
@@ -115,7 +115,7 @@ class Inference:
             else:
                 terms.append(self._structure(reader, len(terms)))
 
-    def _structure(self, reader: Reader, node: int) -> Term:
+    def _structure(self, reader: Reader, node: int) -> SortOrCell:
         op, args, value, _, _ = reader.nodes[node]
         terms = self._terms[reader]
         if op is ops.ANY or op is ops.NONE:
@@ -146,7 +146,7 @@ class Inference:
         self._solve()
         return result
 
-    def _attach(self, function: Cell, calls: list[Place]) -> None:
+    def _attach(self, function: Cell, calls: list[NodeRef]) -> None:
         """Match the calls' arguments with the function's parameters, now or once those are seen."""
         if function.params is None:
             shorter, function.calls = sorted((function.calls or [], calls), key=len)
@@ -174,7 +174,7 @@ class Inference:
                 found.origin = wanted.origin = known.origin or (place if known.sort else None)
             self._merge(found, wanted, place)
 
-    def _merge(self, gone: Cell, kept: Cell, place: Place) -> None:
+    def _merge(self, gone: Cell, kept: Cell, place: NodeRef) -> None:
         if len(gone.parts or ()) > len(kept.parts or ()):
             gone, kept = kept, gone
         gone.link = kept
@@ -190,7 +190,7 @@ class Inference:
         for calls in filter(None, waiting):
             self._attach(kept, calls)
 
-    def _mismatch(self, found: Cell, wanted: Cell, place: Place) -> ParseError:
+    def _mismatch(self, found: Cell, wanted: Cell, place: NodeRef) -> ParseError:
         reader, node = place
         span = reader.span(node)
         shown = brief(span.text)
@@ -202,7 +202,7 @@ class Inference:
         return ParseError(Diagnostic(message, span, _CONVERSIONS.get((found.sort or INT, wanted.sort or INT), "")))
 
     def build(self, reader: Reader) -> list[Expr]:
-        """The expression of each node. What nothing constrains is an int, or in a rule of any sort."""
+        """Return the expression of each node. What nothing constrains is an int, or in a rule of any sort."""
         if self._pattern:
             self._settle_literals(reader)
         default = SAME if self._pattern else INT

@@ -56,7 +56,7 @@ _LOOKALIKES = {
 
 
 def unexpected(tokens: Tokens, at: int, wanted: str, hint: str = "") -> ParseError:
-    """The error for finding this token where `wanted` is due."""
+    """Return the error for finding this token where `wanted` is due."""
     text = tokens.texts[at]
     if stray := stray_character(tokens, at):
         return stray
@@ -75,7 +75,7 @@ def not_an_operand(tokens: Tokens, at: int) -> ParseError:
 
 
 def not_an_operator(tokens: Tokens, at: int, wanted: str, hint: str = "") -> ParseError:
-    """The error for a token that follows a whole expression and neither continues nor ends it."""
+    """Return the error for a token that follows a whole expression and neither continues nor ends it."""
     text = tokens.texts[at]
     if text == "=" and tokens.texts[at + 1] == "<":
         return tokens.error(at, "there is no operator `=<`", "write `<=`")
@@ -93,7 +93,7 @@ def not_an_operator(tokens: Tokens, at: int, wanted: str, hint: str = "") -> Par
 
 
 def stray_character(tokens: Tokens, at: int) -> ParseError | None:
-    """The error for the token's first character that is no part of the language, if it has one."""
+    """Return the error for the token's first character that is no part of the language, if it has one."""
     text = tokens.texts[at]
     if text[:1] in "\"'`#":
         return None
@@ -122,7 +122,7 @@ def _replacement(char: str) -> str:
 
 
 def did_you_mean(name: str, candidates: Iterable[str], suffix: str = "") -> str:
-    """A hint that names the closest candidate; empty if none is close."""
+    """Return a hint that names the closest candidate; empty if none is close."""
     folded = {candidate.casefold(): candidate for candidate in candidates}
     close = difflib.get_close_matches(name[:200].casefold(), folded, n=1)
     return f"did you mean `{folded[close[0]]}{suffix}`?" if close else ""

@@ -22,7 +22,7 @@ _LONG_NAME = 5  # below this, one wrong letter is usually another real name: sin
 
 
 def is_plain(name: str) -> bool:
-    """Whether the name can be written without backticks."""
+    """Tell whether the name can be written without backticks."""
     return name.isidentifier() and name not in KEYWORDS
 
 
@@ -39,7 +39,7 @@ def _escaped(char: str, mark: str) -> str:
 
 
 def unescape(body: str) -> str:
-    """The text meant by what stands between two quotes. Raises ValueError with a bad escape."""
+    """Return the text meant by what stands between two quotes. Raises ValueError with a bad escape."""
 
     def meaning(match: re.Match[str]) -> str:
         code = match[1]
@@ -62,7 +62,7 @@ def integer_value(digits: str) -> int:
 
 
 def misspelt(name: str, declared: Iterable[str] = ()) -> str | None:
-    """The built-in or declared function of which `name` is clearly a misspelling, if there is one."""
+    """Return the built-in or declared function of which `name` is clearly a misspelling, if there is one."""
     written = _folded(name)
     for candidate in (*declared, *ops.FUNCTIONS, "mark"):
         meant = _folded(candidate)

@@ -37,7 +37,7 @@ def to_text(expr: Expr) -> str:
 
 
 def span_of(expr: Expr, path: Sequence[int]) -> tuple[int, int]:
-    """Where in `to_text(expr)` the subterm at a path of argument indices starts and ends, without its parentheses."""
+    """Return where in `to_text(expr)` the subterm at a path starts and ends, without its parentheses."""
     layouts = _Layouts(expr)
     widths: dict[Expr, int] = {}
 
@@ -131,7 +131,7 @@ class _Layouts(dict[Expr, Layout]):
         return [_leaf(node)]
 
     def _is_taken(self, callee: Expr) -> bool:
-        """Whether `callee(...)` would be read as an operator, or as a misspelling of one."""
+        """Tell whether `callee(...)` would be read as an operator, or as a misspelling of one."""
         name = callee.value
         if callee.op is not ops.VAR or not names.is_plain(name):
             return False

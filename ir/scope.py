@@ -12,12 +12,12 @@ from quotient.ir.expr import HAS_BINDER, Expr, postorder, replace, with_args
 
 
 def bound_by(node: Expr) -> tuple[Expr, ...]:
-    """The variables that this node binds in its last argument."""
+    """Return the variables that this node binds in its last argument."""
     return node.args[:1] if node.op is ops.LET else node.args[:-1] if node.op is ops.LAMBDA else ()
 
 
 def free_variables(*roots: Expr) -> list[Expr]:
-    """The variables that occur outside any let or lambda that binds them, from left to right."""
+    """Return the variables that occur outside any let or lambda that binds them, from left to right."""
     nodes = list(postorder(*roots))
     variables = [node for node in nodes if node.op is ops.VAR]
     if not any(root.flags & HAS_BINDER for root in roots):

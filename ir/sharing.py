@@ -1,4 +1,9 @@
-"""Naming an expression's repeated subterms with `let`."""
+"""Naming an expression's repeated subterms with `let`.
+
+A `let` goes at the start of the innermost region that holds all its uses, where a region is the whole expression, a
+branch or a binder's body. It never moves out of the binder of one of its variables, nor out of a branch if it may be
+undefined. So `(a + b) * (a + b)` becomes `let t0 = a + b in t0 * t0`, but an `x // y` in two branches stays in each.
+"""
 
 from __future__ import annotations
 
@@ -45,10 +50,10 @@ class _Use:
 
 
 def with_lets(expr: Expr | str | int) -> Expr:
-    """An equal expression, defined at the same points, in which repeated subterms are written once where that is safe.
+    """Return an equal expression, defined at the same points, that writes repeated subterms once where it is safe.
 
-    A subterm that may be undefined is named only where it would be evaluated anyway. Nothing with a `?` or an effect
-    is shared.
+    A subterm that may be undefined is named only where it would be evaluated anyway. Nothing with a `?` or an effect is
+    shared.
     """
     root = parse(expr) if isinstance(expr, str) else operand(expr)
     nodes = list(postorder(root))
@@ -82,7 +87,7 @@ def with_lets(expr: Expr | str | int) -> Expr:
 
 
 def _common_region(regions: Iterable[_Region]) -> _Region:
-    """The innermost region that holds them all."""
+    """Return the innermost region that holds them all."""
     common, *others = regions
     inside = {common}
     for region in others:

@@ -40,7 +40,7 @@ class Span:
         return f"{self.source.name}:{self.line}:{self.column}"
 
     def excerpt(self) -> tuple[str, str]:
-        """The span's first line, cut to a readable width, and the underline that goes below it."""
+        """Return the span's first line, cut to a readable width, and the underline that goes below it."""
         offset = self.column - 1
         line = self.source.text[self.start - offset :].partition("\n")[0].rstrip("\r")
         skipped = max(0, offset - _EXCERPT_WIDTH // 2) if len(line) > _EXCERPT_WIDTH else 0

@@ -46,7 +46,7 @@ class Walk(Generic[T]):
 
 
 def each(items: Iterable[object]) -> Steps[list[Any]]:
-    """The values of several items, for `yield from`."""
+    """Return the values of several items, for `yield from`."""
     values = []
     for item in items:
         values.append((yield item))

@@ -1,4 +1,9 @@
-"""What an expression means, in the plain terms that a solver takes: its total value, and where it is defined."""
+"""What an expression means, in the plain terms that a solver takes: its total value, and where it is defined.
+
+This translates and computes nothing. Lets, calls and definitions are expanded, and what is left unknown becomes an
+uninterpreted function. `let d = y in select(c, x // d, 0)` has the value `select(c, x // y, 0)`, and is defined where
+`c` implies `y != 0`.
+"""
 
 from __future__ import annotations
 
@@ -22,7 +27,7 @@ _MAX_STEPS = 200_000  # definitions and calls can expand without end
 
 
 class Meaning(NamedTuple):
-    """Both are made of variables, literals, tuples, projections, `OPAQUE` and the operators that have a `total`."""
+    """A value and where it is defined, in variables, literals, tuples, projections, `OPAQUE` and total operators."""
 
     value: Expr
     defined: Expr
@@ -68,12 +73,12 @@ def opaque(name: Hashable, args: Sequence[Expr], sort: Sort) -> Expr:
 
 
 @dataclass
-class _Scope:
+class _Substitution:
     values: Mapping[Expr, Expr]
     known: dict[Expr, Meaning] = field(default_factory=dict)
 
 
-_Steps = Generator[tuple[Expr, _Scope], Meaning, Meaning]
+_Steps = Generator[tuple[Expr, _Substitution], Meaning, Meaning]
 
 
 class Interpreter:
@@ -88,14 +93,14 @@ class Interpreter:
         self._steps = 0
         self._calls_vary = False  # once a function that is impure or holds a `?` is about, any call may reach it
         self._depends = depends or {}
-        self._closures: dict[Expr, tuple[Expr, _Scope]] = {}
-        self._outermost = _Scope({})
+        self._closures: dict[Expr, tuple[Expr, _Substitution]] = {}
+        self._outermost = _Substitution({})
 
     def __call__(self, root: Expr) -> Meaning:
         self._steps = 0
         return recurse(self._remembered, (root, self._outermost))
 
-    def _remembered(self, place: tuple[Expr, _Scope]) -> _Steps:
+    def _remembered(self, place: tuple[Expr, _Substitution]) -> _Steps:
         """Work a meaning out once for each scope, unless it brings in a new unknown."""
         node, scope = place
         self._steps += 1 if node in scope.known else 2
@@ -109,7 +114,7 @@ class Interpreter:
             scope.known[node] = meaning
         return meaning
 
-    def _visit(self, node: Expr, scope: _Scope) -> _Steps:
+    def _visit(self, node: Expr, scope: _Substitution) -> _Steps:
         op = node.op
         unique = node.flags & (HAS_ANY | IMPURE)
         if unique and node.sort == ops.FUNCTION_SORT:
@@ -138,26 +143,26 @@ class Interpreter:
             needs.append(negation(equality(values[1], ZERO)))
         return Meaning(self._apply(node, values), conjunction(needs))
 
-    def _body(self, node: Expr, values: list[Expr], scope: _Scope) -> tuple[Expr, _Scope] | None:
+    def _body(self, node: Expr, values: list[Expr], scope: _Substitution) -> tuple[Expr, _Substitution] | None:
         op = node.op
         if op is ops.LET:
-            return node.args[2], _Scope({**scope.values, node.args[0]: values[0]})
+            return node.args[2], _Substitution({**scope.values, node.args[0]: values[0]})
         if isinstance(op, DeclaredOp) and op.definition is not None and not op.impure:
-            return op.definition, _Scope(dict(zip(op.variables, values, strict=True)))
+            return op.definition, _Substitution(dict(zip(op.variables, values, strict=True)))
         if op is ops.CALL and values[0] in self._closures:
             function, outer = self._closures[values[0]]
             *params, body = function.args
             if [param.sort for param in params] == [value.sort for value in values[1:]] and body.sort == node.sort:
-                return body, _Scope({**outer.values, **dict(zip(params, values[1:], strict=True))})
+                return body, _Substitution({**outer.values, **dict(zip(params, values[1:], strict=True))})
         return None
 
-    def _variable(self, node: Expr, scope: _Scope) -> Expr:
+    def _variable(self, node: Expr, scope: _Substitution) -> Expr:
         if node in scope.values:
             return scope.values[node]
         binders = [binder for binder in self._depends.get(node, ()) if binder in scope.values]
         return opaque((node, *binders), [scope.values[binder] for binder in binders], node.sort) if binders else node
 
-    def _leaf(self, node: Expr, scope: _Scope) -> Expr:
+    def _leaf(self, node: Expr, scope: _Substitution) -> Expr:
         if node.op is ops.VAR:
             return self._variable(node, scope)
         if node.op is ops.ANY:

@@ -1,4 +1,10 @@
-"""What the adapters share: the caller's variables, opaque terms, assumptions, and the choice of a result."""
+"""What the adapters share: the caller's variables, opaque terms, assumptions, and the choice of a result.
+
+A term of the other library, the peer, is read into an expression, simplified, and written back. What Quotient has no
+operator for becomes a box, whose operands are simplified on their own: `A[i + 0] * 1` is read as a box for `A[i]`,
+times 1. A result is used only if the peer can say it, it costs no more there, and it evaluates no box where the input
+did not. Otherwise more careful results are tried, and at worst the input is returned.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +16,7 @@ from itertools import count
 from typing import Any
 
 from quotient.adapters.definitions import UnwritableError
-from quotient.adapters.guards import Guards, exposes_a_box, hazard, pinned
+from quotient.adapters.guards import Guards, exposes_a_box, failure_cause, pinned
 from quotient.engine.entry import solve_one, whole
 from quotient.engine.run import Run
 from quotient.ir import ops
@@ -47,7 +53,7 @@ def eager_parts(root: Reading) -> Iterator[Reading]:
                 stack.append(part)
 
 
-class Conversion(ABC):
+class BaseConverter(ABC):
     """Remembers which of the peer's objects each variable and box stands for."""
 
     def __init__(self) -> None:
@@ -62,13 +68,13 @@ class Conversion(ABC):
         self._cost = Walk(self._total_cost, self._identity)
 
     def to_quotient(self, expr: Any) -> Expr:
-        """The expression as Quotient's, with a box for each opaque term."""
+        """Return the expression as Quotient's, with a box for each opaque term."""
         with _depth_checked():
             return self._read(self._accept(expr)).expr
 
     @abstractmethod
     def _accept(self, value: object) -> Any:
-        """The value as a node of the peer's, or a SortError."""
+        """Return the value as a node of the peer's, or raise a SortError."""
 
     @abstractmethod
     def _identity(self, node: Any) -> Hashable: ...
@@ -87,11 +93,11 @@ class Conversion(ABC):
 
     @abstractmethod
     def _write(self, result: Expr, source: Reading, guards: Guards) -> Any:
-        """A node to take the place of `source`, or an UnwritableError."""
+        """Return a node to take the place of `source`, or raise an UnwritableError."""
 
     @abstractmethod
     def _prices(self, source: Reading) -> Callable[[Expr], float]:
-        """About what each of our nodes costs once it is written."""
+        """Return an estimate of what each of our nodes costs once it is written."""
 
     def _condition(self, reading: Reading) -> Expr:
         return reading.expr
@@ -161,14 +167,14 @@ class Conversion(ABC):
     def _opaque(
         self, node: Any, head: Hashable, operands: Sequence[Reading], sort: ops.Sort, impure: bool = False
     ) -> Reading:
-        """A box, which is one and the same for equal heads over equal operands."""
+        """Return a box, which is one and the same for equal heads over equal operands."""
         impure = impure or any(reading.expr.flags & IMPURE for reading in operands)
         node = self._updated(node, operands) if operands else node
         key = (head, sort, impure, *(reading.expr for reading in operands))
         return Reading(node, self._boxes.setdefault(key, box(node, sort, impure)))
 
-    def _settled(self, reading: Reading) -> Reading:
-        """An opaque term's operand, simplified. A box stays one: its address may be what is wanted."""
+    def _simplified_operand(self, reading: Reading) -> Reading:
+        """Return an opaque term's operand, simplified. A box stays one: its address may be what is wanted."""
         expr = reading.expr
         if self._options is not None and (expr.args or (expr.op is ops.VAR and self._facts)):
             with suppress(UndefinedError):  # it may be in a branch that is never taken
@@ -183,7 +189,7 @@ class Conversion(ABC):
         if run.result is source.expr:
             return source
         parts = (part.expr for part in eager_parts(source))
-        guards = Guards(self._proves, {(p.op.divides, found) for p in parts if (found := hazard(p)) is not None})
+        guards = Guards(self._proves, {(p.op.divides, found) for p in parts if (found := failure_cause(p)) is not None})
         own_model = not resolve(options).default_cost
 
         def written(result: Expr) -> Reading | None:
@@ -200,21 +206,21 @@ class Conversion(ABC):
         return source if own_model else min([source, *others], key=lambda reading: self._cost(reading.node))
 
     def _alternatives(self, run: Run, source: Reading) -> Iterator[Expr]:
-        """More careful results, for when the run's own cannot be used."""
+        """Yield more careful results, for when the run's own cannot be used."""
         expr, facts = source.expr, list(self._facts)
         if exposes_a_box(expr, run.result, self._proves):
-            yield self._disguised(expr, pinned(expr), facts)
+            yield self._simplified_with(expr, pinned(expr), facts)
         yield run.extract(costs=self._prices(source))
         # Large literals may fold into one that is too large, and a fact may bring in a name that only text has.
         large = [node for node in postorder(expr) if node.op is ops.CONST and abs(node.value) >= _LARGE]
         unknowns = {literal: var(f"\1{place}") for place, literal in enumerate(large)}
         facts = [fact for fact in facts if all(name in self._originals for name in free_variables(fact))]
-        yield self._disguised(expr, unknowns | pinned(expr), facts)
+        yield self._simplified_with(expr, unknowns | pinned(expr), facts)
 
-    def _disguised(self, expr: Expr, disguises: Mapping[Expr, Expr], facts: Sequence[Expr]) -> Expr:
-        """The result, with some leaves replaced meanwhile by others of which less is known."""
-        result = solve_one(replace(expr, disguises), {**(self._options or {}), "assume": facts}, whole).result
-        return replace(result, {disguise: leaf for leaf, disguise in disguises.items()})
+    def _simplified_with(self, expr: Expr, stand_ins: Mapping[Expr, Expr], facts: Sequence[Expr]) -> Expr:
+        """Simplify an expression with some leaves replaced meanwhile by others of which less is known."""
+        result = solve_one(replace(expr, stand_ins), {**(self._options or {}), "assume": facts}, whole).result
+        return replace(result, {stand_in: leaf for leaf, stand_in in stand_ins.items()})
 
     def _total_cost(self, node: Any) -> Steps[int]:
         costs: list[int] = yield from each(self._operands(node))
@@ -222,7 +228,7 @@ class Conversion(ABC):
 
 
 def writable(expr: object) -> Expr:
-    """The argument of `from_quotient`, checked."""
+    """Return the argument of `from_quotient` as an expression, unless it has a `?`, which no peer can say."""
     root = operand(expr)
     if any(node.op is ops.ANY for node in postorder(root)):
         raise UnwritableError("cannot convert `?`: put a variable in its place")

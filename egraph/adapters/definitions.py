@@ -17,8 +17,8 @@ class UnwritableError(UsageError):
     """An expression that the peer has no faithful way to say."""
 
 
-def spelt_out(node: Expr, proves: Proves = lambda claim: False) -> Expr:
-    """An equal of the node with another operator on top. It is shorter where `proves` settles a sign."""
+def expanded(node: Expr, proves: Proves = lambda claim: False) -> Expr:
+    """Return an equal expression with another operator on top. It is shorter where `proves` settles a sign."""
     match node.op, node.args:
         case ops.NEG, (a,):
             return 0 - a

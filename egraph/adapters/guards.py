@@ -1,4 +1,9 @@
-"""Keeping what may fail behind its condition. Besides a division, that is any box: it may be a load out of bounds."""
+"""Keeping what may fail behind its condition. Besides a division, that is any box: it may be a load out of bounds.
+
+In `select(i < n, A[i], 0)`, the load must not be evaluated when `i >= n`. So a result is refused if it reaches a box
+under a weaker condition than the input does, and a conditional is written in the peer's lazy form if it protects
+anything that the input does not evaluate anyway.
+"""
 
 from __future__ import annotations
 
@@ -9,8 +14,8 @@ from quotient.ir import ops
 from quotient.ir.expr import FALSE, HAS_BOX, IMPURE, PARTIAL, TRUE, Boxed, Expr, make, postorder
 
 
-def hazard(node: Expr) -> Expr | None:
-    """The box that the node is, or the divisor that it needs to be non-zero."""
+def failure_cause(node: Expr) -> Expr | None:
+    """Return the box that the node is, or the divisor that it needs to be non-zero."""
     if node.op.divides:
         divisor = node.args[1]
         return None if divisor.op is ops.CONST and divisor.value else divisor
@@ -18,10 +23,10 @@ def hazard(node: Expr) -> Expr | None:
 
 
 class Guards:
-    """Which terms need a lazy conditional around them, where a peer has eager ones too."""
+    """Tells which terms need a lazy conditional around them, where a peer has eager ones too."""
 
     def __init__(self, proves: Proves, harmless: Container[tuple[bool, Expr]] = ()) -> None:
-        """`harmless` has the hazards that the input meets at every point, each after whether it is a divisor."""
+        """`harmless` has each box or divisor that the input evaluates at every point, after whether it is a divisor."""
         self._proves = proves
         self._harmless = harmless
         self._needed: dict[Expr, bool] = {}
@@ -33,14 +38,17 @@ class Guards:
         return any(self._needed[term] for term in terms)
 
     def _may_fail(self, node: Expr) -> bool:
-        found = hazard(node)
+        found = failure_cause(node)
         if found is None or ((node.op.divides, found) in self._harmless and not found.flags & IMPURE):
             return False
         return not (node.op.divides and self._proves((found < 0) | (found > 0)))
 
 
 def exposes_a_box(old: Expr, new: Expr, proves: Proves) -> bool:
-    """Whether `new` may evaluate a pure box where `old` does not. The engine sees to divisions and impure boxes."""
+    """Tell whether `new` may evaluate a pure box where `old` does not.
+
+    The engine sees to divisions and impure boxes.
+    """
     if not new.flags & HAS_BOX:
         return False
     before = _reached(old)
@@ -52,13 +60,13 @@ def exposes_a_box(old: Expr, new: Expr, proves: Proves) -> bool:
 
 
 def pinned(root: Expr) -> dict[Expr, Expr]:
-    """For each pure box that is behind a condition, an impure one, which the engine leaves in its place."""
+    """Map each pure box that is behind a condition to an impure one, which the engine leaves in its place."""
     guarded = [leaf for leaf, condition in _reached(root).items() if condition is not TRUE]
     return {leaf: make(ops.BOX, (), Boxed([leaf], impure=True), leaf.sort) for leaf in guarded}
 
 
 def _reached(root: Expr) -> dict[Expr, Expr]:
-    """The condition under which each pure box is evaluated."""
+    """Return the condition under which each pure box is evaluated."""
     when = {root: TRUE}
     for node in reversed(list(postorder(root))):
         for place, arg in enumerate(node.args):

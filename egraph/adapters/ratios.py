@@ -29,7 +29,7 @@ def product(factors: Iterable[Expr]) -> Expr:
 
 
 def total(terms: Sequence[Expr]) -> Expr:
-    """The sum, with subtractions where SymPy has negative terms."""
+    """Return the sum, with subtractions where SymPy has negative terms."""
     first, *others = sorted(terms, key=lambda term: term.op is ops.NEG)
     return reduce(lambda a, b: a - b.args[0] if b.op is ops.NEG else a + b, others, first)
 

@@ -12,10 +12,10 @@ from sympy.core.relational import Relational
 from sympy.functions.elementary.piecewise import ExprCondPair
 from sympy.logic.boolalg import BooleanAtom, BooleanFunction
 
-from quotient.adapters.conversion import OPAQUE, PROHIBITIVE, Conversion, Reading, writable
+from quotient.adapters.conversion import OPAQUE, PROHIBITIVE, BaseConverter, Reading, writable
 from quotient.adapters.guards import Guards
 from quotient.adapters.ratios import Ratio, added, multiplied, product, total
-from quotient.adapters.sympy_writer import RELATIONS, Writer, as_given, piece
+from quotient.adapters.sympy_writer import RELATIONS, SympyWriter, as_given, piece
 from quotient.adapters.torch_functions import TorchClasses, division, torch_name
 from quotient.ir import ops
 from quotient.ir.build import ceildiv, eq, ne, none, select
@@ -46,7 +46,7 @@ _PROPERTIES: dict[str, Callable[[Expr], Expr]] = {
 
 
 def simplify(expr: Any, assume: Any = None, **options: Any) -> Any:
-    """An equal SymPy expression, over the same symbols, that costs no more.
+    """Return an equal SymPy expression, over the same symbols, that costs no more.
 
     An assumption is a SymPy condition, or text that names symbols. The options are those of `quotient.simplify`.
     """
@@ -59,7 +59,7 @@ class _AsRatio(NamedTuple):
     node: Any
 
 
-class Converter(Conversion):
+class Converter(BaseConverter):
     """Converts both ways. What it writes holds the symbols, opaque terms and PyTorch classes that it has read."""
 
     def __init__(self) -> None:
@@ -72,8 +72,8 @@ class Converter(Conversion):
         return list(self._facts)
 
     def from_quotient(self, expr: Expr) -> Any:
-        """The expression as SymPy's."""
-        return Writer(self._original, self._proves, Guards(self._proves), self._torch).write(writable(expr))
+        """Return the expression as SymPy's."""
+        return SympyWriter(self._original, self._proves, Guards(self._proves), self._torch).write(writable(expr))
 
     def _accept(self, value: object) -> Any:
         if type(value) is int:
@@ -150,7 +150,7 @@ class Converter(Conversion):
         if expr is not None:
             return Reading(self._updated(node, operands), expr, operands)
         sort = _opaque_sort(node, operands)
-        reading = self._opaque(node, node.func, list(map(self._settled, operands)), sort)
+        reading = self._opaque(node, node.func, list(map(self._simplified_operand, operands)), sort)
         return self._with_properties(reading) if sort == ops.INT and isinstance(node, AppliedUndef) else reading
 
     def _with_properties(self, reading: Reading) -> Reading:
@@ -160,7 +160,7 @@ class Converter(Conversion):
         return reading
 
     def _piecewise(self, node: Any) -> Steps[Reading | None]:
-        """None unless it is an integer at every point."""
+        """Read a Piecewise as nested `select`s, or return None unless it is an integer at every point."""
         values: list[Reading] = yield from each(pair.expr for pair in node.args)
         tests: list[Reading] = yield from each(pair.cond for pair in node.args)
         if tests[-1].expr is not TRUE or any(value.expr.sort != ops.INT for value in values):
@@ -207,7 +207,7 @@ class Converter(Conversion):
         return args[0] % args[1] if kind is sympy.Mod else abs(args[0]) if kind is sympy.Abs else None
 
     def _write(self, result: Expr, source: Reading, guards: Guards) -> Any:
-        return Writer(self._original, self._proves, guards, self._torch).write(result)
+        return SympyWriter(self._original, self._proves, guards, self._torch).write(result)
 
     def _prices(self, source: Reading) -> Callable[[Expr], float]:
         def price(node: Expr) -> float:

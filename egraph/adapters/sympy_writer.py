@@ -8,7 +8,7 @@ from typing import Any
 import sympy
 from sympy.functions.elementary.piecewise import ExprCondPair
 
-from quotient.adapters.definitions import Proves, UnwritableError, spelt_out
+from quotient.adapters.definitions import Proves, UnwritableError, expanded
 from quotient.adapters.guards import Guards
 from quotient.adapters.torch_functions import TorchClasses, naturals
 from quotient.ir import ops
@@ -31,11 +31,11 @@ def piece(value: Any, condition: Any) -> Any:
 
 
 def as_given(kind: Any, operands: Sequence[Any]) -> Any:
-    """For the classes that rewrite their operands even with `evaluate=False`."""
+    """Build a node without its constructor, for the classes that rewrite their operands even with `evaluate=False`."""
     return sympy.Basic.__new__(kind, *operands)
 
 
-class Writer:
+class SympyWriter:
     def __init__(self, original: Callable[[Expr], Any], proves: Proves, guards: Guards, torch: TorchClasses) -> None:
         self._original = original
         self._proves = proves
@@ -71,7 +71,7 @@ class Writer:
             return RELATIONS[op](*(yield from each(args)), evaluate=False)
         if op.lazy or op is ops.NOT or op in RELATIONS:
             return (yield from self._logic(node))
-        return (yield spelt_out(node))
+        return (yield expanded(node))
 
     def _division(self, node: Expr) -> Steps[Any]:
         torch, (a, b) = self._torch, node.args
@@ -88,7 +88,7 @@ class Writer:
             ratio = sympy.Mul(dividend, sympy.Pow(divisor, -1, evaluate=evaluate), evaluate=evaluate)
             return (sympy.floor if node.op is ops.FLOORDIV else sympy.ceiling)(ratio, evaluate=False)
         else:
-            return (yield spelt_out(node, self._proves))
+            return (yield expanded(node, self._proves))
         return kind(*(yield from each(args)), evaluate=False)
 
     def _remainder(self, a: Expr, b: Expr) -> tuple[Any, tuple[Expr, ...]]:
@@ -127,12 +127,12 @@ class Writer:
 
 
 def _has_piecewise_factor(term: Any) -> bool:
-    """A power of a Piecewise is evaluated piece by piece, conditions and dead pieces included."""
+    """Tell whether a factor is a Piecewise, whose powers SymPy evaluates piece by piece, dead pieces included."""
     return any(isinstance(factor, sympy.Piecewise) for factor in sympy.Mul.make_args(term))
 
 
 def _chain(node: Expr, *operators: ops.Op) -> list[Expr]:
-    """The operands of a run of operators, since SymPy would copy them all for each one that is added."""
+    """Return the operands of a run of operators, since SymPy would copy them all for each one that is added."""
     operands = []
     while node.op in operators:
         operands.append(-node.args[1] if node.op is ops.SUB else node.args[1])

@@ -26,7 +26,7 @@ def torch_name(node: Any) -> str | None:
 
 
 def division(name: str, args: Sequence[Expr], proves: Proves) -> Expr | None:
-    """What a division or a remainder means; None where that depends on a sign that is not proved."""
+    """Return what a division or a remainder means; None where that depends on a sign that is not proved."""
     a, b = args[:2]
     match name:
         case "FloorDiv" | "CleanDiv":
@@ -56,6 +56,6 @@ class TorchClasses:
         self.seen.setdefault(name, type(node))
 
     def find(self, name: str) -> Any:
-        """The class that was seen, or else its namesake in the module of one that was; None if there is neither."""
+        """Return the class that was seen, or else its namesake in the module of one that was, or None."""
         beside = (getattr(sys.modules.get(kind.__module__), name, None) for kind in self.seen.values())
         return self.seen.get(name) or next(filter(None, beside), None)

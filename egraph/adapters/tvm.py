@@ -9,9 +9,9 @@ import tvm
 import tvm_ffi
 from tvm import tirx
 
-from quotient.adapters.conversion import OPAQUE, PROHIBITIVE, Conversion, Reading, writable
+from quotient.adapters.conversion import OPAQUE, PROHIBITIVE, BaseConverter, Reading, writable
 from quotient.adapters.guards import Guards
-from quotient.adapters.tvm_writer import BITS, IF_THEN_ELSE, OPERATORS, Writer, dtype_of, fits
+from quotient.adapters.tvm_writer import BITS, IF_THEN_ELSE, OPERATORS, TvmWriter, dtype_of, fits
 from quotient.ir import ops
 from quotient.ir.errors import SortError, UsageError
 from quotient.ir.expr import IMPURE, Expr, apply, const, postorder
@@ -32,14 +32,14 @@ _PLAIN = (
 
 
 def simplify(expr: Any, assume: Any = None, **options: Any) -> Any:
-    """An equal TVM expression of the same dtype, over the same variables, that costs no more.
+    """Return an equal TVM expression of the same dtype, over the same variables, that costs no more.
 
     An assumption is a TVM condition, or text that names variables. The options are those of `quotient.simplify`.
     """
     return Converter()._simplify(expr, assume, options)
 
 
-class Converter(Conversion):
+class Converter(BaseConverter):
     """Converts both ways. What it writes holds the variables and opaque terms that it has read."""
 
     def __init__(self) -> None:
@@ -51,12 +51,12 @@ class Converter(Conversion):
         self._widened = False  # whether a cast was read as its operand
 
     def from_quotient(self, expr: Expr, dtype: str | None = None) -> Any:
-        """The expression as TVM's. An integer has `dtype`: by default the widest among those that were read."""
+        """Return the expression as TVM's. An integer has `dtype`: by default the widest among those that were read."""
         root = writable(expr)
         if dtype is not None and str(dtype) not in BITS:
             raise UsageError(f"dtype must be 'int32' or 'int64', not {dtype!r}")
         widest = max(self._bits.values(), default=32)
-        writer = Writer(self._original, self._proves, Guards(self._proves), self._bits, widest, True)
+        writer = TvmWriter(self._original, self._proves, Guards(self._proves), self._bits, widest, True)
         return writer.write(root, widest if dtype is None else BITS[str(dtype)])
 
     def _accept(self, value: object) -> Any:
@@ -133,7 +133,9 @@ class Converter(Conversion):
                 self._note_bits(expr, operands[0].node)
             return Reading(self._updated(node, operands), expr, operands[:1] if lazy else operands)
         keeps_variables = isinstance(node, tvm.ir.Call | tirx.Let)  # which may take one's address, or bind it
-        operands = [part if keeps_variables and not part.expr.args else self._settled(part) for part in operands]
+        operands = [
+            part if keeps_variables and not part.expr.args else self._simplified_operand(part) for part in operands
+        ]
         if isinstance(node, tirx.Cast) and (dtype_of(node.value), dtype_of(node)) == ("int32", "int64"):
             (operand,) = operands
             if not operand.expr.args:  # so that what is assumed of `i` holds where TVM has widened it
@@ -142,7 +144,7 @@ class Converter(Conversion):
         return self._opaque(node, (head, *(dtype_of(part.node) for part in operands)), operands, sort, impure)
 
     def _head(self, node: Any) -> tuple[Any, ...] | None:
-        """All but the node's operands; None for a node that is equal only to itself, and is not entered."""
+        """Return all of a node but its operands, or None for one that is equal only to itself and is not entered."""
         if isinstance(node, tvm.ir.Call):
             callee = self._identity(node.op) if isinstance(node.op, tvm.ir.Op) else None
             return callee, dtype_of(node), tvm_ffi.StructuralKey([node.attrs, node.ty_args])
@@ -156,7 +158,7 @@ class Converter(Conversion):
     def _write(self, result: Expr, source: Reading, guards: Guards) -> Any:
         # A narrow leaf may have come to stand for a wide one, and then its own type is not enough for a comparison.
         widest, mixed = self._arithmetic_bits(source), self._widened or bool(self._facts)
-        writer = Writer(self._original, self._proves, guards, self._bits, widest, mixed)
+        writer = TvmWriter(self._original, self._proves, guards, self._bits, widest, mixed)
         return writer.write(result, BITS.get(dtype_of(source.node), 0))
 
     def _prices(self, source: Reading) -> Callable[[Expr], float]:
@@ -171,7 +173,7 @@ class Converter(Conversion):
 
 
 def _applies(op: ops.Op, args: Sequence[Expr], lazy: bool) -> bool:
-    """Whether our operator means what TVM's does on these operands."""
+    """Tell whether our operator means what TVM's does on these operands."""
     if op.lazy and not lazy and any(arg.flags & IMPURE for arg in args[1:]):
         return False  # whether the effect happens is up to the target
     return all(
@@ -187,7 +189,7 @@ def _own_effect(node: Any) -> int:
 
 
 def _map_operands(node: Any, function: Callable[[Any], Any]) -> Any:
-    """The node over the function's value for each operand. TVM's traversal is stopped after one level."""
+    """Return the node over the function's value for each operand. TVM's traversal is stopped after one level."""
 
     def visit(value: Any, mutator: Any) -> Any:
         return mutator.default_mutate(value) if value.same_as(node) else function(value)

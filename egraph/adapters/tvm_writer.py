@@ -8,7 +8,7 @@ from typing import Any
 import tvm
 from tvm import tirx
 
-from quotient.adapters.definitions import Proves, UnwritableError, spelt_out
+from quotient.adapters.definitions import Proves, UnwritableError, expanded
 from quotient.adapters.guards import Guards
 from quotient.ir import ops
 from quotient.ir.expr import FALSE, TRUE, Expr, postorder
@@ -41,7 +41,7 @@ BITS = {"int32": 32, "int64": 64}  # the types of indices; narrower integers are
 
 
 def dtype_of(node: Any) -> str:
-    """Empty for what is not a number, such as a buffer."""
+    """Return the name of a node's type, which is empty for what is not a number, such as a buffer."""
     return str(node.ty.dtype) if isinstance(node.ty, tvm.ir.PrimType) else ""
 
 
@@ -49,8 +49,8 @@ def fits(value: int, bits: int) -> bool:
     return -(1 << bits - 1) <= value < 1 << bits - 1
 
 
-class Writer:
-    """Arithmetic is done in the type of its context, and never in a narrower one than a leaf has."""
+class TvmWriter:
+    """Writes arithmetic in the type of its context, and never in a narrower one than a leaf has."""
 
     def __init__(
         self,
@@ -80,7 +80,7 @@ class Writer:
         return node if needed == bits else tirx.Cast(f"int{bits}", node)
 
     def _widest_leaf(self, root: Expr) -> int:
-        """In bits, without the leaves of conditions; 0 if there are only literals."""
+        """Return the bits of the widest leaf outside conditions, or 0 if there are only literals."""
         widest = self._widest
         for node in postorder(root, skip=widest):
             if node.sort == ops.INT and node.op in (ops.VAR, ops.BOX):
@@ -103,7 +103,7 @@ class Writer:
             leaf = self._original(node)
             return tirx.Cast(f"int{bits}", leaf) if 0 < self._widest_leaf(node) < bits else leaf
         if op not in NODES:
-            return (yield spelt_out(node, self._proves), bits)
+            return (yield expanded(node, self._proves), bits)
         if node.sort == ops.BOOL and args[0].sort == ops.INT:
             leaves = max(map(self._widest_leaf, args))
             bits = max(leaves, self._compared.get(node, self._fallback if self._mixed or not leaves else 0))

@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from quotient.engine.entry import Answer, solve_query
 from quotient.ir.errors import EngineError, QuotientError
@@ -14,9 +14,6 @@ from quotient.ir.expr import Expr
 from quotient.query.model import make_query
 from quotient.query.options import Options
 from quotient.rules.model import RuleSet
-
-if TYPE_CHECKING:
-    pass
 
 _RULE_SETS_KEPT = 16
 
@@ -56,7 +53,7 @@ def answer_chunk(chunk: Chunk, options: Options, proving: bool) -> Iterator[Answ
 
 
 def as_error(error: Exception) -> QuotientError:
-    """One of our errors for any failure, to stand in the place of the query that met it."""
+    """Return one of our errors for any failure, to stand in the place of the query that met it."""
     if isinstance(error, QuotientError):
         return error
     wrapped = EngineError("out of memory" if isinstance(error, MemoryError) else f"internal error: {error!r}")
@@ -93,7 +90,7 @@ _received: dict[str, RuleSet] = {}
 
 
 def answer_task(task: Task) -> list[AnswerOrError] | None:
-    """None asks for the task again, with its rules."""
+    """Answer a task in a worker, or return None to ask for it again with its rules."""
     rules = _received.get(task.rules_name, task.rules)
     if rules is None:
         return None

@@ -1,4 +1,8 @@
-"""Many queries, answered in order. Only a few chunks are alive at once, however long the batch."""
+"""Many queries, answered in order. Only a few chunks are alive at once, however long the batch.
+
+Queries are cut into chunks, and about two chunks for each worker are under way. Answers are taken from the oldest. If a
+chunk fails, as when its worker dies, each of its queries is run again alone, so that only the culprit gets an error.
+"""
 
 from __future__ import annotations
 
@@ -29,7 +33,7 @@ def stream(
     jobs: int = 1,
     executor: Executor | None = None,
 ) -> Generator[AnswerOrError, None, None]:
-    """An outcome for each query, which is an expression, a pair `(expr, assume)`, or an error to pass through.
+    """Return an outcome for each query, which is an expression, a pair `(expr, assume)`, or an error to pass through.
 
     What is wrong with the whole batch is raised at once. Close the generator to end its workers early.
     """
@@ -133,7 +137,7 @@ class _Dispatcher:
         return outcomes
 
     def _salvage(self) -> Iterator[AnswerOrError]:
-        """After Ctrl-C, the finished outcomes up to the first that is missing."""
+        """After Ctrl-C, yield the finished outcomes up to the first that is missing."""
         for _, future in self.pending:
             if not future.done() or future.cancelled():
                 return

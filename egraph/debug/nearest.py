@@ -1,4 +1,9 @@
-"""The subterm that comes nearest to matching a pattern, and the part of the pattern that it fails."""
+"""The subterm that comes nearest to matching a pattern, and the part of the pattern that it fails.
+
+A matcher stops at the first mismatch, so it cannot serve here. This walks on, and scores each operator, literal and
+variable that fits. For the pattern `x * $c // $c`, the subterm `a * 4 // 2` scores for both operators, and the failure
+that is reported is that `$c` needs the same term twice.
+"""
 
 from __future__ import annotations
 
@@ -35,14 +40,14 @@ class Fit(NamedTuple):
 
 
 class Nearest:
-    """With `regroups`, a sum in the pattern is looked for among the parts of any sum, as lowering does."""
+    """Finds near misses. With `regroups`, a sum in the pattern is looked for among the parts of any sum."""
 
     def __init__(self, restore: Callable[[Expr], Expr], regroups: bool) -> None:
         self._restore = restore
         self._regroups = regroups
 
     def miss(self, pattern: Expr, candidates: Iterable[Expr]) -> tuple[Expr, Fit] | None:
-        """Of those that fit equally well, the first. None if not even an operator of the pattern fits."""
+        """Return the first candidate that fits best without matching, or None if not even an operator fits."""
         fits = ((node, self._fit(pattern, node, {})) for node in candidates if node.args)
         misses = [(node, fit) for node, fit in fits if fit.failure is not None and fit.score >= _OPERATOR]
         return max(misses, key=lambda miss: miss[1].score, default=None)
@@ -100,7 +105,7 @@ def operator_of(node: Expr) -> str:
 
 
 def _parts(root: Expr) -> list[Expr]:
-    """What a polynomial is made of."""
+    """Return the operands of the sums and products at the top of a term."""
     found: list[Expr] = []
     stack = [root]
     while stack and len(found) < _MAX_PARTS:

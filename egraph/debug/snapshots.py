@@ -1,4 +1,8 @@
-"""The e-graph of a run at each of its stages, for drawing."""
+"""The e-graph of a run at each of its stages, for drawing.
+
+A run that saturated has a frame for each iteration, from its history. Any other run never had an e-graph, so one is
+made up from the equalities that its rewriting found.
+"""
 
 from __future__ import annotations
 
@@ -91,7 +95,7 @@ class _Recorder:
         self._add_frame("Input", [])
 
     def add_lowering(self) -> None:
-        """Without a search: each subterm of the input with its normal form, and that with its finished form."""
+        """Add the frames of a run without a search: each subterm meets its normal form, and then its finished form."""
         passes = zip(("Normal form", "Finished form"), self._core.derivation.by_subterm(), strict=True)
         for title, (found, result) in passes:
             if found:
@@ -100,7 +104,7 @@ class _Recorder:
                 self._add_frame(title, found)
 
     def add_rewriting(self) -> None:
-        """Fast effort without the built-in normal form."""
+        """Add the frame of fast effort without the built-in normal form."""
         if merges := self._kept.greedy:
             self._unite([(merge.before, merge.after) for merge in merges])
             self._extracted = self._kept.best
@@ -120,7 +124,7 @@ class _Recorder:
                 self._add_frame("Lowering", found)
 
     def add_result(self) -> None:
-        """The result is not the cheapest tree if that is unsafe, or under another cost model."""
+        """Add a frame for the result if it is not the cheapest tree, which may be unsafe or dear under another cost."""
         best, source = self._kept.best, self._core.input
         if best is self._extracted and self._cost == self._extracted.cost:
             return

@@ -97,7 +97,7 @@ class ProcessPool(Executor):
         wait(self._unfinished.copy(), _GRACE)
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
-        """Always waits. With `cancel_futures` that is brief, since running tasks are given up too."""
+        """End the workers, and always wait for that. With `cancel_futures`, running tasks are given up too."""
         if cancel_futures:
             with self._lock:
                 self._abandoned = True
@@ -128,7 +128,7 @@ class ProcessPool(Executor):
 
 
 def serve() -> None:
-    """A worker's whole life: run tasks until the parent hangs up or dies."""
+    """Run tasks until the parent hangs up or dies. This is all that a worker does."""
     messages: SimpleQueue[bytes] = SimpleQueue()
     with suppress(KeyboardInterrupt, BrokenPipeError), os.fdopen(os.dup(1), "wb") as replies:
         os.dup2(2, 1)  # a stray print must not land among the replies

@@ -14,22 +14,22 @@ _BASE_SORTS = frozenset({"i64", "f64", "bool", "String", "Unit", "BigInt", "BigR
 _COST_TABLE = "cost_table_"
 
 
-class Row(NamedTuple):
+class FileNode(NamedTuple):
     """A node of a file, with the names that the file uses."""
 
     op: str
     owner: str
     children: tuple[str, ...]  # classes
     cost: float
-    barred: str  # why it is never chosen; empty if it may be
+    excluded: str  # why it is never chosen; empty if it may be
 
 
-def written_by_egglog(rows: dict[str, Row]) -> bool:
+def written_by_egglog(rows: dict[str, FileNode]) -> bool:
     return any(_function(name) or _primitive_sort(name) for name in rows)
 
 
 def let_names(class_data: object) -> dict[str, str]:
-    """The class of each name that `let` bound. The copies of a split class repeat its names."""
+    """Return the class of each name that `let` bound. The copies of a split class repeat its names."""
     found: dict[str, str] = {}
     for own, data in class_data.items() if isinstance(class_data, Mapping) else ():
         names = data.get("let") if isinstance(data, Mapping) else None
@@ -39,13 +39,13 @@ def let_names(class_data: object) -> dict[str, str]:
     return found
 
 
-def operator_names(name: str, row: Row) -> set[str]:
-    """What a user may call a node's operator: its label, which inlining and Python change, or its name in egglog."""
+def operator_names(name: str, row: FileNode) -> set[str]:
+    """Return the names that a user may call a node's operator by: its label, and its name in egglog."""
     return set() if _primitive_sort(name) else {row.op, _function(name)} - {""}
 
 
-def as_egglog_extracts(rows: dict[str, Row]) -> tuple[dict[str, Row], dict[str, str]]:
-    """The nodes as egglog prices and admits them, and the class that each split class came from."""
+def as_egglog_extracts(rows: dict[str, FileNode]) -> tuple[dict[str, FileNode], dict[str, str]]:
+    """Return the nodes as egglog prices and admits them, and the class that each split class came from."""
     origins = _split_classes(rows)
     rows = {
         name: row._replace(
@@ -61,7 +61,7 @@ def as_egglog_extracts(rows: dict[str, Row]) -> tuple[dict[str, Row], dict[str, 
             # A container is written with cost 1, but costs only its elements. Inlining adds those to the 1.
             rows[name] = row._replace(cost=max(row.cost - 1, 0))
         elif function and row.owner in values:
-            rows[name] = row._replace(barred=row.barred or f"node {name!r} is a function's row, not a constructor")
+            rows[name] = row._replace(excluded=row.excluded or f"node {name!r} is a function's row, not a constructor")
         elif function:
             cost = set_costs.get((function, row.children, row.op), set_costs.get((function, row.children, None)))
             rows[name] = row if cost is None else row._replace(cost=cost)
@@ -87,8 +87,11 @@ def _primitive_sort(name: str) -> str:
     return found[1] if found else ""
 
 
-def _split_classes(rows: dict[str, Row]) -> dict[str, str]:
-    """A split class is named after the copy that it holds. If inlining took the original, the first copy stands in."""
+def _split_classes(rows: dict[str, FileNode]) -> dict[str, str]:
+    """Return the class from which each split class came.
+
+    A split class is named after the copy that it holds. If inlining took the original, the first copy stands in.
+    """
     homes = {name: row.owner for name, row in rows.items() if _function(name) or _primitive_sort(name)}
     copies = [name for name, own in homes.items() if name == own and _is_copy(name)]
     origins = {name: homes.setdefault(_original(name), name) for name in copies}
@@ -101,12 +104,14 @@ def _split_classes(rows: dict[str, Row]) -> dict[str, str]:
     return origins
 
 
-def _set_costs(rows: dict[str, Row], values: dict[str, str]) -> dict[tuple[str, tuple[str, ...], str | None], float]:
-    """What `set-cost` stored, by constructor, children and label. Only the label shows inlined children."""
+def _set_costs(
+    rows: dict[str, FileNode], values: dict[str, str]
+) -> dict[tuple[str, tuple[str, ...], str | None], float]:
+    """Return what `set-cost` stored, by constructor, children and label. Only the label shows inlined children."""
     found: dict[tuple[str, tuple[str, ...], str | None], float] = {}
     for name, row in rows.items():
         table, value = _function(name), values.get(row.owner, "")
-        if table.startswith(_COST_TABLE) and re.fullmatch(r"[0-9]{1,20}", value) and not row.barred:
+        if table.startswith(_COST_TABLE) and re.fullmatch(r"[0-9]{1,20}", value) and not row.excluded:
             inlined = max(row.cost - 1, 0)
             label = row.op.removeprefix(_COST_TABLE) if inlined or row.op.startswith(f"{table}(") else None
             found[table.removeprefix(_COST_TABLE), row.children, label] = int(value) + inlined

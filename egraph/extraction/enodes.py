@@ -9,7 +9,7 @@ from quotient.saturation.graph import Graph
 
 
 def graph_of_equals(first: Expr, second: Expr) -> Graph:
-    """The e-graph that knows only that two terms are equal."""
+    """Return the e-graph that knows only that two terms are equal."""
     graph = Graph()
     low, high = sorted((graph.add(first), graph.add(second)))
     graph.classes[high] = low
@@ -17,5 +17,5 @@ def graph_of_equals(first: Expr, second: Expr) -> Graph:
 
 
 def as_written(terms: list[Expr], core: Core) -> tuple[Expr, ...]:
-    """The terms in the user's own objects and names, in one pass over them all."""
+    """Return the terms in the user's own objects and names, in one pass over them all."""
     return core.restore(make(ops.TUPLE, tuple(terms), None, ops.TUPLE_SORT)).args

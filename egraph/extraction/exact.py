@@ -10,7 +10,7 @@ import networkx as nx
 
 from quotient.extraction.greedy import bottom_up
 from quotient.extraction.landmarks import entries, find_landmarks
-from quotient.extraction.problem import Choices, Clock, Problem
+from quotient.extraction.problem import Choices, Clock, ExtractionProblem
 from quotient.extraction.program import IntegerProgram
 from quotient.extraction.pruning import class_graph
 
@@ -19,15 +19,15 @@ _SCALED_COST = 1e6  # what the best known cost becomes, so that HiGHS's absolute
 _MAX_WHOLE = 1e9  # past this, HiGHS cannot be trusted to tell costs that differ by 1
 
 
-def exact_dag(problem: Problem, start: Choices, clock: Clock) -> tuple[Choices, bool]:
-    """The best choices found, which are no dearer than `start`, and whether they are proved the cheapest."""
-    search = _Search(problem, start, clock)
+def exact_dag(problem: ExtractionProblem, start: Choices, clock: Clock) -> tuple[Choices, bool]:
+    """Return the best choices found, which are no dearer than `start`, and whether they are proved the cheapest."""
+    search = _ExactSearch(problem, start, clock)
     proved = search.run()
     return search.best, proved
 
 
-class _Search:
-    def __init__(self, problem: Problem, start: Choices, clock: Clock) -> None:
+class _ExactSearch:
+    def __init__(self, problem: ExtractionProblem, start: Choices, clock: Clock) -> None:
         self.best = problem.used(start)
         self._cost = problem.dag_cost(start)
         self._clock = clock
@@ -36,7 +36,7 @@ class _Search:
         self._problem = problem
 
     def _is_reached(self, bound: float) -> bool:
-        """Whether nothing that costs at least `bound` beats the best."""
+        """Tell whether nothing that costs at least `bound` beats the best."""
         return bound > self._cost - (0.99 if self._whole else self._cost * _TOLERANCE) or bound >= self._cost
 
     def run(self) -> bool:
@@ -74,7 +74,7 @@ class _Search:
 class _Model:
     """The program of a problem. The nodes' variables come first, in their order."""
 
-    def __init__(self, problem: Problem, scale: float) -> None:
+    def __init__(self, problem: ExtractionProblem, scale: float) -> None:
         self._problem = problem
         self._node = {number: column for column, number in enumerate(problem.nodes)}
         classes = dict.fromkeys([*problem.members, *problem.users])
@@ -101,11 +101,15 @@ class _Model:
         self.program.require([self._node[number] for number in numbers if number in self._node], least=1)
 
     def exclude_cycles(self, chosen: list[int]) -> bool:
-        """Forbid the cycles among these nodes. False if there are none."""
+        """Forbid the cycles among these nodes, and tell whether there were any."""
         problem = self._problem
-        knots = [knot for knot in nx.strongly_connected_components(class_graph(problem.only(chosen))) if len(knot) > 1]
-        for knot in knots:
-            ways_in = [self._node[number] for number in entries(problem, knot)]
-            for own in sorted(knot):
+        components = [
+            component
+            for component in nx.strongly_connected_components(class_graph(problem.only(chosen)))
+            if len(component) > 1
+        ]
+        for component in components:
+            ways_in = [self._node[number] for number in entries(problem, component)]
+            for own in sorted(component):
                 self.program.require(ways_in, [self._class[own]])
-        return bool(knots)
+        return bool(components)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def serialize(graph: Graph, core: Core, options: Options) -> dict[str, Any]:
-    """The egraph-serialize format. Classes are numbered from 0, and node `c.i` is the ith of class `c`."""
+    """Return a graph in the egraph-serialize format. Node `c.i` is the ith of class `c`, and both count from 0."""
     nodes = graph.enodes()
     simplest = cheapest_terms(nodes)
     terms = [with_args(term, [simplest[kid] for kid in kids]) for term, _, kids in nodes]
@@ -49,7 +49,7 @@ def _label(node: Expr) -> str:
 
 
 def to_networkx(serialized: dict[str, Any]) -> nx.DiGraph[str]:
-    """Each class has an edge to its nodes, and each node to its children's classes."""
+    """Return a graph in which each class has an edge to its nodes, and each node to its children's classes."""
     import networkx as nx
 
     nodes, roots = serialized["nodes"], serialized["root_eclasses"]

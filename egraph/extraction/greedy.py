@@ -1,4 +1,9 @@
-"""A low DAG cost, quickly: a bottom-up pass that sees sharing, then changes of one class at a time."""
+"""A low DAG cost, quickly: a bottom-up pass that sees sharing, then changes of one class at a time.
+
+The bottom-up pass prices a node by the set of classes below it, so `f(a, a)` pays for `a` once. It cannot see that a
+dearer node would reuse what another part of the term needs anyway. So a local search then tries each other node of each
+used class, and keeps a change if it frees more than it adds and makes no cycle.
+"""
 
 from __future__ import annotations
 
@@ -6,15 +11,15 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from quotient.extraction.problem import Choices, Clock, Problem, total
+from quotient.extraction.problem import Choices, Clock, ExtractionProblem, total
 from quotient.saturation.cheapest import cheapest_first
 
 _BASE_STEPS, _STEPS_PER_NODE = 200_000, 100  # that one local search may take
 _MAX_PASSES = 4
 
 
-def greedy_dag(problem: Problem, clock: Clock) -> Choices:
-    """Never dearer than the cheapest tree. Every class must have a finite term."""
+def greedy_dag(problem: ExtractionProblem, clock: Clock) -> Choices:
+    """Return choices that are never dearer than the cheapest tree. Every class must have a finite term."""
     costs = {number: node.cost for number, node in problem.nodes.items()}
     starts = [problem.trees[0]]
     if clock.left:
@@ -41,7 +46,7 @@ class _Price(NamedTuple):
     shared_cost: float
 
 
-def bottom_up(problem: Problem, costs: Mapping[int, float]) -> Choices:
+def bottom_up(problem: ExtractionProblem, costs: Mapping[int, float]) -> Choices:
     """Settle each class on the node whose own DAG is cheapest, given the choices below it."""
     nodes, needs, users = problem.nodes, problem.needs, problem.users
     prices: dict[int, _Price] = {}
@@ -73,7 +78,7 @@ def bottom_up(problem: Problem, costs: Mapping[int, float]) -> Choices:
     return choices
 
 
-def improve(problem: Problem, choices: Choices, clock: Clock) -> Choices:
+def improve(problem: ExtractionProblem, choices: Choices, clock: Clock) -> Choices:
     """Change one class at a time while that lowers the cost of the whole. `choices` covers every class."""
     search = _LocalSearch(problem, choices)
     changed = True
@@ -88,7 +93,7 @@ def improve(problem: Problem, choices: Choices, clock: Clock) -> Choices:
     return search.choices
 
 
-def _count_uses(problem: Problem, choices: Choices) -> Counter[int]:
+def _count_uses(problem: ExtractionProblem, choices: Choices) -> Counter[int]:
     children = (child for number in problem.used(choices).values() for child in problem.needs[number])
     return Counter([*problem.roots, *children])
 
@@ -96,7 +101,7 @@ def _count_uses(problem: Problem, choices: Choices) -> Counter[int]:
 class _LocalSearch:
     """Counts references to each class, so that a change costs only what it adds and frees."""
 
-    def __init__(self, problem: Problem, choices: Choices) -> None:
+    def __init__(self, problem: ExtractionProblem, choices: Choices) -> None:
         self._problem = problem
         self.choices = dict(choices)
         self.uses = _count_uses(problem, choices)
@@ -113,7 +118,7 @@ class _LocalSearch:
         return False
 
     def _count(self, number: int, change: int) -> float:
-        """Add or drop a node's references. Gives the cost of all that thereby comes into use or falls out of it."""
+        """Add or drop a node's references, and return the cost of all that comes into use or falls out of it."""
         problem, uses = self._problem, self.uses
         touched = [number]
         for node in touched:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import heapq
 from typing import NamedTuple
 
-from quotient.extraction.problem import Clock, Problem
+from quotient.extraction.problem import Clock, ExtractionProblem
 
 _STEPS = 300_000  # nodes visited; stopping early only weakens the bound
 
@@ -22,8 +22,8 @@ class Landmarks(NamedTuple):
     surplus: dict[int, float]
 
 
-def find_landmarks(problem: Problem, clock: Clock) -> Landmarks:
-    """Every class must have a finite term."""
+def find_landmarks(problem: ExtractionProblem, clock: Clock) -> Landmarks:
+    """Return sets of nodes of which every solution uses one, and their bound. Every class must have a finite term."""
     surplus = {number: node.cost for number, node in problem.nodes.items()}
     sets: list[list[int]] = []
     bound: float = 0
@@ -41,8 +41,11 @@ def find_landmarks(problem: Problem, clock: Clock) -> Landmarks:
     return Landmarks(sets, bound, surplus)
 
 
-def _dearest_paths(problem: Problem, costs: dict[int, float]) -> tuple[dict[int, float], dict[int, int]]:
-    """Each class's least cost if only a node's dearest child counts, and that child for each node with children."""
+def _dearest_paths(problem: ExtractionProblem, costs: dict[int, float]) -> tuple[dict[int, float], dict[int, int]]:
+    """Return each class's least cost if only a node's dearest child counts, and that child for each node.
+
+    `cheapest_first` does not serve here, since it passes over the nodes of a class that is settled.
+    """
     nodes, users = problem.nodes, problem.users
     missing = {number: len(children) for number, children in problem.needs.items()}
     queue = [(costs[number], node.owner) for number, node in nodes.items() if not node.children]
@@ -61,8 +64,8 @@ def _dearest_paths(problem: Problem, costs: dict[int, float]) -> tuple[dict[int,
     return heights, dearest
 
 
-def _cut(problem: Problem, goal: int, dearest: dict[int, int], costs: dict[int, float]) -> list[int]:
-    """The nodes by which a term can first enter the classes from which the goal is free."""
+def _cut(problem: ExtractionProblem, goal: int, dearest: dict[int, int], costs: dict[int, float]) -> list[int]:
+    """Return the nodes by which a term can first enter the classes from which the goal is free."""
     zone, inside = [goal], {goal}
     for own in zone:
         for number in problem.members[own]:
@@ -72,8 +75,8 @@ def _cut(problem: Problem, goal: int, dearest: dict[int, int], costs: dict[int, 
     return entries(problem, inside)
 
 
-def entries(problem: Problem, classes: set[int]) -> list[int]:
-    """The nodes of these classes whose children have terms outside them. To use any of the classes takes one."""
+def entries(problem: ExtractionProblem, classes: set[int]) -> list[int]:
+    """Return the nodes of these classes whose children have terms outside them. A term in the classes needs one."""
     missing = {number: len(children) for number, children in problem.needs.items()}
     ready = [number for number, count in missing.items() if not count]
     reached: set[int] = set()

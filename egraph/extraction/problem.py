@@ -14,7 +14,7 @@ from quotient.saturation.cheapest import cheapest_first
 Choices: TypeAlias = dict[int, int]  # the node of each class; following them never leads round a cycle
 
 
-class Node(NamedTuple):
+class PricedNode(NamedTuple):
     owner: int  # its class
     children: tuple[int, ...]  # classes
     cost: float  # finite and at least 0
@@ -27,10 +27,10 @@ class Solution(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Problem:
-    """Ties go to the node with the lower number. Leaving a node out keeps the others' numbers."""
+class ExtractionProblem:
+    """An e-graph and its roots. Ties go to the node with the lower number, and leaving one out renumbers no other."""
 
-    nodes: dict[int, Node]
+    nodes: dict[int, PricedNode]
     roots: tuple[int, ...]
 
     @cached_property
@@ -67,11 +67,11 @@ class Problem:
             choices[nodes[number].owner], costs[nodes[number].owner] = number, cost
         return choices, costs
 
-    def only(self, numbers: Iterable[int]) -> Problem:
-        return Problem({number: self.nodes[number] for number in sorted(numbers)}, self.roots)
+    def only(self, numbers: Iterable[int]) -> ExtractionProblem:
+        return ExtractionProblem({number: self.nodes[number] for number in sorted(numbers)}, self.roots)
 
     def used(self, choices: Choices) -> Choices:
-        """The choices that the roots lead to, children first."""
+        """Return the choices that the roots lead to, children first."""
         found: Choices = {}
         stack = [(root, False) for root in reversed(self.roots)]
         while stack:
@@ -88,12 +88,12 @@ class Problem:
 
 
 def uniform(costs: list[float]) -> list[float]:
-    """All ints or all floats: a tree's cost can grow into an int that no float can be added to."""
+    """Return the costs as all ints or all floats, since a tree's cost can grow into an int too large for a float."""
     return costs if all(type(cost) is int for cost in costs) else list(map(float, costs))
 
 
 def total(costs: Sequence[float]) -> float:
-    """A sum that does not depend on the order, and is whole if every cost is."""
+    """Return a sum that does not depend on the order, and is an int if every cost is."""
     return sum(costs) if all(type(cost) is int for cost in costs) else math.fsum(costs)
 
 

@@ -33,7 +33,7 @@ class IntegerProgram:
         highs.HandleUserInterrupt = True
 
     def require(self, plus: Iterable[int], minus: Iterable[int] = (), least: int = 0, exactly: bool = False) -> None:
-        """The sum of the variables `plus`, less that of the variables `minus`, is at least `least`."""
+        """Require that the sum of the variables `plus`, less that of the variables `minus`, is at least `least`."""
         row = dict.fromkeys(plus, 1.0)
         for column in minus:
             row[column] = row.get(column, 0.0) - 1.0

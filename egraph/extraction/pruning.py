@@ -1,23 +1,27 @@
-"""Leaving out nodes while keeping some cheapest DAG."""
+"""Leaving out nodes while keeping some cheapest DAG.
+
+A node goes if it has no finite term, if no root leads to it, if it could only be used in a cycle, or if another node of
+its class costs no more and needs no other children. So in the class {`x`, `x * 1`}, only `x` stays.
+"""
 
 from __future__ import annotations
 
 import networkx as nx
 
-from quotient.extraction.problem import Problem
+from quotient.extraction.problem import ExtractionProblem
 
 _MAX_RIVALS = 200  # that a node is compared with, so that a huge class takes linear time
 _ABOVE_ROOTS = -1
 
 
-def prune(problem: Problem) -> Problem:
-    """Every root must have a finite term. So then has every class of the result."""
+def prune(problem: ExtractionProblem) -> ExtractionProblem:
+    """Return a smaller problem in which every class has a finite term. Every root must have one."""
     problem = _reachable(_finite(problem))
     return _finite(_reachable(problem.only(_undominated(problem))))
 
 
-def class_graph(problem: Problem) -> nx.DiGraph[int]:
-    """An edge from each class to the children of its nodes."""
+def class_graph(problem: ExtractionProblem) -> nx.DiGraph[int]:
+    """Return the graph with an edge from each class to the children of its nodes."""
     graph: nx.DiGraph[int] = nx.DiGraph()
     graph.add_nodes_from(problem.members)
     graph.add_edges_from(
@@ -26,13 +30,13 @@ def class_graph(problem: Problem) -> nx.DiGraph[int]:
     return graph
 
 
-def _finite(problem: Problem) -> Problem:
+def _finite(problem: ExtractionProblem) -> ExtractionProblem:
     finite = problem.trees[0]
     return problem.only(n for n, children in problem.needs.items() if all(child in finite for child in children))
 
 
-def _reachable(problem: Problem) -> Problem:
-    """Also without the nodes that lead back to a class through which every path to them goes."""
+def _reachable(problem: ExtractionProblem) -> ExtractionProblem:
+    """Keep the nodes that a root leads to, except those with a child through which every path to them goes."""
     graph = class_graph(problem)
     graph.add_edges_from((_ABOVE_ROOTS, root) for root in problem.roots)
     dominators = nx.immediate_dominators(graph, _ABOVE_ROOTS)
@@ -46,8 +50,8 @@ def _reachable(problem: Problem) -> Problem:
     )
 
 
-def _undominated(problem: Problem) -> list[int]:
-    """A node is dominated by one of its class that costs no more and needs no other children."""
+def _undominated(problem: ExtractionProblem) -> list[int]:
+    """Return the nodes for which no other of their class costs no more and needs no other children."""
     kept: list[int] = []
     for members in problem.members.values():
         rivals: list[frozenset[int]] = []

@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
-from quotient.extraction.egglog_files import Row, let_names, operator_names, written_by_egglog
+from quotient.extraction.egglog_files import FileNode, let_names, operator_names, written_by_egglog
 from quotient.ir import limits
 from quotient.ir.errors import LimitError, UsageError
 from quotient.ir.mistakes import did_you_mean
@@ -62,7 +62,7 @@ def as_list(value: object) -> list[Any]:
     return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
 
 
-class Reader:
+class EGraphFile:
     """Checks a file's nodes, and finds the classes and operators that a user names."""
 
     def __init__(self, data: object) -> None:
@@ -82,19 +82,19 @@ class Reader:
         self.rows = {name: self._row(name, node) for name, node in nodes.items()}
         self.has_placeholders = any(node.get("cost", 1) is None for node in nodes.values())
 
-    def _row(self, name: str, node: Mapping[str, Any]) -> Row:
+    def _row(self, name: str, node: Mapping[str, Any]) -> FileNode:
         written, subsumed = node.get("cost", 1), node.get("subsumed", False)
         if not isinstance(subsumed, bool):
             raise UsageError(f'"subsumed" of node {name!r} must be true or false, not {kind(subsumed)}')
         cost: float
         if written is None:  # JSON has no infinity
-            cost, barred = 0, f"the cost of node {name!r} is null, which marks a term deleted or left out of the file"
+            cost, excluded = 0, f"the cost of node {name!r} is null, which marks a term deleted or left out of the file"
         else:
             cost = checked_cost(written, lambda: f"the cost of node {name!r}")
-            barred = f"node {name!r} is subsumed" if subsumed else ""
+            excluded = f"node {name!r} is subsumed" if subsumed else ""
         op = node.get("op")
         op = op if isinstance(op, str) else ""
-        return Row(op, self._owners[name], self._children(name, node.get("children", [])), cost, barred)
+        return FileNode(op, self._owners[name], self._children(name, node.get("children", [])), cost, excluded)
 
     def _children(self, name: str, listed: object) -> tuple[str, ...]:
         if not isinstance(listed, list | tuple):
@@ -107,13 +107,13 @@ class Reader:
             children.append(self._owners.get(child, child))
         return tuple(children)
 
-    def bar(self, operators: list[str]) -> None:
-        """Rules out the nodes of these operators."""
+    def exclude(self, operators: list[str]) -> None:
+        """Rule out the nodes of these operators."""
         known: set[str] = set()
         for name, row in self.rows.items() if operators else ():
             known |= (names := operator_names(name, row))
             if not names.isdisjoint(operators):
-                self.rows[name] = row._replace(barred=row.barred or f"node {name!r} is unextractable")
+                self.rows[name] = row._replace(excluded=row.excluded or f"node {name!r} is unextractable")
         for operator in operators:
             if operator not in known:
                 hint = did_you_mean(operator, sorted(known))
@@ -132,7 +132,7 @@ class Reader:
         return [identifier(root, "a root") for root in listed]
 
     def root_class(self, name: str) -> str:
-        """The class of this name, or else of the `let` of this name, with or without its `$`."""
+        """Return the class of this name, or else of the `let` of this name, with or without its `$`."""
         respelled = name[1:] if name.startswith("$") else f"${name}"
         for own in (name, self._lets.get(name), self._lets.get(respelled)):
             if own in self._classes:

@@ -6,14 +6,14 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
-from quotient.extraction.egglog_files import Row, as_egglog_extracts, written_by_egglog
-from quotient.extraction.problem import Choices, Clock, Node, Problem, uniform
-from quotient.extraction.reader import Reader, Roots, as_list, identifier, kind, load
+from quotient.extraction.egglog_files import FileNode, as_egglog_extracts, written_by_egglog
+from quotient.extraction.problem import Choices, Clock, ExtractionProblem, PricedNode, uniform
+from quotient.extraction.reader import EGraphFile, Roots, as_list, identifier, kind, load
 from quotient.extraction.solve import solve
 from quotient.ir.errors import UsageError
 from quotient.query.options import CostModel, check
 
-Source: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
+EGraphSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 
 _REASONS_SHOWN = 3
 
@@ -25,7 +25,7 @@ class Extracted(NamedTuple):
 
 
 def extract(
-    source: Source,
+    source: EGraphSource,
     *,
     cost: CostModel = "tree",
     exact: bool = False,
@@ -34,7 +34,7 @@ def extract(
     unextractable: str | Iterable[str] | None = None,
     egglog: bool = False,
 ) -> Extracted:
-    """The cheapest terms of the roots of an e-graph: a JSON file's path, or what `json.load` makes of one.
+    """Return the cheapest terms of the roots of an e-graph: a JSON file's path, or what `json.load` makes of one.
 
     A root is a class or a `let` name. No node of an `unextractable` operator is chosen. With `egglog`, nodes are priced
     as egglog's own `extract` prices them; a `let` name, a placeholder node and `unextractable` each imply it.
@@ -43,7 +43,7 @@ def extract(
 
 
 def extract_with_note(
-    source: Source,
+    source: EGraphSource,
     cost: CostModel,
     exact: bool,
     timeout: float | None,
@@ -51,7 +51,7 @@ def extract_with_note(
     unextractable: str | Iterable[str] | None,
     egglog: bool,
 ) -> tuple[Extracted, str]:
-    """The answer of `extract`, and a note if the file was taken as written and egglog would answer otherwise."""
+    """Return the answer of `extract`, and a note if the file was taken as written and egglog would answer otherwise."""
     for name, value in (("cost", cost), ("exact", exact), ("timeout", timeout)):
         check(name, value)
     if not isinstance(egglog, bool):
@@ -62,12 +62,12 @@ def extract_with_note(
     operators = [identifier(operator, "an unextractable operator") for operator in operators]
     clock = Clock(timeout)
     try:
-        file = Reader(source if isinstance(source, Mapping) else load(source))
-        file.bar(operators)
+        file = EGraphFile(source if isinstance(source, Mapping) else load(source))
+        file.exclude(operators)
         names = file.root_names(roots)
         classes = [file.root_class(name) for name in names]
         egglog = egglog or bool(operators) or file.has_placeholders or names != classes
-        graph = _Graph(file.rows, classes, egglog)
+        graph = _NumberedFile(file.rows, classes, egglog)
         graph.check_roots(names)
     except UsageError as error:
         if isinstance(source, Mapping):
@@ -75,7 +75,7 @@ def extract_with_note(
         raise UsageError(f"{os.fspath(source)}: {error}") from None
     note = ""
     if not egglog and written_by_egglog(file.rows):
-        other = _Graph(file.rows, classes, True)
+        other = _NumberedFile(file.rows, classes, True)
         if other.tree_answer() != graph.tree_answer():
             note = "these are the costs as written; egglog's own extraction differs, and --egglog follows it"
     solution = solve(graph.problem, dag=cost == "dag", exact=exact, clock=clock)
@@ -83,10 +83,10 @@ def extract_with_note(
     return Extracted(solution.cost, solution.optimal, graph.named(solution.choices)), note
 
 
-class _Graph:
+class _NumberedFile:
     """Numbers a file's nodes and classes in the order written, and names them again."""
 
-    def __init__(self, written: dict[str, Row], roots: list[str], egglog: bool) -> None:
+    def __init__(self, written: dict[str, FileNode], roots: list[str], egglog: bool) -> None:
         self._written, self._roots = written, roots
         self._rows, origins = as_egglog_extracts(written) if egglog else (written, {})
         self._names = list(self._rows)
@@ -94,11 +94,11 @@ class _Graph:
         self._numbers = numbers | {copy: numbers[own] for copy, own in origins.items()}
         costs = uniform([row.cost for row in self._rows.values()])
         nodes = {
-            number: Node(numbers[row.owner], tuple(numbers[child] for child in row.children), costs[number])
+            number: PricedNode(numbers[row.owner], tuple(numbers[child] for child in row.children), costs[number])
             for number, row in enumerate(self._rows.values())
-            if not row.barred
+            if not row.excluded
         }
-        self.problem = Problem(nodes, tuple(self._numbers[root] for root in roots))
+        self.problem = ExtractionProblem(nodes, tuple(self._numbers[root] for root in roots))
         self._choices, self._costs = self.problem.trees
 
     def check_roots(self, names: list[str]) -> None:
@@ -108,15 +108,15 @@ class _Graph:
                 raise UsageError(f"{subject} has no finite term: {self._obstacle(number)}")
 
     def _obstacle(self, root: int) -> str:
-        """Names the nearest barred nodes among the classes without a term that the root leads to."""
-        members: dict[int, list[Row]] = {}
+        """Say why a root has no term, by naming the nearest excluded nodes that it leads to."""
+        members: dict[int, list[FileNode]] = {}
         for row in self._rows.values():
             members.setdefault(self._numbers[row.owner], []).append(row)
         queue, seen, reasons = [root], {root}, []
         for own in queue:
             for row in members[own]:
-                if row.barred:
-                    reasons.append(row.barred)
+                if row.excluded:
+                    reasons.append(row.excluded)
                     continue
                 for child in map(self._numbers.__getitem__, row.children):
                     if child not in self._choices and child not in seen:
@@ -129,14 +129,14 @@ class _Graph:
         return f"every choice leads to a cycle or a node that is ruled out ({shown}{more})"
 
     def tree_answer(self) -> tuple[list[float], dict[str, str]] | None:
-        """The roots' least tree costs and the operator chosen in each class, if every root has a term."""
+        """Return the roots' least tree costs and the operator chosen in each class, if every root has a term."""
         if any(root not in self._choices for root in self.problem.roots):
             return None
         choices = self.named(self.problem.used(self._choices))
         return [self._costs[root] for root in self.problem.roots], {own: self._rows[n].op for own, n in choices.items()}
 
     def named(self, choices: Choices) -> dict[str, str]:
-        """The choices by name. A class that was split is listed under each name that leads to it."""
+        """Return the choices by name. A class that was split is listed under each name that leads to it."""
         used = [child for node in choices.values() for child in self._written[self._names[node]].children]
         aliases: dict[int, list[str]] = {}
         for own in dict.fromkeys([*used, *self._roots]):

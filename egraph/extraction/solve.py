@@ -5,12 +5,12 @@ from __future__ import annotations
 import sys
 
 from quotient.extraction.greedy import greedy_dag
-from quotient.extraction.problem import Clock, Problem, Solution
+from quotient.extraction.problem import Clock, ExtractionProblem, Solution
 from quotient.ir.errors import LimitError
 
 
-def solve(problem: Problem, *, dag: bool, exact: bool, clock: Clock) -> Solution | None:
-    """None if some root has no finite term."""
+def solve(problem: ExtractionProblem, *, dag: bool, exact: bool, clock: Clock) -> Solution | None:
+    """Return the choices of least tree or DAG cost that are found in time, or None if some root has no finite term."""
     choices, costs = problem.trees
     if any(root not in choices for root in problem.roots):
         return None

@@ -1,4 +1,9 @@
-"""Picking a query's result: the cheapest safe term under its cost model."""
+"""Picking a query's result: the cheapest safe term under its cost model.
+
+Equality in the e-graph ignores where a term is defined, so the cheapest term may be unsafe: it may divide by zero where
+the input does not. Each candidate is therefore checked against the input. If one fails, extraction is run again without
+the doubtful nodes, and at worst the input stays.
+"""
 
 from __future__ import annotations
 
@@ -8,7 +13,7 @@ from collections.abc import Callable, Container
 
 from quotient.core import Core
 from quotient.extraction.enodes import as_written
-from quotient.extraction.problem import Clock, Node, Problem, total, uniform
+from quotient.extraction.problem import Clock, ExtractionProblem, PricedNode, total, uniform
 from quotient.extraction.solve import checked_sum, solve
 from quotient.ir import deadline
 from quotient.ir.expr import Expr, postorder, with_args
@@ -28,7 +33,7 @@ def require_solver(options: Options) -> None:
 
 
 class Selection:
-    """`best` is `start` until a safe term that costs no more is offered. Terms have the core's identities."""
+    """Keeps the `best` term, which is `start` until a safe one that costs no more is offered."""
 
     __slots__ = ("_default", "_options", "_start", "best", "core", "cost", "optimal")
 
@@ -95,7 +100,7 @@ class Selection:
         clock: Clock,
         allowed: Callable[[Expr], bool] | None,
     ) -> tuple[Expr, float, bool] | None:
-        """The root's best term of `allowed` nodes, the cost that the extractor gave it, and whether that is least."""
+        """Return the root's best term of `allowed` nodes, its cost, and whether that is proved least."""
         options, simplest = self._options, cheapest_terms(enodes, preferred)
         # Over its children's simplest terms, a node shows a cost function each literal that is known.
         rows = [
@@ -106,8 +111,8 @@ class Selection:
         rows = [(term, own, kids if term.args else ()) for term, own, kids in rows]  # a negated literal is a leaf
         rows.sort(key=lambda row: (row[0].cost, form_rank(row[0], preferred)))
         prices = self._prices([term for term, _, _ in rows])
-        nodes = {number: Node(own, kids, prices[number]) for number, (_, own, kids) in enumerate(rows)}
-        solution = solve(Problem(nodes, (root,)), dag=options.cost == "dag", exact=options.exact, clock=clock)
+        nodes = {number: PricedNode(own, kids, prices[number]) for number, (_, own, kids) in enumerate(rows)}
+        solution = solve(ExtractionProblem(nodes, (root,)), dag=options.cost == "dag", exact=options.exact, clock=clock)
         if solution is None:
             return None
         built: dict[int, Expr] = {}

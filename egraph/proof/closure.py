@@ -1,4 +1,10 @@
-"""The way from one term of an e-graph to another, rebuilt from the log of its merges."""
+"""Congruence closure over a log of merges, and the shortest chain of those merges between two equal terms.
+
+Terms are the vertices of a graph. Each merge is an edge, and so is each pair of nodes whose arguments have become
+equal. A chain is a shortest path, in which an edge of the second kind is replaced by the chains between the arguments.
+From the merges `a = b` and `f(b) = c`, the path from `f(a)` to `c` leads through `f(b)`, and gives `a = b` inside `f`
+and then `f(b) = c`. An edge rests only on older ones, so the replacing ends.
+"""
 
 from __future__ import annotations
 
@@ -109,7 +115,7 @@ class CongruenceClosure:
         return self._distances.get((a, b), _FAR)
 
     def links(self, start: Expr, goal: Expr, before: int | None = None) -> Iterator[Link]:
-        """The merges that turn one term into an equal one, in order. They are older than `before`, if given."""
+        """Yield the merges that turn one term into an equal one, in order. They are older than `before`, if given."""
         # Arguments are joined by edges older than the one that rests on them, so this ends.
         work: list[Link | tuple[Path, Expr, Expr, int]] = [((), start, goal, before or self._time + 1)]
         while work:

@@ -53,7 +53,7 @@ def _bindings() -> ModuleType:
 
 
 def _is_version_13() -> bool:
-    """Whether egglog is loaded, and is the version that Python 3.11 gets."""
+    """Tell whether egglog is loaded, and is the version that Python 3.11 gets."""
     bindings = sys.modules.get("egglog.bindings")
     return bindings is not None and not hasattr(bindings.EGraph, "num_threads")
 
@@ -282,13 +282,16 @@ if hasattr(os, "register_at_fork"):
 
 @atexit.register
 def _wait_for_egglog() -> None:
-    """egglog 13 aborts the process if a command ends while Python shuts down. One that Ctrl-C kills has no need."""
+    """Wait for running commands, since egglog 13 aborts the process if one ends while Python shuts down.
+
+    A process that Ctrl-C kills has no need to.
+    """
     if _unfinished and _is_version_13() and not isinstance(getattr(sys, "last_value", None), KeyboardInterrupt):
         wait(list(_unfinished))
 
 
 def is_busy() -> bool:
-    """Whether egglog is still at a command that was given up, which Python may wait for before it exits."""
+    """Tell whether egglog is still at a command that was given up, which Python may wait for before it exits."""
     return bool(_unfinished)
 
 

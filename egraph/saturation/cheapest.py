@@ -85,7 +85,7 @@ def cheapest_terms(
 
 
 def _is_unusual(node: Expr) -> bool:
-    """Whether a node is one of `2 * x`, `1 + x`, `x + -1`, `x - -1`, `x + x`, `0 - x` and `x * -1`."""
+    """Tell whether a node is one of `2 * x`, `1 + x`, `x + -1`, `x - -1`, `x + x`, `0 - x` and `x * -1`."""
     if node.op not in (ops.ADD, ops.SUB, ops.MUL):
         return False
     left, right = node.args
@@ -103,7 +103,7 @@ def _rank(node: Expr) -> tuple[bool, int, str, str, int, str]:
 
 
 def wins_tie(term: Expr, rival: Expr, preferred: Container[Expr]) -> bool:
-    """Whether a term is a better way to write something than another of the same cost."""
+    """Tell whether a term is a better way to write something than another of the same cost."""
     ours, theirs = ((t.op is not ops.CONST, _is_unusual(t), t not in preferred) for t in (term, rival))
     if ours != theirs:
         return ours < theirs

@@ -18,7 +18,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from quotient.core import CompiledRule
 from quotient.ir import ops
@@ -49,11 +49,11 @@ class Pruning(Enum):
     DEARER = auto()  # also those whose right side costs more than the matched e-class
 
 
-class Shape(NamedTuple):
+class Skeleton(NamedTuple):
     """A pattern with its variables erased, from which the number of its matches can be bounded."""
 
     table: str
-    children: tuple[Shape | None, ...] = ()
+    children: tuple[Skeleton | None, ...] = ()
     literal: int | None = None
 
 
@@ -70,7 +70,7 @@ class EgglogRule:
     pattern: Expr  # the left side, with every sort settled
     holes: tuple[Expr, ...]  # its variables, in the order of the source's
     asked: tuple[int, ...]  # the places of the holes that a request is about
-    shape: Shape
+    skeleton: Skeleton
     repeats_a_variable: bool
     growth: int = 0  # the most nodes that a match adds
     above: int = -1  # it can match only once some literal is further than this from 0
@@ -99,7 +99,7 @@ class _Compiler:
         self._values = {hole: f"v{place}" for place, hole in enumerate(holes) if is_literal_variable(hole)}
         self._names = {**self._classes, pattern: "root"}  # of the e-class of each node of the left side
         self._atoms = self._join()
-        self._shape = self._shape_of(pattern)
+        self._skeleton = self._skeleton_of(pattern)
 
     def rules(self, flags: int, pruning: Pruning) -> Iterator[EgglogRule]:
         source, pattern = self._source, self._pattern
@@ -146,17 +146,19 @@ class _Compiler:
         self._schema.counter(f"Exact{rule.number}", self._atoms, list(self._names.values()))
         yield rule
 
-    def _rule(self, kind: Kind, premises: Sequence[str], asked: tuple[int, ...], **traits: object) -> EgglogRule:
+    def _rule(self, kind: Kind, premises: Sequence[str], asked: tuple[int, ...], **traits: Any) -> EgglogRule:
         schema, number = self._schema, self._schema.number()
         repeats = any(times > 1 for times in _uses(self._pattern).values())
         for table, ruleset in FINDERS.items():
             schema.relation(f"{table}{number}", ["E"] * (1 + len(self._holes)))
             note = f"(set {call(f'{table}{number}', 'root', *self._classes.values())} ())"
             self._write(ruleset, number, () if table == "Matched" else premises, note)
-        rule = EgglogRule(number, kind, self._source, self._pattern, self._holes, asked, self._shape, repeats, **traits)  # type: ignore[arg-type]
-        return rule
+        assert self._skeleton is not None  # a left side is no bare variable
+        return EgglogRule(
+            number, kind, self._source, self._pattern, self._holes, asked, self._skeleton, repeats, **traits
+        )
 
-    def _request(self, premises: Sequence[str], asked: tuple[int, ...] | None = None, **traits: object) -> EgglogRule:
+    def _request(self, premises: Sequence[str], asked: tuple[int, ...] | None = None, **traits: Any) -> EgglogRule:
         """Write the rule that asks about the guard of the `asked` holes, or without them about the whole match."""
         kind = Kind.MATCH if asked is None else Kind.GUARD
         rule = self._rule(kind, premises, tuple(range(len(self._holes))) if asked is None else asked, **traits)
@@ -188,12 +190,12 @@ class _Compiler:
         # Parents go first, or egglog 13 starts a large join with a cross product of unrelated children.
         return " ".join(reversed(atoms))
 
-    def _shape_of(self, node: Expr) -> Shape | None:
+    def _skeleton_of(self, node: Expr) -> Skeleton | None:
         if node.op is ops.CONST or node in self._values:
-            return Shape(_literal_table(node), (), self._number(node) if node.op is ops.CONST else None)
+            return Skeleton(_literal_table(node), (), self._number(node) if node.op is ops.CONST else None)
         if node.op is ops.VAR:
             return None
-        return Shape(self._schema.table(node).matched, tuple(map(self._shape_of, node.args)))
+        return Skeleton(self._schema.table(node).matched, tuple(map(self._skeleton_of, node.args)))
 
     def _number(self, literal: Expr) -> int:
         return encoded(literal.value, self._schema.big)
@@ -260,7 +262,7 @@ def _cost(node: Expr, price: Callable[[Op], int], literal: int = 0) -> int:
 
 
 def _is_for_python(source: CompiledRule | None, pattern: Expr) -> bool:
-    """Whether every match needs more than egglog can do."""
+    """Tell whether every match needs more than egglog can do."""
     if source is None:
         return pattern.op.total is None  # it has a definition to evaluate
     lhs, rhs = source.rewrite.lhs, source.rewrite.rhs
@@ -290,5 +292,5 @@ def _is_lazy(pattern: Expr) -> bool:
 
 
 def _may_expose_a_division(lhs: Expr, rhs: Expr) -> bool:
-    """Whether the right side might evaluate a variable's term, or call it, where the left side does not."""
+    """Tell whether the right side might evaluate a variable's term, or call it, where the left side does not."""
     return _is_lazy(lhs) or any(node.op is ops.CALL for node in postorder(rhs))

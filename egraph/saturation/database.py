@@ -1,4 +1,9 @@
-"""One e-graph in egglog: adding terms to it, running rules on it, and reading it back."""
+"""One e-graph in egglog: adding terms to it, running rules on it, and reading it back.
+
+Every change is an entry that `perform` carries out and appends to the journal. The engine always agrees with the
+journal, or else it is closed and can be built again from it. Analyses such as the least cost are worked out only when
+they are read, and go stale with the next change. `schema` describes the tables.
+"""
 
 from __future__ import annotations
 
@@ -172,7 +177,7 @@ class Database:
         return self.numbers, self._scores, self._codes, self._samples, self._big, self._answered
 
     def awaits_an_answer(self, rule: EgglogRule) -> bool:
-        """Whether a rule cannot match because its guard has never been proved."""
+        """Tell whether a rule cannot match because its guard has never been proved."""
         return rule.guard is not None and rule.guard not in self._answered
 
     def prepare(self, rules: Sequence[EgglogRule]) -> None:
@@ -229,7 +234,10 @@ class Database:
         return found[root]
 
     def are_equal(self, first: Expr, second: Expr) -> bool:
-        """Whether two terms are in one e-class, or would be by congruence if they were added. This adds nothing."""
+        """Tell whether two terms are in one e-class, or would be by congruence if they were added.
+
+        This adds nothing.
+        """
         owners: dict[Expr, Handle | None] = {}
         keys: dict[Expr, int] = {}
         numbers: dict[object, int] = {}

@@ -18,7 +18,7 @@ from functools import lru_cache, reduce
 from math import prod
 from typing import NamedTuple
 
-from quotient.saturation.compiler import EgglogRule, Shape
+from quotient.saturation.compiler import EgglogRule, Skeleton
 from quotient.saturation.contents import Contents
 from quotient.saturation.database import Database
 from quotient.saturation.schema import RANK_OF_SCORE, Schema, call, columns, using
@@ -37,7 +37,7 @@ class _Of(Enum):
 
 
 class _Counter(NamedTuple):
-    """The table that counts a shape's matches, and the rulesets to run for it, in order, with their own tables."""
+    """The table that counts a skeleton's matches, and the rulesets to run for it, in order, with their own tables."""
 
     table: str
     rulesets: dict[str, str]
@@ -46,31 +46,39 @@ class _Counter(NamedTuple):
 def most_matches(database: Database, rules: Sequence[EgglogRule], enough: int) -> dict[EgglogRule, int]:
     """Return a bound on the matches of each rule. One that is at most `enough` is not made any tighter."""
     schema, sizes, counts = database.program.schema, database.sizes, _Counts(database)
-    bounds = {rule.shape: _product_of_sizes(rule.shape, sizes) for rule in rules}
-    loose = [shape for shape, bound in bounds.items() if bound > enough and _subpatterns(shape)]
-    hopeful = [shape for shape in loose if sizes[shape.table] * _ROOM_TO_SPARE <= enough]
-    most = counts.of({child: _greatest(schema, child) for shape in hopeful for child in _subpatterns(shape)})
-    bounds |= {shape: sizes[shape.table] * prod(map(most.__getitem__, _subpatterns(shape))) for shape in hopeful}
-    bounds |= counts.of({shape: _counter(schema, shape, _Of.ALL) for shape in loose if bounds[shape] > enough})
+    bounds = {rule.skeleton: _product_of_sizes(rule.skeleton, sizes) for rule in rules}
+    loose = [skeleton for skeleton, bound in bounds.items() if bound > enough and _subpatterns(skeleton)]
+    hopeful = [skeleton for skeleton in loose if sizes[skeleton.table] * _ROOM_TO_SPARE <= enough]
+    most = counts.of({child: _greatest(schema, child) for skeleton in hopeful for child in _subpatterns(skeleton)})
+    bounds |= {
+        skeleton: sizes[skeleton.table] * prod(map(most.__getitem__, _subpatterns(skeleton))) for skeleton in hopeful
+    }
+    bounds |= counts.of(
+        {skeleton: _counter(schema, skeleton, _Of.ALL) for skeleton in loose if bounds[skeleton] > enough}
+    )
     counts.wipe()
-    return {rule: bounds[rule.shape] for rule in rules}
+    return {rule: bounds[rule.skeleton] for rule in rules}
 
 
 def most_matches_in(contents: Contents, rules: Sequence[EgglogRule]) -> dict[EgglogRule, int]:
-    """Return the same sums for an e-graph that Python has read anyway. For a small one, egglog takes far longer."""
-    counted: dict[Shape, dict[int, int]] = {}
+    """Return the same sums for an e-graph that Python has read anyway.
 
-    def ways(shape: Shape) -> dict[int, int]:
-        if shape not in counted:
-            total = counted[shape] = {}
-            parts = [(place, ways(child)) for place, child in enumerate(shape.children) if child is not None]
-            for row in contents.tables.get(shape.table, ()) if all(part for _, part in parts) else ():
+    This repeats the counters on purpose. On the small e-graphs of max effort they took six times as long in egglog,
+    which was a tenth of the whole run.
+    """
+    counted: dict[Skeleton, dict[int, int]] = {}
+
+    def ways(skeleton: Skeleton) -> dict[int, int]:
+        if skeleton not in counted:
+            total = counted[skeleton] = {}
+            parts = [(place, ways(child)) for place, child in enumerate(skeleton.children) if child is not None]
+            for row in contents.tables.get(skeleton.table, ()) if all(part for _, part in parts) else ():
                 count = prod([part.get(row[place], 0) for place, part in parts])
-                if count and shape.literal in (None, row[0]):
+                if count and skeleton.literal in (None, row[0]):
                     total[row[-1]] = total.get(row[-1], 0) + count
-        return counted[shape]
+        return counted[skeleton]
 
-    return {rule: sum(ways(rule.shape).values()) for rule in rules}
+    return {rule: sum(ways(rule.skeleton).values()) for rule in rules}
 
 
 def exact_matches(database: Database, rules: Sequence[EgglogRule]) -> dict[EgglogRule, int]:
@@ -84,7 +92,7 @@ def exact_matches(database: Database, rules: Sequence[EgglogRule]) -> dict[Egglo
 
 def matches_by_rank(database: Database, rules: Sequence[EgglogRule]) -> dict[int, Counter[EgglogRule]]:
     """Return, for each rank that has any, a bound on the matches of each rule in the e-classes of that rank."""
-    counters = {rule: _counter(database.program.schema, rule.shape, _Of.RANK) for rule in rules}
+    counters = {rule: _counter(database.program.schema, rule.skeleton, _Of.RANK) for rule in rules}
     (counts := _Counts(database)).fill(counters.values())
     rows: dict[str, list[tuple[int, int]]] = {}
     for number, rank, ways in database.engine.read_integers("Load"):
@@ -104,9 +112,9 @@ class _Counts:
         self._engine = database.engine
         self._done: dict[str, str] = {}
 
-    def of(self, counters: Mapping[Shape, _Counter]) -> dict[Shape, int]:
+    def of(self, counters: Mapping[Skeleton, _Counter]) -> dict[Skeleton, int]:
         self.fill(counters.values())
-        return {shape: self._engine.integer(counter.table) or 0 for shape, counter in counters.items()}
+        return {skeleton: self._engine.integer(counter.table) or 0 for skeleton, counter in counters.items()}
 
     def fill(self, counters: Iterable[_Counter]) -> None:
         needed = {name: table for c in counters for name, table in c.rulesets.items() if name not in self._done}
@@ -117,30 +125,30 @@ class _Counts:
         self._engine.run_in_turn([f"wipe-{table}" for table in dict.fromkeys(self._done.values())])
 
 
-def _subpatterns(shape: Shape) -> list[Shape]:
+def _subpatterns(skeleton: Skeleton) -> list[Skeleton]:
     """Return the children that can match one e-class in several ways, which a literal or `zero()` cannot."""
-    return [child for child in shape.children if child is not None and child.children]
+    return [child for child in skeleton.children if child is not None and child.children]
 
 
-def _product_of_sizes(shape: Shape, sizes: Mapping[str, int]) -> int:
-    return sizes.get(shape.table, 0) * prod(_product_of_sizes(child, sizes) for child in _subpatterns(shape))
+def _product_of_sizes(skeleton: Skeleton, sizes: Mapping[str, int]) -> int:
+    return sizes.get(skeleton.table, 0) * prod(_product_of_sizes(child, sizes) for child in _subpatterns(skeleton))
 
 
 @lru_cache(maxsize=1 << 14)
-def _greatest(schema: Schema, shape: Shape) -> _Counter:
-    ways, name = _counter(schema, shape, _Of.EACH), f"Most{schema.number()}"
+def _greatest(schema: Schema, skeleton: Skeleton) -> _Counter:
+    ways, name = _counter(schema, skeleton, _Of.EACH), f"Most{schema.number()}"
     schema.function(name, [], "(max old new)")
     schema.ruleset(f"count-{name}", (f"(= w ({ways.table} c))", f"(set ({name}) w)"))
     return _Counter(name, {**ways.rulesets, f"count-{name}": name})
 
 
 @lru_cache(maxsize=1 << 14)
-def _counter(schema: Schema, shape: Shape, classes: _Of) -> _Counter:
+def _counter(schema: Schema, skeleton: Skeleton, classes: _Of) -> _Counter:
     by_class = classes is _Of.EACH
-    name, args = f"Ways{(number := schema.number())}", columns("x", len(shape.children))
-    premises, factors = [f"(= e (Epoch)) (= c {call(shape.table, *args)})"], []
+    name, args = f"Ways{(number := schema.number())}", columns("x", len(skeleton.children))
+    premises, factors = [f"(= e (Epoch)) (= c {call(skeleton.table, *args)})"], []
     earlier: dict[str, str] = {}
-    for arg, child in zip(args, shape.children, strict=True):
+    for arg, child in zip(args, skeleton.children, strict=True):
         if child is not None and child.children:
             counter = _counter(schema, child, _Of.EACH)
             premises.append(f"(= w{arg} ({counter.table} {arg}))")

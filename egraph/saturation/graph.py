@@ -37,10 +37,6 @@ class Graph:
                 self.classes.append(number)
         return numbers[root]
 
-    def class_of(self, expr: Expr) -> int | None:
-        number = self.numbers.get(expr)
-        return None if number is None else self.classes[number]
-
     def enodes(self) -> list[ENode]:
         """Return each e-node once, with the first term that it stands for, in the order in which they were added."""
         found: dict[object, ENode] = {}

@@ -1,4 +1,9 @@
-"""Fast effort without the built-in normal form: constant folding and the given rules, matched as they are written."""
+"""Fast effort without the built-in normal form: constant folding and the given rules, matched as they are written.
+
+This is innermost rewriting, with no e-graph. Once a node's children are finished, it takes the first rule that is eager
+or lowers its cost, and the result is rewritten in turn. With `a + 0 => a` and `a * 1 => a`, the term `(x + 0) * 1`
+becomes `x * 1` and then `x`. The late rules get a second pass over the result.
+"""
 
 from __future__ import annotations
 
@@ -20,7 +25,7 @@ _ENTER, _REWRITE, _FINISH = range(3)
 
 
 class Greedy:
-    """`result` equals the input. `merges` are the steps to it, in order, as a `Search` would log them."""
+    """Rewrites a term at once. `result` equals the input, and `merges` are the steps to it, in order."""
 
     def __init__(self, core: Core, root: Expr) -> None:
         self.merges: list[Merge] = []
@@ -33,7 +38,7 @@ class Greedy:
         self.result = self._rewrite(normal, late) if late else normal
 
     def _rewrite(self, root: Expr, rules: Sequence[CompiledRule]) -> Expr:
-        """Children first, then the first rule that helps, until nothing changes."""
+        """Rewrite the children first, and then apply the first rule that helps, until nothing changes."""
         by_op: dict[Op, list[CompiledRule]] = {}
         for rule in rules:
             by_op.setdefault(rule.rewrite.lhs.op, []).append(rule)
@@ -70,7 +75,7 @@ class Greedy:
         return node
 
     def _attempt(self, rule: CompiledRule, bindings: Bindings, node: Expr) -> Expr:
-        """What the rule makes of the node if that helps, or else the node."""
+        """Return what the rule makes of the node if that helps, or else the node."""
         log = self._core.log
         if log is not None:
             log.charge_to(rule)

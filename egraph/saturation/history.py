@@ -17,6 +17,7 @@ from quotient.ir.errors import ContradictionError, LimitError
 from quotient.ir.expr import Expr
 from quotient.query.report import Iteration, Outcome
 from quotient.rules.patterns import folded
+from quotient.saturation.backend import Row
 from quotient.saturation.compiler import FINDERS, EgglogRule, Pruning
 from quotient.saturation.contents import Contents
 from quotient.saturation.database import Database
@@ -24,8 +25,6 @@ from quotient.saturation.graph import Graph
 from quotient.saturation.instances import Refusal, attempt, right_side
 from quotient.saturation.journal import Add, Apply, Begin, Entry, Grant, Grants, Journal, Note
 from quotient.saturation.merges import Merge
-
-Row = tuple[int, ...]  # the matched e-class, that of each variable, and an output that says nothing
 
 
 class Snapshot(NamedTuple):
@@ -36,8 +35,8 @@ class Snapshot(NamedTuple):
     merges: int  # made so far
 
 
-class History:
-    """`merges` are the equalities that a journal led to, in order.
+class SearchHistory:
+    """The log of a search. `merges` are the equalities that its journal led to, in order.
 
     The rest is filled in only if it is `detailed`: the e-graph's states, and what came of every match.
     """
@@ -111,7 +110,10 @@ class History:
     def _matches(
         self, rule: EgglogRule, contents: Contents, rows: Sequence[Row]
     ) -> Iterator[tuple[int, Expr, Use | None]]:
-        """Yield each match's e-class, its term and its bindings, in an order that is the same in any process."""
+        """Yield each match's e-class, its term and its bindings, in an order that is the same in any process.
+
+        A row has the matched e-class, that of each variable, and an output that says nothing.
+        """
         if not rows:
             return
         answers = {tuple(map(contents.find, a.terms)): a for a in reversed(self._answers) if a.rule is rule.guard}
@@ -129,7 +131,7 @@ class History:
                 bindings = dict(zip(rule.source.variables, terms.values(), strict=True))
                 yield root, before, Use(rule.source, bindings, () if answer is None else answer.restated)
 
-    def _news(self, rule: EgglogRule, contents: Contents, rows: Sequence[Row]) -> Iterator[Merge]:
+    def _new_merges(self, rule: EgglogRule, contents: Contents, rows: Sequence[Row]) -> Iterator[Merge]:
         """Yield the merges of those matches that add something."""
         for root, before, use in self._matches(rule, contents, rows):
             after = folded(before) if use is None else right_side(self._core, use.rule, use.bindings, before)
@@ -139,7 +141,7 @@ class History:
                 self._record(use.rule, before, use.bindings, Outcome.PREEMPTED, after)
 
     def _fire(self, rule: EgglogRule, contents: Contents, rows: Sequence[Row]) -> None:
-        for merge in {merge[:2]: merge for merge in self._news(rule, contents, rows)}.values():
+        for merge in {merge[:2]: merge for merge in self._new_merges(rule, contents, rows)}.values():
             self._merge(merge, contents)
 
     def _merge(self, merge: Merge, contents: Contents | None) -> None:
@@ -161,7 +163,9 @@ class History:
         """Find out what stood against each new match that egglog's premises did not let through."""
         contents = self._find(Apply(tuple(rules)), "Matched", "Passed")
         for rule in rules:
-            self._due.setdefault(rule, []).extend(self._news(rule, contents, contents.tables[f"Passed{rule.number}"]))
+            self._due.setdefault(rule, []).extend(
+                self._new_merges(rule, contents, contents.tables[f"Passed{rule.number}"])
+            )
             rows = set(contents.tables[f"Matched{rule.number}"]).difference(contents.tables[f"Passed{rule.number}"])
             for root, before, use in self._matches(rule, contents, list(rows)):
                 assert use is not None
@@ -211,7 +215,7 @@ def complete(
 ) -> None:
     """Fill in a journal's last iterations: what they left and, if asked, what each rule did in them."""
     if counts_matches:
-        history = History(core, journal, preferred, detailed=True)
+        history = SearchHistory(core, journal, preferred, detailed=True)
         numbered = dict(enumerate(iterations, len(history.snapshots) - len(iterations)))
         for number, iteration in numbered.items():
             iteration.applied, iteration.blocked, iteration.held_back = Counter(), Counter(), +history.held_back[number]

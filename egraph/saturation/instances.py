@@ -1,4 +1,9 @@
-"""A rule at one match: its guard, its right side as an expression, and what stands against it."""
+"""Applying a rule at one match in Python: proving its guard, building its right side, and checking that it is safe.
+
+A right side may be equal in value and still be refused, because it divides by zero somewhere new, copies a `?`,
+reorders effects or moves a variable out of its binder. For example, `(lambda x: b)(a) => b` is refused wherever `b`
+mentions `x`.
+"""
 
 from __future__ import annotations
 
@@ -59,7 +64,10 @@ class _RightSide:
         self._scopes = scopes
 
     def build(self, pattern: Expr, wanted: Sort, new: Mapping[Expr, Expr], given: Sequence[Expr] = ()) -> Expr:
-        """`new` has the variables that this side alone binds. `given` are the arguments, if this is called."""
+        """Return a pattern's instance. `new` has the variables that only this side binds.
+
+        If the pattern is a function that is called, `given` are its arguments.
+        """
         op, parts = pattern.op, pattern.args
         if op is ops.VAR:
             return new[pattern] if pattern in new else self._bindings[pattern]
@@ -110,7 +118,7 @@ class _RightSide:
 
 
 def _uses(pattern: Expr, around: tuple[Expr, ...] = ()) -> Iterator[tuple[Expr, tuple[Expr, ...]]]:
-    """Each use of a variable, with the pattern's binders around it, innermost first."""
+    """Yield each use of a variable, with the pattern's binders around it, innermost first."""
     binders = bound_by(pattern)
     if pattern.op is ops.VAR:
         yield pattern, around
@@ -119,7 +127,7 @@ def _uses(pattern: Expr, around: tuple[Expr, ...] = ()) -> Iterator[tuple[Expr, 
 
 
 def keeps_scope(rule: CompiledRule, bindings: Mapping[Expr, Expr], scopes: Scopes) -> bool:
-    """Whether every variable in the bindings refers to the same binder on the right side as on the left."""
+    """Tell whether every variable in the bindings refers to the same binder on the right side as on the left."""
 
     def binder_of(variable: Expr, around: tuple[Expr, ...]) -> Expr | None:
         return next((binder for binder in around if bindings.get(binder) is variable), None)

@@ -27,23 +27,23 @@ T = TypeVar("T")
 _COST_OF_A_TURN = 200  # going uphill, a dearer term counts as several, since it takes as long to lower
 
 
-class _Lead(NamedTuple):
+class _Candidate(NamedTuple):
     """A match that waits to be added, or something in which to look for matches. The least comes first."""
 
-    cost: int  # of the root if it were written with the term in which the lead lies; 0 unless the search goes uphill
+    cost: int  # of the root if written with the term in which this lies; 0 unless the search goes uphill
     turn: tuple[int, ...]  # which breaks ties in favour of the earlier
     source: Expr | Declined
     is_match: bool
 
 
 class Lowerer:
-    """Keeps track of which terms have been lowered, and of the leads that wait to be followed."""
+    """Keeps track of which terms have been lowered, and of the candidates that wait to be followed."""
 
     def __init__(self, core: Core) -> None:
         self._core = core
         self._lowered: set[Expr] = set()
         self._explored: set[object] = set()
-        self._leads: list[_Lead] = []  # a heap
+        self._candidates: list[_Candidate] = []  # a heap
         self._turns = 0
         self._is_uphill = False
         self.has_more = False  # whether the last step left work for another
@@ -71,7 +71,7 @@ class Lowerer:
         """Add to `replies` the merges of one iteration, for as long as `may_go_on` allows the nodes that they add."""
         core, limits = self._core, self._core.limits
         if limits.goes_uphill and not self._is_uphill:
-            self._is_uphill, self._explored, self._leads = True, set(), []
+            self._is_uphill, self._explored, self._candidates = True, set(), []
         added: set[Expr] = set()
 
         def add(merges: Iterable[Merge | None]) -> None:
@@ -109,9 +109,9 @@ class Lowerer:
                 add(self._from_alternative(alternative, cost - before.cost))
         if core.log is not None:
             core.log.charge_to(None)
-        waiting = (lead.source for lead in self._leads if lead.is_match)
+        waiting = (candidate.source for candidate in self._candidates if candidate.is_match)
         replies.held_back.update(match.rule.name for match in waiting if isinstance(match, Declined))
-        self.has_more |= bool(self._leads)
+        self.has_more |= bool(self._candidates)
 
     def _from_root(self, root: Expr) -> Iterator[Merge | None]:
         """Yield the merges that a root's cheapest term leads to."""
@@ -142,17 +142,17 @@ class Lowerer:
         yield self._lower_again(self._core.normal_form(term))
 
     def _lower_again(self, term: Expr) -> Merge | None:
-        """Return the merge of a term with its lowered form, even if lowering made the term, and note no lead."""
+        """Return the merge of a term with its lowered form, even if lowering made the term, and note no candidate."""
         return self._merge(term, self._core.lower(term)) if term.args else None
 
     def _merge(self, term: Expr, lowered: Expr) -> Merge | None:
-        is_news = lowered is not term and self._core.hazard(term, lowered, one_step=False) is None
-        return Merge(term, lowered, Lowered()) if is_news else None
+        is_new = lowered is not term and self._core.hazard(term, lowered, one_step=False) is None
+        return Merge(term, lowered, Lowered()) if is_new else None
 
     def _note(self, source: Expr | Declined, cost: int) -> None:
         """Remember to look for matches in an expression, or in the right side of a match."""
         self._turns += 1
-        heappush(self._leads, _Lead(cost if self._is_uphill else 0, (self._turns,), source, is_match=False))
+        heappush(self._candidates, _Candidate(cost if self._is_uphill else 0, (self._turns,), source, is_match=False))
 
     def _new_terms(self, contents: Contents) -> Iterator[tuple[Expr, int]]:
         """Yield the e-nodes that have not been lowered over their children's present terms, with the cost around each.
@@ -169,18 +169,18 @@ class Lowerer:
         return ((term, terms[term]) for term in order if term not in self._lowered)
 
     def _matches(self) -> Iterator[tuple[int, Declined]]:
-        """Yield the matches that the leads give, each with its lead's cost.
+        """Yield the matches that the candidates give, each with its candidate's cost.
 
-        Unless the search goes uphill, the leads that are noted meanwhile wait for the next iteration.
+        Unless the search goes uphill, the candidates that are noted meanwhile wait for the next iteration.
         """
-        leads, last = self._leads, self._turns
-        while leads and (self._is_uphill or leads[0].turn[0] <= last):
-            cost, turn, source, is_match = heappop(leads)
+        candidates, last = self._candidates, self._turns
+        while candidates and (self._is_uphill or candidates[0].turn[0] <= last):
+            cost, turn, source, is_match = heappop(candidates)
             if is_match and isinstance(source, Declined):
                 yield cost, source
             else:
                 for place, declined in enumerate(self._core.declined(source, self._explored, self._is_uphill)):
-                    heappush(leads, _Lead(cost, (*turn, place), declined, is_match=True))
+                    heappush(candidates, _Candidate(cost, (*turn, place), declined, is_match=True))
 
 
 def _costs_around(contents: Contents) -> dict[int, int]:
@@ -199,5 +199,5 @@ def _costs_around(contents: Contents) -> dict[int, int]:
 
 
 def _has_meaning(node: Expr) -> bool:
-    """Whether lowering knows more of an operator than the rules that egglog runs too."""
+    """Tell whether lowering knows more of an operator than the rules that egglog runs too."""
     return not isinstance(node.op, DeclaredOp) or node.op.definition is not None

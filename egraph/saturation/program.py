@@ -15,7 +15,7 @@ from quotient.ir.declared import DeclaredOp
 from quotient.ir.expr import Expr, make, postorder, var
 from quotient.ir.ops import BOOL, INT, SAME, Op, Sort
 from quotient.rules.model import RuleSet, is_literal_variable
-from quotient.saturation.compiler import EgglogRule, Pruning, Shape, compile_rule
+from quotient.saturation.compiler import EgglogRule, Pruning, Skeleton, compile_rule
 from quotient.saturation.schema import FLAGS, Schema, Table
 
 
@@ -58,7 +58,7 @@ class Program:
             if self._needs[source] <= heads.keys():
                 for pattern, holes in _sorted_patterns(source, heads):
                     found += self._compile(source, pattern, holes, flags & FLAGS, pruning)
-        return [rule for rule in found if names.issuperset(_tables_of(rule.shape))]
+        return [rule for rule in found if names.issuperset(_tables_of(rule.skeleton))]
 
     def _compile(
         self, source: CompiledRule | None, pattern: Expr, holes: tuple[Expr, ...], flags: int, pruning: Pruning
@@ -74,9 +74,13 @@ def program_for(rules: RuleSet) -> Program:
     return Program(rules)
 
 
-def _tables_of(shape: Shape | None) -> list[str]:
+def _tables_of(skeleton: Skeleton | None) -> list[str]:
     """Return the table of each node of a pattern."""
-    return [] if shape is None else [shape.table, *[name for child in shape.children for name in _tables_of(child)]]
+    return (
+        []
+        if skeleton is None
+        else [skeleton.table, *[name for child in skeleton.children for name in _tables_of(child)]]
+    )
 
 
 def _operator(node: Expr) -> tuple[Op, object, int]:
@@ -94,7 +98,7 @@ def _order(sample: Expr) -> tuple[object, ...]:
 
 
 def _folds(node: Expr) -> bool:
-    """Whether the node has a value wherever its arguments are literals."""
+    """Tell whether the node has a value wherever its arguments are literals."""
     has_meaning = node.op.total is not None or (isinstance(node.op, DeclaredOp) and node.op.definition is not None)
     return has_meaning and all(part.sort in (INT, BOOL) for part in (node, *node.args))
 

@@ -127,7 +127,10 @@ class Requests:
 
     @staticmethod
     def _may_use_the_graph(request: _Request) -> bool:
-        """The shipped rules' guards are for the prover alone, and no copy may be made of a `?` or an impure term."""
+        """Tell whether a guard's claims may join the e-graph.
+
+        The shipped rules' guards are for the prover alone, and no copy may be made of a `?` or an impure term.
+        """
         rule = request.rule.source
         if rule is None or rule.is_shipped:
             return False

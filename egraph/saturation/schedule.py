@@ -42,7 +42,7 @@ class Progress(NamedTuple):
 
 
 class Schedule:
-    """`seconds_left` tells how long rules may still run, and is infinite without a timeout."""
+    """Runs the rules of each iteration. `seconds_left` tells how long they may still run, which may be infinite."""
 
     def __init__(self, database: Database, max_nodes: int, seconds_left: Callable[[], float]) -> None:
         self.max_nodes = max_nodes

@@ -25,7 +25,7 @@ from quotient.saturation.compiler import EgglogRule, Kind
 from quotient.saturation.contents import Contents
 from quotient.saturation.database import Database
 from quotient.saturation.graph import Graph
-from quotient.saturation.history import History, complete
+from quotient.saturation.history import SearchHistory, complete
 from quotient.saturation.journal import Add, Begin, Grants, Note, Push
 from quotient.saturation.lowerer import Lowerer
 from quotient.saturation.merges import Lowered, Merge
@@ -67,7 +67,7 @@ class Search:
         self._database = Database(program_for(options.rules), threaded)
         self._requests = Requests(core, self.preferred)
         self._lowerer = Lowerer(core)
-        self._histories: dict[bool, History] = {}
+        self._histories: dict[bool, SearchHistory] = {}
         self._graph: Graph | None = None
 
     @property
@@ -206,7 +206,7 @@ class Search:
         return best
 
     def _no_dearer_than(self, term: Expr, known: Expr) -> Expr:
-        """In a large e-graph, it is not worth finding another term of the same cost as one that is known."""
+        """Return the cheapest equal of a term. In a large e-graph, that is `known` unless something costs less."""
         if not self.database.is_small and self.database.least_cost(term) == known.cost:
             return known
         contents = self.database.cheapest([term], self.preferred)
@@ -223,12 +223,12 @@ class Search:
                 self.close()
         return self._graph
 
-    def history(self, detailed: bool = False) -> History:
+    def history(self, detailed: bool = False) -> SearchHistory:
         """Return the log of all that was done, by doing it again."""
         if True in self._histories:
             return self._histories[True]
         if detailed not in self._histories:
-            self._histories[detailed] = History(self.core, self._database.journal, self.preferred, detailed)
+            self._histories[detailed] = SearchHistory(self.core, self._database.journal, self.preferred, detailed)
         return self._histories[detailed]
 
     def _describe_later(self) -> None:
@@ -245,7 +245,7 @@ class Search:
         self._histories, self._graph = {}, None
 
     def _in_time(self) -> AbstractContextManager[None]:
-        """An e-graph that is kept is not given up, since to build it again takes longer than to wait."""
+        """Return the deadline for egglog's work. A kept e-graph has none, since to wait is quicker than to rebuild."""
         left = self.core.limits.seconds_left
         return deadline.within(None if left is None or self._is_kept else left + _OVERTIME)
 
@@ -352,7 +352,7 @@ class Search:
         return contents
 
     def _has_arithmetic(self) -> bool:
-        """Whether lowering can know anything of the e-graph's terms that the rules in egglog do not."""
+        """Tell whether lowering can know anything of the e-graph's terms that the rules in egglog do not."""
         operators = [table.sample.op for table in self._database.tables]
         is_known = any(not isinstance(op, DeclaredOp) or op.definition is not None for op in operators)
         return is_known or bool(self.core.assumptions or self.core.scopes.binders)

@@ -14,7 +14,7 @@ from quotient.shapes.model import Shape, ShapeLike
 
 
 def broadcast(*shapes: ShapeLike, **keywords: Unpack[Keywords]) -> Shape:
-    """The shape of an elementwise operation's result: axes align at the right, and a dimension of 1 stretches.
+    """Return the shape of an elementwise operation's result: axes align at the right, and a dimension of 1 stretches.
 
     A mismatch is a `ShapeError`, whose axis is one of the result's.
     """

@@ -13,7 +13,10 @@ from quotient.shapes.model import Compatibility, Shape, ShapeError, ShapeLike
 
 
 def compatible(*shapes: ShapeLike, **keywords: Unpack[Keywords]) -> Compatibility:
-    """Whether all the shapes can be one and the same at run time. The answer is false only if they are shown not to."""
+    """Tell whether all the shapes can be one and the same at run time.
+
+    The answer is false only if they are shown not to.
+    """
     inquiry = Inquiry(shapes, keywords)
     try:
         _unify(inquiry)
@@ -23,7 +26,10 @@ def compatible(*shapes: ShapeLike, **keywords: Unpack[Keywords]) -> Compatibilit
 
 
 def most_specific(*shapes: ShapeLike, **keywords: Unpack[Keywords]) -> Shape:
-    """The shape that compatible shapes share, with what is best known of each axis. A mismatch is a `ShapeError`."""
+    """Return the shape that compatible shapes share, with what is best known of each axis.
+
+    A mismatch is a `ShapeError`.
+    """
     inquiry = Inquiry(shapes, keywords)
     dims = _unify(inquiry)
     return inquiry.result(inquiry.shapes[0] if dims is None else map(inquiry.tidy, dims))

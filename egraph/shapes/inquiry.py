@@ -1,4 +1,9 @@
-"""One question about shapes: what the engine can prove of it, and what is left to check at run time."""
+"""One question about shapes: what the engine can prove of it, and what is left to check at run time.
+
+An operation states what it requires as claims about dimensions. A claim that is proved is dropped, one that is refuted
+is a `ShapeError`, and any other becomes a condition, which later claims may rely on. Broadcasting `[n]` with `[4]`
+leaves the condition `n == 1 or n == 4`.
+"""
 
 from __future__ import annotations
 
@@ -23,7 +28,7 @@ _RECENT_CONDITIONS = 32  # how many are taken into account with the next, so tha
 
 
 def is_volatile(expr: Expr) -> bool:
-    """Whether two occurrences of the expression may differ."""
+    """Tell whether two occurrences of the expression may differ."""
     return bool(expr.flags & (HAS_ANY | IMPURE))
 
 
@@ -43,14 +48,17 @@ Clause: TypeAlias = Sequence[tuple[Dim, Dim]]  # at least one of the pairs is eq
 
 
 def vagueness(dim: Dim) -> tuple[bool, bool, int]:
-    """Least for the dimension that says most: a literal, then an expression, then one with a `?`, then a bare `?`."""
+    """Return a key that sorts a literal first, then an expression, then one with a `?`, and last a bare `?`."""
     expr = dim.expr
     return expr.op is ops.ANY, is_volatile(expr), 0 if expr.op is ops.CONST else expr.cost
 
 
 class Inquiry:
-    """The engine takes each occurrence of a `?` as a value of its own, so what it decides of a claim that repeats one
-    holds too where they are the same. Only a condition that is handed out must name the `?` with a `let`."""
+    """The shapes and assumptions of one question, and the conditions that it has gathered.
+
+    The engine takes each occurrence of a `?` as a value of its own, so what it decides of a claim that repeats one
+    holds too where they are the same. Only a condition that is handed out must name the `?` with a `let`.
+    """
 
     def __init__(self, shapes: Sequence[object], keywords: Mapping[str, Any], *, inferring: bool = False) -> None:
         self._options = resolve(keywords)
@@ -95,16 +103,16 @@ class Inquiry:
         return self.decide(build.eq(a, b))
 
     def tidy(self, expr: Expr) -> Expr:
-        """The simplified expression if it is cheaper, and otherwise the user's own spelling."""
+        """Return the simplified expression if it is cheaper, and otherwise the user's own spelling."""
         simplified = self._answer(expr, proving=False) if expr.args else expr
         return simplified if simplified.cost < expr.cost else expr
 
     def fresh(self, name: str, sort: ops.Sort = ops.INT) -> Expr:
-        """A variable that the user's shapes and assumptions do not mention."""
+        """Return a variable that the user's shapes and assumptions do not mention."""
         return var(next(free for n in count() if (free := name + "_" * n) not in self._names), sort)
 
     def is_open(self, claim: Expr, failure: str, axis: int | None = None) -> bool:
-        """Whether a claim that must hold needs a check of its own. If it is refuted, `failure` is raised."""
+        """Tell whether a claim that must hold needs a check of its own. If it is refuted, `failure` is raised."""
         truth = self.decide(claim)
         if truth is False:
             raise ShapeError(failure, axis)
@@ -148,7 +156,7 @@ class Inquiry:
         self.leave(condition, axis)
 
     def narrow(self, clause: Clause, axis: int) -> Clause:
-        """The pairs that may be equal, or none if one is sure to be. If none can be, that is a `ShapeError`."""
+        """Return the pairs that may be equal, or none if one is sure to be. If none can be, that is a `ShapeError`."""
         truths = [self.equal(a.expr, b.expr) for a, b in clause]
         if True in truths:
             return []
@@ -157,7 +165,10 @@ class Inquiry:
         return [pair for pair, truth in zip(clause, truths, strict=True) if truth is None]
 
     def result(self, dims: Iterable[Expr] | Given, *, complete: bool = True) -> Shape:
-        """The answer: these dimensions, or that type without any. `complete` says that the conditions cover all."""
+        """Return the answer: these dimensions, or that type without any.
+
+        `complete` says that the conditions cover all.
+        """
         listed, text = (None, dims.text) if isinstance(dims, Given) else (tuple(map(as_dimension, dims)), "")
         proved = complete and not self.conditions
         return Shape(listed, text, proved=proved, conditions=self.conditions, condition_axes=self.axes)

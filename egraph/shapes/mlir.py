@@ -87,7 +87,7 @@ def _check_element(source: Source, at: int) -> None:
 
 
 def _past_brackets(source: Source, start: int) -> int:
-    """The place after the bracket that closes the one at `start`."""
+    """Return the place after the bracket that closes the one at `start`."""
     opened: list[int] = []
     for found in _BRACKET.finditer(source.text, start):
         if found[0] in _CLOSERS:

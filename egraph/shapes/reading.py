@@ -29,7 +29,7 @@ class Given(NamedTuple):
 
 
 def read(shapes: Sequence[object], assume: object, language: Language) -> tuple[list[Given], list[Expr]]:
-    """The shapes and the assumptions, in which one name is one variable."""
+    """Return the shapes and the assumptions, in which one name is one variable."""
     if not shapes:
         raise UsageError("expected at least one shape")
     written = [_written(shape, number) for number, shape in enumerate(shapes, 1)]
@@ -74,7 +74,7 @@ def _term(dim: object, name: str) -> Expr | str:
 
 
 def _split(source: Source) -> list[str]:
-    """The text of each dimension of `[a, b, ...]`."""
+    """Return the text of each dimension of `[a, b, ...]`."""
     tokens = Tokens(source)
     last = len(tokens.texts) - 2
     opened: list[int] = []

@@ -19,7 +19,7 @@ _MAX_SPLIT_COST = 200  # a larger product is left whole: shared factors could be
 
 
 def reshape(shape: ShapeLike, target: ShapeLike, **keywords: Unpack[Keywords]) -> Shape:
-    """`target`, with its `-1`, if any, replaced so that it has as many elements as `shape`.
+    """Return `target`, with its `-1`, if any, replaced so that it has as many elements as `shape`.
 
     If it is shown that it cannot have, that is a `ShapeError`.
     """
@@ -69,7 +69,7 @@ def _infer(inquiry: Inquiry, old: list[Expr], rest: list[Expr], axis: int) -> Ex
 
 
 def _cancel(above: Sequence[Expr], below: Sequence[Expr]) -> tuple[Expr, Expr]:
-    """The two products without their common factors, so that what remains is spelt as the user spelt it."""
+    """Return the two products without their common factors, so that what remains is spelt as the user spelt it."""
     (top, kept), (bottom, factors) = _factors(above), _factors(below)
     left = []
     for factor in factors:

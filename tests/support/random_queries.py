@@ -34,7 +34,7 @@ class Case:
 
 
 def value_at(expr: Expr, point: Point) -> object:
-    """None where the expression divides by zero."""
+    """Return the value, or None where the expression divides by zero."""
     try:
         return evaluate(expr, point)
     except UndefinedError:
@@ -47,7 +47,7 @@ def cases(make: Callable[[random.Random], Case], count: int, seed: int) -> list[
 
 
 def points(case: Case, steps: int = 60) -> Iterator[Point]:
-    """Distinct points that meet the assumptions: the witness, the corners around zero, and a walk."""
+    """Yield distinct points that meet the assumptions: the witness, the corners around zero, and a walk."""
     rng, names, seen = random.Random(0), list(case.witness), set()
     corners = [dict(zip(names, values, strict=True)) for values in product((0, -1, 1), repeat=min(len(names), 4))]
     starts = [case.witness, *(corners[:1] + rng.sample(corners, min(len(corners), 12)) if len(names) <= 4 else [])]
@@ -104,7 +104,7 @@ class _Terms:
         return apply(ops.SELECT, *(self.boolean(depth - 1) for _ in range(3)))
 
     def fact(self, witness: Point) -> Expr:
-        """An assumption that holds at the witness."""
+        """Return an assumption that holds at the witness."""
         rng = self.rng
         term = rng.choice(self.earlier if self.earlier and rng.random() < 0.3 else self.variables)
         value, roll = value_at(term, witness), rng.random()
@@ -146,7 +146,7 @@ class _Terms:
 
 
 def random_case(rng: random.Random, *, claim: bool = False, assuming: bool = True) -> Case:
-    """Any operators, over values of either sign, with divisors that may be symbolic and may be zero."""
+    """Return a query with any operators, values of either sign, and divisors that may be symbolic and may be zero."""
     while True:
         terms, depth = _Terms(rng), rng.randint(2, 4)
         expr = terms.boolean(depth) if claim or rng.random() < 0.25 else terms.integer(depth)
@@ -156,7 +156,7 @@ def random_case(rng: random.Random, *, claim: bool = False, assuming: bool = Tru
 
 
 def index_case(rng: random.Random, *, claim: bool = False) -> Case:
-    """A buffer's index, or a check on it, after its loops have been split, fused and reordered."""
+    """Return a buffer's index, or a check on it, after its loops have been split, fused and reordered."""
     witness: Point = {"n": rng.randint(1, 9)}
     assumptions = [var("n") >= 1]
 
