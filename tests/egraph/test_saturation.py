@@ -168,7 +168,7 @@ def test_the_prover_is_asked_once_for_each_distinct_request(monkeypatch):
 
 
 def test_a_plain_run_logs_nothing(monkeypatch):
-    monkeypatch.setattr(history.History, "__init__", None)
+    monkeypatch.setattr(history.SearchHistory, "__init__", None)
     done = run("x + (y + (z + -x))", CANCEL)
     assert (done.cost, done.report.iterations[-1].cost) == (3, 3)
     with pytest.raises(TypeError):
