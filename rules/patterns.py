@@ -32,6 +32,20 @@ def clauses_of(guard: Expr | None) -> list[Expr]:
     return [clause for part in guard.args for clause in clauses_of(part)] if guard.op is ops.AND else [guard]
 
 
+def solved_literals(lhs: Expr, guard: Expr | None) -> dict[Expr, Expr]:
+    """Return each `$q` that a clause `term == $q` binds, since the left side does not, with that term.
+
+    The term must be built of built-in operators, over the left side's variables and literals that are bound earlier.
+    """
+    solved: dict[Expr, Expr] = {}
+    for clause in clauses_of(guard):
+        if clause.op is ops.EQ and is_literal_variable(literal := clause.args[1]) and literal.sort == INT:
+            bound, term = {*variables_in(lhs), *solved}, clause.args[0]
+            if literal not in bound and all(n.op.total or n.op is ops.CONST or n in bound for n in postorder(term)):
+                solved[literal] = term
+    return solved
+
+
 def folded(node: Expr) -> Expr | None:
     """Return the value of an operator over literals, or None for any other node."""
     op = node.op

@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 from quotient.ir import limits, mistakes, names, ops
 from quotient.ir.declared import DeclaredOp, declare
 from quotient.ir.errors import ParseError
-from quotient.ir.expr import FALSE, IMPURE, TRUE, Expr, const, var
+from quotient.ir.expr import FALSE, HAS_BINDER, IMPURE, TRUE, Expr, const, var
 from quotient.ir.grammar import Context, Reader
 from quotient.ir.inference import Inference
 from quotient.ir.lexer import END, Tokens, brief
@@ -17,6 +17,7 @@ from quotient.ir.source import Diagnostic, Span
 from quotient.rules import duals
 from quotient.rules.layout import Statement
 from quotient.rules.model import Rule, RuleTest, Stage
+from quotient.rules.patterns import solved_literals
 
 KEYWORDS = ("rule", "test", "op", "sort", "include", "eager", "late", "uphill", "dual")
 
@@ -100,7 +101,7 @@ class StatementReader(Reader):
         rhs = self._pattern(Context.PATTERN)
         guard = self._pattern(Context.GUARD) if self.accept("if") else None
         self._finish("the end of the rule" if guard else "`if` or the end of the rule")
-        self._check_variables(lhs, rhs, guard, both_ways)
+        unbound = self._check_variables(lhs, rhs, guard, both_ways)
 
         inference = Inference(pattern=True)
         inference.add(self)
@@ -108,8 +109,15 @@ class StatementReader(Reader):
         if guard:
             inference.require(self, guard[-1], BOOL)
         built = inference.build(self)
-        condition = built[guard[-1]] if guard else None
-        return Rule(name, built[lhs[-1]], built[rhs[-1]], condition, self.whole, both_ways, stage, self._comment)
+        left, right, condition = built[lhs[-1]], built[rhs[-1]], built[guard[-1]] if guard else None
+        if unbound:
+            solved = {} if (left.flags | right.flags) & (HAS_BINDER | IMPURE) else solved_literals(left, condition)
+            for literal, node in unbound.items():
+                if var(literal) not in solved:
+                    message = f"unbound variable `{brief(literal)}`: the left side does not bind it"
+                    hint = f"a guard binds it by a clause `term == {brief(literal)}`, with built-in operators only"
+                    self._report(message, node, hint + ", in a rule that holds no binder and nothing impure")
+        return Rule(name, left, right, condition, self.whole, both_ways, stage, self._comment)
 
     def dual_header(self) -> Span:
         """Read a `dual` statement up to the colon, and return the name."""
@@ -184,15 +192,17 @@ class StatementReader(Reader):
                 found.setdefault(self.nodes[node][2], node)
         return found
 
-    def _check_variables(self, lhs: range, rhs: range, guard: range | None, both_ways: bool) -> None:
-        left, right = self._free(lhs), self._free(rhs)
+    def _check_variables(self, lhs: range, rhs: range, guard: range | None, both_ways: bool) -> dict[str, int]:
+        """Report what is unbound, but return the literals of the right side that the guard may bind, with a place."""
+        left, right, tested = self._free(lhs), self._free(rhs), self._free(guard) if guard else {}
+        literals = {n: node for n, node in right.items() if n[0] == "$" and n in tested.keys() - left and not both_ways}
         one_way = "write `=>` for a rule that runs from left to right only"
         if self.nodes[lhs[-1]][0] is ops.VAR:
             self._report("the left side is a bare variable, which would match every term", lhs[-1], "add an operator")
         if both_ways and self.nodes[rhs[-1]][0] is ops.VAR:
             self._report("the right side of `<=>` is a bare variable, which would match every term", rhs[-1], one_way)
-        for name, node in ((self._free(guard) if guard else {}) | right).items():
-            if name not in left:
+        for name, node in (tested | right).items():
+            if name not in left and name not in literals:
                 twin = name[1:] if name.startswith("$") else "$" + name
                 hint = mistakes.did_you_mean(twin if twin in left else name, left)
                 self._report(f"unbound variable `{brief(name)}`: the left side does not bind it", node, hint)
@@ -201,6 +211,7 @@ class StatementReader(Reader):
                 if name not in right:
                     message = f"unbound variable `{brief(name)}`: from right to left, nothing binds it"
                     self._report(message, node, one_way)
+        return literals
 
     def test(self) -> tuple[RuleTest, Span | None]:
         """The test, and the place of the name after `by`."""

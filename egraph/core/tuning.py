@@ -57,6 +57,7 @@ MAX_PROOF_SUMMANDS = 60  # in a wider goal, the steps run out before the atoms d
 MAX_SPLITS = 10  # cases within cases, which multiply
 MAX_ENUMERATED = 8  # values of an atom that are tried one by one, enough for the lanes of a small vector
 MAX_CASE_ATOMS = 200  # subterms of a claim among which one to split on is looked for
+MAX_DIVISIBILITY_DEPTH = 6  # assumed divisibilities that one proof chains; `a % b` and `b % a` would go on for ever
 MAX_REFUTATIONS = 8  # assumptions that are each tried against the others, when no sample meets them all
 PROPAGATION_PASSES = 3  # of bounds through inequalities; `x < y` and `y < x` would narrow for ever
 MAX_CONGRUENCE_SUMMANDS = 8  # spreading a congruence over a sum takes quadratic time

@@ -115,7 +115,8 @@ class _Case:
         known = {core.ring_form(event.before) for event in found if event.before is not None}
         more: list[Event] = []
         for rule in self._directions:
-            for search in (untried.in_normal_forms, untried.as_written, untried.in_last_graph):
+            as_written = () if rule.solved else (untried.as_written, untried.in_last_graph)
+            for search in (untried.in_normal_forms, *as_written):
                 fresh = [e for e in search(rule) if e.before is not None and core.ring_form(e.before) not in known]
                 known.update(core.ring_form(event.before) for event in fresh if event.before is not None)
                 more += fresh

@@ -20,7 +20,7 @@ _WRITTEN_NODES = 200  # of the input, in which the shipped rules are looked for 
 
 def named_rules(core: Core, names: Container[str]) -> ActiveRules:
     """Return the rules of these names, to be run on every match."""
-    return tuple((rule, Pruning.NONE) for rule in core.rules if rule.name in names)
+    return tuple((rule, Pruning.NONE) for rule in core.rules if rule.name in names and not rule.solved)
 
 
 def usual_rules(core: Core, narrowed_to: Expr | None) -> ActiveRules:
@@ -46,4 +46,4 @@ def usual_rules(core: Core, narrowed_to: Expr | None) -> ActiveRules:
             return Pruning.NONE
         return Pruning.DEARER if core.limits.prunes(rule) else Pruning.LEAVES
 
-    return tuple((rule, pruning(rule)) for rule in core.rules if runs(rule))
+    return tuple((rule, pruning(rule)) for rule in core.rules if not rule.solved and runs(rule))

@@ -99,3 +99,20 @@ def test_a_multiple_of_a_multiple_is_a_multiple(expr, result):
 )
 def test_cases_are_split_from_the_inside_out(claim):
     assert q.prove(claim, disable=[rule.name for rule in q.find_rules()]) is True
+
+
+@pytest.mark.parametrize(
+    ("expr", "assume", "is_zero"),
+    [
+        ("a % s", ["a % b == 0", "b % s == 0"], True),
+        ("b % s", ["b % (s * t) == 0"], True),
+        ("b * c % (s * t)", ["b % s == 0", "c % t == 0"], True),
+        ("(a + b) * c % s", ["(a + b) % s == 0"], True),
+        ("b // s % t", ["b % (s * t) == 0"], True),
+        ("b % (s * t)", ["b % s == 0", "b % t == 0"], False),
+        ("a * c % s", ["(a + b) % s == 0"], False),
+        ("a % s", ["a % b == 0", "b % a == 0"], False),
+    ],
+)
+def test_assumed_divisibilities_chain(no_samples, expr, assume, is_zero):
+    assert (str(q.simplify(expr, assume=[*assume, "s > 0", "t > 0"])) == "0") == is_zero

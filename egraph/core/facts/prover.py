@@ -10,13 +10,14 @@ from quotient.core.facts.knowledge import pushed_negation
 from quotient.core.facts.samples import Samples
 from quotient.core.facts.values import Value, between
 from quotient.core.terms.algebra import Algebra, children_of
-from quotient.core.terms.polynomials import exact_quotient, factors
+from quotient.core.terms.polynomials import divide, exact_quotient, factors
 from quotient.core.terms.term import NONLINEAR, Term, is_comparison
 from quotient.core.tuning import (
     EXTRA_SERIES,
     FIRST_STEPS,
     GUARD_STEPS,
     MAX_CASE_ATOMS,
+    MAX_DIVISIBILITY_DEPTH,
     MAX_REFUTATIONS,
     MAX_SPLITS,
     SPLIT_STEPS,
@@ -122,6 +123,10 @@ class Facts(Inequalities):
         _, _, modulus, number = self.value(term)
         if modulus == 0:
             return algebra.literal(number)
+        if self.budget.allowance and term.op in _REMAINDERS and self.equations and not any(self.samples.of(term)):
+            self.budget.steps = FIRST_STEPS  # few points meet an assumed divisibility, too few for the test below
+            if self._is_multiple(*term.args):
+                return algebra.zero
         if self.budget.allowance and (term.height > 1 or self.relations):
             sampled = self.samples.of(term)
             if (
@@ -176,7 +181,7 @@ class Facts(Inequalities):
         if op is ops.GE:
             return self._nonnegative(term)
         if op is ops.EQ:
-            return self._is_exact_remainder(term) or self._is_zero(term)
+            return (term.op in _REMAINDERS and self._is_multiple(*term.args)) or self._is_zero(term)
         if self._nonnegative(algebra.shift(term, -1)) or self._nonnegative(algebra.scale(term, -1, -1)):
             return True
         parts = factors(algebra, term) if term.shape & NONLINEAR else []
@@ -184,20 +189,27 @@ class Facts(Inequalities):
             return True
         return self._within([algebra.negate(claim)], algebra.false)
 
-    def _is_exact_remainder(self, term: Term) -> bool:
-        if term.op not in _REMAINDERS:
-            return False
-        algebra, (dividend, divisor) = self.algebra, term.args
-        if exact_quotient(algebra, dividend, divisor) is not None:
+    def _is_multiple(self, term: Term, divisor: Term, *, depth: int = MAX_DIVISIBILITY_DEPTH) -> bool:
+        """Whether a term is a multiple of a divisor, by ring arithmetic and the remainders that are assumed to be 0.
+
+        Given `b % s == 0`, the term `b * k + rest` is a multiple of whatever divides both `s * k` and `rest`.
+        """
+        algebra = self.algebra
+        if exact_quotient(algebra, term, divisor) is not None:
             return True
-
-        def is_multiple(atom: Term) -> bool:
-            return any(
-                self.decided(algebra.compare(ops.EQ, algebra.apply(op, (atom, divisor), INT))) for op in _REMAINDERS
-            )
-
-        # Each summand has a factor that is assumed to be a multiple, as in `b * 4 % s` given `b % s == 0`.
-        return not dividend.const and all(any(map(is_multiple, (m, *m.atoms))) for m in dividend.summands)
+        if term.op is ops.FLOORDIV and self._is_multiple(
+            term.args[0], algebra.multiply(term.args[1], divisor), depth=depth
+        ):
+            return True
+        for zero in self.equations if depth else ():
+            if zero.op in _REMAINDERS and zero.args[0].leaves & term.leaves and self.budget.steps > 0:
+                times, rest = divide(algebra, term, zero.args[0])
+                if times is not algebra.zero:
+                    self.budget.steps -= 1
+                    part = algebra.multiply(times, zero.args[1])
+                    if all(self._is_multiple(each, divisor, depth=depth - 1) for each in (part, rest)):
+                        return True
+        return False
 
     def _within(self, conditions: list[Term], claim: Term) -> bool:
         """Whether the claim holds wherever the conditions do."""

@@ -16,7 +16,7 @@ from quotient.ir.expr import HAS_BINDER, IMPURE, Expr, make, postorder
 from quotient.ir.ops import INT, SAME, Op
 from quotient.rules.loader import is_shipped
 from quotient.rules.model import Rewrite, RuleSet, Stage
-from quotient.rules.patterns import clauses_of, is_numeric, variables_in
+from quotient.rules.patterns import clauses_of, is_numeric, solved_literals, variables_in
 
 
 class CompiledRule:
@@ -28,17 +28,19 @@ class CompiledRule:
         # An eager rule's other direction is how the normal form is left again.
         self.stage = Stage.LATE if rewrite.backward and rewrite.rule.stage is Stage.EAGER else rewrite.rule.stage
         self.is_shipped = is_shipped(rewrite.rule)
-        self.variables = variables_in(rewrite.lhs)
+        # Only lowering finds values for these, so a rule that has any is never matched as it is written.
+        self.solved = solved_literals(rewrite.lhs, rewrite.rule.guard)
+        self.variables = [*variables_in(rewrite.lhs), *self.solved]
         self.clauses = clauses_of(rewrite.rule.guard)
 
     @cached_property
     def matcher(self) -> Matcher:
-        return Matcher(_with_integer_equalities(self.rewrite.lhs), self.clauses)
+        return Matcher(_with_integer_equalities(self.rewrite.lhs), self.clauses, self.solved)
 
     @cached_property
     def unscreened_matcher(self) -> Matcher:
         """Also finds the matches that the guard is sure to block."""
-        return Matcher(_with_integer_equalities(self.rewrite.lhs), self.clauses, screened=False)
+        return Matcher(_with_integer_equalities(self.rewrite.lhs), self.clauses, self.solved, screened=False)
 
     @cached_property
     def checks(self) -> list[tuple[Expr, Check]]:
@@ -92,7 +94,10 @@ class Index:
             if (lhs.flags | rule.rewrite.rhs.flags) & (HAS_BINDER | IMPURE):
                 continue  # left to saturation
             pattern = convert(lhs)
-            if pattern.leaves.bit_count() >= len(rule.variables) and pattern.op not in (ops.VAR, ops.CONST):
+            if pattern.leaves.bit_count() >= len(rule.variables) - len(rule.solved) and pattern.op not in (
+                ops.VAR,
+                ops.CONST,
+            ):
                 needs = needed_shapes(pattern, rule.clauses)
                 if needs is not None:
                     self._entries.setdefault(ops.ADD if pattern.op is ops.MUL else pattern.op, []).append((rule, needs))

@@ -26,8 +26,9 @@ class Matcher:
     At the root, a sum also matches scaled and among other summands, and an associative operator among other operands.
     """
 
-    def __init__(self, lhs: Expr, clauses: Sequence[Expr], screened: bool = True) -> None:
-        self._plan = plan = Plan(lhs, clauses, screened)
+    def __init__(self, lhs: Expr, clauses: Sequence[Expr], solved: dict[Expr, Expr], screened: bool = True) -> None:
+        variables = [*variables_in(lhs), *solved]
+        self._plan = plan = Plan(lhs, variables, clauses, screened)
         pattern = Conversion(plan.patterns, shorten=lambda _, tall: tall)(lhs)
         self._op = ops.ADD if pattern.op is ops.MUL else pattern.op
         # The loops over a sum's atoms that lie within one another. Each multiplies the time by the sum's width.
@@ -43,7 +44,9 @@ class Matcher:
         else:
             self._match(pattern, "t")
         plan.screen()
-        plan.line(f"yield A, t, {around}, {', '.join(map(plan.term, variables_in(lhs)))}")
+        for literal, term in solved.items():
+            plan.guess(literal, term)
+        plan.line(f"yield A, t, {around}, {', '.join(map(plan.term, variables))}")
         self.search: Callable[[Algebra, Term, Callable[[Term], Sequence[int]]], Iterator[Registers]]
         self.search = plan.function("A, t, L") if plan.loops <= MAX_LOOPS else lambda *_: iter(())
 

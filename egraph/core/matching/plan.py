@@ -21,8 +21,8 @@ class Plan(Code):
     A numeric clause is decided. Any other is tried at the samples, which `L` gives, before any term is built for it.
     """
 
-    def __init__(self, lhs: Expr, clauses: Sequence[Expr], screened: bool) -> None:
-        super().__init__(variables_in(lhs))
+    def __init__(self, lhs: Expr, variables: Sequence[Expr], clauses: Sequence[Expr], screened: bool) -> None:
+        super().__init__(variables)
         self.patterns = Algebra()  # patterns are themselves kept in normal form
         self.spell = Spelling()
         self.uses = Counter(arg.value for node in postorder(lhs, *clauses) for arg in node.args if arg.op is ops.VAR)
@@ -49,10 +49,19 @@ class Plan(Code):
             variables = variables_in(clause)
             if all(v.value in self.bound for v in variables) and (is_numeric(clause) or not numeric_only):
                 self._waiting.remove(clause)
-                names = [self.name(variable) for variable in variables if not is_literal_variable(variable)]
-                if not names:
-                    self.require(self.number(clause))
-                    continue
-                numbers = [f"{name}={name}" for name in map(self.name, variables) if name not in names]
-                sampled = ", ".join(f"L({name})" for name in names)
-                self.require(f"all(map(lambda {', '.join(names + numbers)}: {self.number(clause)}, {sampled}))")
+                self.require(self.number(clause) if is_numeric(clause) else f"all({self._at_samples(clause)})")
+
+    def guess(self, literal: Expr, term: Expr) -> None:
+        """Bind a literal to a term's value at the first sample. The guard must still prove that the two are equal."""
+        value = self.number(term) if is_numeric(term) else f"next({self._at_samples(term)}, None)"
+        self.require(f"{self.let(value, self.name(literal))} is not None")
+        self.bound[literal.value] = literal
+        self.screen()
+
+    def _at_samples(self, expr: Expr) -> str:
+        """Return the source of an iterator over an expression's values at the samples."""
+        variables = variables_in(expr)
+        names = [self.name(variable) for variable in variables if not is_literal_variable(variable)]
+        numbers = [f"{name}={name}" for name in map(self.name, variables) if name not in names]
+        sampled = ", ".join(f"L({name})" for name in names)
+        return f"map(lambda {', '.join(names + numbers)}: {self.number(expr)}, {sampled})"
