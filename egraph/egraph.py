@@ -151,7 +151,7 @@ class EGraph:
             search.name(start)
             selection = Selection(search.core, options, start)
             selection.search(search, search.cheapest(start), options.timeout)
-        return self._core.restore(selection.best)
+        return selection.result()
 
     def match(self, pattern: Expr | str) -> list[PatternMatch]:
         """Return the matches of a pattern, written as the left side of a rule is."""

@@ -31,7 +31,19 @@ ENGINE = [
     "core",
     "query",
 ]
-CORE = ["__init__", "door", "derivation", "context", "rewriting", "limits", "matching", "facts", "terms", "tuning"]
+CORE = [
+    "__init__",
+    "door",
+    "legal",
+    "derivation",
+    "context",
+    "rewriting",
+    "limits",
+    "matching",
+    "facts",
+    "terms",
+    "tuning",
+]
 
 
 def part_of(module, package):
@@ -95,7 +107,7 @@ def test_the_core_has_one_door(all_imports):
 def test_no_term_passes_the_door():
     """Nothing public of the door's classes takes or gives one of the core's own objects."""
     inner = re.compile(r"\b(Term|Facts|Algebra|Lowering|Rewriter|Normaliser|Workspace|Conversion|Samples)\b")
-    for kind in (core.Core, core.Context, core.Derivation, core.Attempts):
+    for kind in (core.Core, core.Context, core.Derivation, core.Attempts, core.Legaliser):
         members = [member for name, member in vars(kind).items() if not name.startswith("_")]
         functions = [getattr(member, "fget", None) or getattr(member, "func", member) for member in members]
         assert [function for function in functions if inner.search(str(function.__annotations__))] == []

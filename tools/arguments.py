@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn, get_args
 
 from quotient.ir.mistakes import did_you_mean
-from quotient.query.options import CostModel, Effort, Keywords
+from quotient.query.options import CostModel, Effort, Keywords, NotationName, Target
 from quotient.tools.output import Status
 
 
@@ -81,6 +81,11 @@ def add_common_flags(parser: argparse.ArgumentParser) -> None:
     add("--max-iterations", type=int, metavar="N", help="stop saturation after N iterations")
     add("--max-nodes", type=int, metavar="N", help="stop saturation when a query's e-graph has N nodes")
     add("--timeout", type=float, metavar="SECONDS", help="give the best answer found after this long on a query")
+    add = parser.add_argument_group("machine", argument_default=argparse.SUPPRESS).add_argument
+    add("--width", type=int, metavar="N", help="give a result that overflows N-bit integers only where the input does")
+    add("--target", choices=get_args(Target), help="price a term as a compiler emits it, and bring in no slow forms")
+    add("--loop", action="append", dest="loops", metavar="VAR", help="a loop around it, outermost first (repeats)")
+    add("--notation", choices=get_args(NotationName), help="read the input and the facts, and write the result, in it")
 
 
 def keywords(args: argparse.Namespace) -> dict[str, Any]:

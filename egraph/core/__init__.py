@@ -10,6 +10,7 @@ from quotient.core.derivation.edits import Chain, Edit, Use, undone
 from quotient.core.derivation.record import Derivation
 from quotient.core.door import Core
 from quotient.core.facts.values import ANYTHING, EMPTY, Value, meet
+from quotient.core.legal.legaliser import Legaliser
 from quotient.core.limits import Limits
 from quotient.core.matching.library import CompiledRule, compiled_rules
 from quotient.core.rewriting.alternatives import Alternative, Declined
@@ -33,6 +34,7 @@ __all__ = [
     "Derivation",
     "Edit",
     "Hazard",
+    "Legaliser",
     "Limits",
     "Obstacles",
     "Use",

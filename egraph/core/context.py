@@ -79,6 +79,13 @@ class Context:
         """Return the truth of a claim if the prover shows it with the work that a guard gets."""
         return self._facts.truth(self._term(claim))
 
+    def is_nonnegative(self, expr: Expr) -> bool:
+        """Whether an integer is shown never to be negative, with the work that a guard gets. It never raises."""
+        try:
+            return self._facts.at_most(self._lowering.algebra.zero, self._term(expr))
+        except (ContradictionError, LimitError):
+            return False
+
     def proves(self, claim: Expr, *, by_rules: bool = False, patience: int = 1) -> bool:
         """Whether the prover shows a claim, with `patience` times the work that a user's claim gets.
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 
 from quotient.core.context import Context, Contexts
 from quotient.core.derivation.attempts import Attempts
 from quotient.core.derivation.record import Derivation
 from quotient.core.facts.values import Value
+from quotient.core.legal.legaliser import Legaliser
 from quotient.core.limits import Limits
 from quotient.core.matching.library import CompiledRule, Index
 from quotient.core.rewriting import alternatives
@@ -42,6 +43,9 @@ class Core:
         self.restore, self.scopes = lowering.identities.restore, lowering.identities.scopes
         self.normalises = options.builtin  # without it, no rule is applied on the way to a proof
         self.rules = lowering.workspace.library.rules
+        self._options = options
+        self._legalisers: dict[Expr, Legaliser] = {}
+        self._restriction: Callable[[Expr, Expr], Hazard | None] | None = None
 
     def adopt(self, expr: Expr) -> Expr:
         """Return one more expression with identities. From now on any step may be unsafe, and is checked."""
@@ -136,7 +140,21 @@ class Core:
 
     def hazard(self, old: Expr, new: Expr, one_step: bool = True) -> Hazard | None:
         """Return what stands against writing `new` for the equal `old`, if anything does."""
-        return self._lowering.hazard(old, new, one_step)
+        hazard = self._lowering.hazard(old, new, one_step)
+        return self._restriction(old, new) if hazard is None and one_step and self._restriction else hazard
+
+    def legaliser(self, start: Expr) -> Legaliser | None:
+        """Return the judge of what may take an expression's place under a width, a target or a notation, if any."""
+        if self._options.is_restricted and start not in self._legalisers:
+            self._legalisers[start] = Legaliser(self._lowering, self.context, start, self._options)
+        return self._legalisers.get(start)
+
+    def restrict(self) -> None:
+        """Forget what was lowered, and from now on decline the steps that are likely to make a result illegal."""
+        legaliser = self.legaliser(self.input)
+        assert legaliser is not None
+        self._restriction = legaliser.step_hazard
+        self._lowering.restrict(legaliser.step_hazard)
 
     # The work, and its record.
 

@@ -10,6 +10,7 @@ from quotient.core.tuning import (
     BASE_SIZE,
     GUARD_STEPS,
     MATCHES_PER_NODE,
+    PRICED_ALLOWANCE,
     SHIPPED_ALLOWANCE,
     SIZE_PER_NODE,
     UPHILL_ALLOWANCE,
@@ -26,7 +27,9 @@ class Limits:
 
     def __init__(self, options: Options) -> None:
         self._options = options
-        self._allow(USERS_ALLOWANCE if options.explores else SHIPPED_ALLOWANCE, 0)
+        self._allow(
+            USERS_ALLOWANCE if options.explores else SHIPPED_ALLOWANCE if options.default_cost else PRICED_ALLOWANCE, 0
+        )
         self.goes_uphill = False
         self._prunes = options.builtin and options.default_cost
         self.is_fast = options.effort == "fast"

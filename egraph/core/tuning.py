@@ -26,6 +26,7 @@ class Allowance(NamedTuple):
 
 SHIPPED_ALLOWANCE = Allowance(3, 24, 24, 24)  # the shipped rules do most of their work in lowering
 USERS_ALLOWANCE = Allowance(30, 5_000, 400, 400)  # a user's rules may need long chains
+PRICED_ALLOWANCE = Allowance(3, 300, 64, 24)  # a target's prices need each subterm's lowered form to choose from
 UPHILL_ALLOWANCE = Allowance(2, 500, 8, 24)  # what max effort adds; more gained under 0.1% on real queries
 MAX_EXPLORED_COST = 20  # saturating larger results with the shipped rules gained too little for its time
 
@@ -98,6 +99,17 @@ MAX_NEIGHBOURS = 12  # operands of `and` or `or` that are assumed while rewritin
 SMALL_JUNCTION = 48  # in a dearer `and` or `or`, a comparison is only tested for following from the others
 MAX_VISITS = 200_000  # subterms, on each path to them, in which divisors are looked for
 MAX_CALLS = 2_000  # that are followed in that search, since a function may be given itself
+
+# Legalisation.
+
+FITTING_STEPS = 100  # for one bound on one value, at any effort, since without it the whole result may be lost
+MAX_FITTED_VISITS = 20_000  # subterms, on each path to them, that are taken as facts or are checked
+MAX_FITTED_CONDITIONS = 16  # around a subterm; one that lies deeper gives no fact, and gets no more
+MAX_FITTED_SPLITS = 2  # nested conditions of the input, on which a proof that a value fits may split
+MAX_PARTIAL_SUM_COST = 200  # every prefix of a longer sum as a fact, or every split of it, would take quadratic time
+MAX_SPLITS_OF_SUM = 32  # ways to put a comparison's summands on its sides: all of them for five summands
+MAX_PROVED_SPLITS = 8  # the cheapest of those, for which the prover is asked; the others must plainly fit
+MAX_SUSPECTS = 8  # values that may overflow which are kept for each subterm, so that deep terms stay linear
 
 # Derivations.
 

@@ -13,7 +13,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from quotient.core import CompiledRule
+from quotient.core import CompiledRule, Hazard
 from quotient.debug.catalog import rule_named
 from quotient.debug.events import Events
 from quotient.debug.model import Event, Remedy, WhyNot
@@ -75,10 +75,18 @@ class _Case:
                 shown = self._events.restore(lowered)
                 reason = f"lowering ended at `{shown!r}`, which costs {lowered.cost}, against {start.cost} as given"
                 event = replace(event, outcome=Outcome.COST, reason=reason)
-            elif recording.best is start and (hazard := recording.core.hazard(start, lowered, one_step=False)):
-                event = replace(event, outcome=Outcome.UNSAFE, reason=f"lowering's result was not taken: {hazard}")
+            elif recording.best is start and (hazard := self._hazard(lowered)):
+                reason, needs = self._events.hazard(hazard)
+                reason = f"lowering's result was not taken: {reason}"
+                event = replace(event, outcome=Outcome.UNSAFE, reason=reason, needs=needs)
             yield event
         yield from tracer.left_in_lowering()
+
+    def _hazard(self, result: Expr) -> Hazard | None:
+        core = self._recording.core
+        legaliser = core.legaliser(core.input)
+        legal = result if legaliser is None else legaliser.legalised(result)
+        return legal if isinstance(legal, Hazard) else core.hazard(core.input, legal, one_step=False)
 
     def _in_saturation(self) -> Iterator[Event]:
         recording, name = self._recording, self._rule.name
@@ -88,13 +96,20 @@ class _Case:
             return
         assert recording.search is not None
         classes, graph = recording.classes(len(recording.run.report.iterations)), recording.search.graph
-        numbers = {self._events.restore(term): number for number, term in enumerate(graph.terms)}
+        numbers: dict[Expr | None, int] = {self._events.restore(term): n for n, term in enumerate(graph.terms)}
+        legaliser = recording.core.legaliser(recording.core.input)
         for event in events:
             if event.outcome is not Outcome.FIRED:
                 yield event
                 continue
             reason = "the result does not use it"
-            number = None if event.after is None else numbers.get(event.after)
+            number = numbers.get(event.after)
+            if legaliser is not None and number is not None and (old := numbers.get(event.before)) is not None:
+                hazard = legaliser.step_hazard(graph.terms[old], graph.terms[number])
+                if hazard is not None:
+                    reason, needs = self._events.hazard(hazard)
+                    yield replace(event, outcome=Outcome.UNSAFE, reason=reason, needs=needs)
+                    continue
             if number is not None and recording.options.default_cost:
                 best = classes.best[graph.classes[number]]
                 own = with_args(graph.terms[number], [classes.best[graph.classes[n]] for n in graph.children[number]])

@@ -68,7 +68,8 @@ class Events:
         rule, before, bindings, outcome, after, cause, iteration = application
         reason, needs = "", tuple[Need, ...]()
         if isinstance(cause, Hazard):
-            outcome, reason, after = Outcome.UNSAFE, cause.value, None
+            outcome, after = Outcome.UNSAFE, None
+            reason, needs = self.hazard(cause, branch)
         elif cause is not None:
             needs = self._needs(application, cause, branch or self._core.context)
             outcome, reason = Outcome.GUARD, _told(needs)
@@ -79,6 +80,16 @@ class Events:
             reason = reason if cost in (None, after.cost) else f"with its parts simplified, {reason}"
         more = {"reason": reason, "needs": needs, "conditions": self._conditions(branch)}
         return self.event(rule, outcome, before, after, bindings, iteration, **more)
+
+    def hazard(self, hazard: Hazard, branch: Context | None = None) -> tuple[str, tuple[Need, ...]]:
+        """Return a hazard in words, with the bounds that would lift it."""
+        context, scopes, needs = branch or self._core.context, self._core.scopes, []
+        for claim in hazard.needs():
+            is_local = claim.flags & UNIQUE or scopes.free_in(claim) & scopes.binders
+            is_open = not is_local and context.assuming(claim) is not None
+            needs.append(Need(self.restore(claim), self.restore(claim), tuple(self._known(claim, context)), is_open))
+        claims = " and ".join(repr(need.claim) for need in needs)
+        return hazard.value + (f": needs {claims}" if needs else ""), tuple(needs)
 
     def _conditions(self, branch: Context | None) -> tuple[Expr, ...]:
         return () if branch is None else tuple(map(self.restore, branch.conditions))

@@ -39,10 +39,9 @@ _OVERTIME = 0.4  # seconds past the timeout in which a stage may wind up, and so
 
 def solve(query: Query, options: Options, keep: Callable[[Run], T]) -> T:
     """Return what `keep` takes from a query's run. The rest is freed while it is still in the processor's cache."""
-    if not options.default_cost:
-        if query.proving:  # a verdict has no cost
-            options = replace(options, cost="tree", prices=None)
-        require_solver(options)
+    if query.proving and (options.is_restricted or not options.default_cost):  # a verdict is never computed
+        options = replace(options, cost="tree", prices=None, width=None, target=None, loops=(), notation=None)
+    require_solver(options)
     with _CollectorPaused():
         return keep(run_query(query, options))
 
@@ -121,6 +120,7 @@ class _Job:
         self._limits = Limits(options)
         self._greedy: list[Merge] = []
         self._audit: Audit | None = None
+        self._is_restricted = False  # whether lowering declines the steps that make a result illegal
         self._is_worth_a_search = True  # at the default effort
         try:
             with deadline.within(None if options.timeout is None else options.timeout + _OVERTIME):
@@ -132,7 +132,9 @@ class _Job:
             self._stop = Stop.TIME_LIMIT
 
     def _read(self, query: Query) -> None:
-        self.core = Core(query, self._options, self._limits, lazily=not self._options.explores)
+        self.core = Core(
+            query, self._options, self._limits, lazily=not (self._options.explores or self._options.is_restricted)
+        )
         self.lowered = self.core.input
         self._selection = Selection(self.core, self._options, self.core.input)
 
@@ -141,9 +143,7 @@ class _Job:
         core, options = self.core, self._options
         if self._query.proving and not options.explores and core.is_contingent():
             return Stop.SETTLED
-        self.lowered = core.lower_input(self._query.proving)
-        self._greedy.append(Merge(core.input, self.lowered, Lowered()))
-        taken = self._selection.offer(self.lowered)
+        taken = self._offer_lowered()
         reached = self._limits.reached
         if reached is Stop.TIME_LIMIT or (reached is not None and options.effort != "max"):
             return reached
@@ -151,16 +151,35 @@ class _Job:
             return Stop.LOWERED
         if self._selection.best.op is ops.CONST and options.prices is None:  # nothing is cheaper, shared or not
             return Stop.SETTLED
-        self._is_worth_a_search = reached is None and (not taken or options.explores or core.has_ties())
+        self._is_worth_a_search = reached is None and (
+            not taken or options.explores or not options.default_cost or core.has_ties()
+        )
         return None if self._is_worth_a_search or options.effort == "max" else Stop.SETTLED
+
+    def _offer_lowered(self) -> bool:
+        """Lower the input, or without the built-in normal form rewrite it as written; return whether that is taken."""
+        core = self.core
+        if self._options.builtin:
+            self.lowered = core.lower_input(self._query.proving)
+            self._greedy = [Merge(core.input, self.lowered, Lowered())]
+        else:
+            greedy = Greedy(core, core.input)
+            self.lowered, self._greedy = greedy.result, greedy.merges
+        if self._options.loops:
+            self._selection.offer(core.input)  # which may gain by regrouping alone
+        taken = self._selection.offer(self.lowered)
+        if self._selection.met_illegal and not self._is_restricted:
+            self._is_restricted = True
+            core.restrict()
+            self._selection = Selection(core, self._options, core.input)
+            return self._offer_lowered()
+        return taken
 
     def _rewrite_as_written(self) -> Stop | None:
         """Run fast effort without the built-in normal form."""
         if self._options.effort != "fast":
             return None
-        greedy = Greedy(self.core, self.core.input)
-        self._greedy = greedy.merges
-        self._selection.offer(greedy.result)
+        self._offer_lowered()
         return self._limits.reached or Stop.LOWERED
 
     def finish(self, given: Options) -> Run:
@@ -195,7 +214,7 @@ class _Job:
             search.abandon()
             if search.roots:
                 self._selection.offer(search.best_so_far)
-            vars(interrupt).update(best=self.core.restore(self._selection.best), cost=self._selection.cost)
+            vars(interrupt).update(best=self._selection.result(), cost=self._selection.cost)
             raise
 
     def _search(self, search: Search) -> None:

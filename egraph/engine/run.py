@@ -63,7 +63,8 @@ class Run:
         greedy: Sequence[Merge] = (),
     ) -> None:
         self.input = query.expr
-        self.result = selection.core.restore(selection.best)
+        self._last_edits = selection.last_edits()
+        self.result = selection.result(self._last_edits)
         self.cost = selection.cost  # in the run's cost model
         self.optimal = selection.optimal
         self.report = report
@@ -127,7 +128,7 @@ class Run:
         if search is not None:
             with closing(search):
                 selection.search(search, search.cheapest(self._core.input), options.timeout)
-        return Extraction(self._core.restore(selection.best), selection.cost, selection.optimal)
+        return Extraction(selection.result(), selection.cost, selection.optimal)
 
     def explain(self, other: ExprLike | None = None) -> Explanation:
         """Return a chain of single steps from the input to the result, or to `other`.
@@ -146,7 +147,7 @@ class Run:
         if other is None:
             edits = explainer.between(start, self._best, merges)
             assert edits is not None
-            return explainer.explanation(start, edits)
+            return explainer.explanation(start, edits + self._last_edits)
         _, goal = read_pair(self.input, other, self._query.assumptions, self._options)
         return explain_equality(explainer, self._best, merges, goal)
 

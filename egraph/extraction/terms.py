@@ -11,12 +11,14 @@ import importlib
 import math
 from collections.abc import Callable, Container
 
-from quotient.core import Core
+from quotient.core import Builtin, Core, Edit, Hazard
 from quotient.extraction.enodes import as_written
+from quotient.extraction.machine import Loops, cpu_price, with_plain_signs
 from quotient.extraction.problem import Clock, ExtractionProblem, PricedNode, total, uniform
 from quotient.extraction.solve import checked_sum, solve
 from quotient.ir import deadline
 from quotient.ir.expr import Expr, postorder, with_args
+from quotient.ir.paths import put
 from quotient.query.costs import FunctionPrices
 from quotient.query.options import Options
 from quotient.saturation.cheapest import ENode, cheapest_terms, form_rank
@@ -33,27 +35,57 @@ def require_solver(options: Options) -> None:
 
 
 class Selection:
-    """Keeps the `best` term, which is `start` until a safe one that costs no more is offered."""
+    """Keeps the `best` term, which is `start` until a safe one that costs no more is offered.
 
-    __slots__ = ("_default", "_options", "_start", "best", "core", "cost", "optimal")
+    `regrouped` is `best` as it must be computed under a width, or within loops, and is what `cost` is of.
+    """
 
     def __init__(self, core: Core, options: Options, start: Expr) -> None:
         self.core = core
         self._options = options
         self._default = options.default_cost
-        self.best = self._start = start
-        self.cost = self.best.cost if self._default else self._measure(self.best)
+        self._loops = Loops(options.loops) if options.loops else None
+        self.best = self.regrouped = self._start = start
+        self.cost = self._measure(start)
         self.optimal = False  # whether the e-graph is proved to hold nothing cheaper
+        self.met_illegal = False  # whether a term was refused for the width, the target or the notation
 
     def offer(self, candidate: Expr) -> bool:
         """Take a term that is equal to the start, unless it costs more or is unsafe. Ties go by the default cost."""
-        cost = candidate.cost if self._default else self._measure(candidate)
-        if cost > self.cost or (cost == self.cost and candidate.cost > self.best.cost):
+        plain = candidate if self._options.target is None else with_plain_signs(candidate)
+        is_taken = self._offer(candidate, plain)
+        if self._loops is not None and (hoisted := self._loops.hoisted(plain)) is not plain:
+            return (self._measure(hoisted) < self.cost and self._offer(candidate, hoisted)) or is_taken
+        return is_taken
+
+    def _offer(self, candidate: Expr, regrouped: Expr) -> bool:
+        cost = self._measure(regrouped)
+        if (cost, regrouped.cost) > (self.cost, self.regrouped.cost):
             return False
-        if self.core.hazard(self._start, candidate, one_step=False):
+        if (legaliser := self.core.legaliser(self._start)) is not None:
+            legal = legaliser.legalised(regrouped)
+            if isinstance(legal, Hazard) or (self._measure(legal), legal.cost) > (self.cost, self.regrouped.cost):
+                self.met_illegal = True
+                return False
+            regrouped, cost = legal, self._measure(legal)
+        if self.core.hazard(self._start, regrouped, one_step=False):
             return False
-        self.best, self.cost = candidate, cost
+        self.best, self.regrouped, self.cost = candidate, regrouped, cost
         return True
+
+    def last_edits(self) -> list[Edit]:
+        """Return the edits from `best` to the result: its regrouping, and the divisions that C is to have."""
+        edits = [Edit((), self.best, self.regrouped, Builtin.NORMALISE)] * (self.regrouped is not self.best)
+        if self._options.notation == "c" and (legaliser := self.core.legaliser(self._start)) is not None:
+            edits += legaliser.truncating_edits(self.regrouped)
+        return edits
+
+    def result(self, edits: list[Edit] | None = None) -> Expr:
+        """Return the result in the user's own objects and names. `edits` are the last ones, if they are at hand."""
+        result = self.best
+        for edit in self.last_edits() if edits is None else edits:
+            result = put(result, edit.path, edit.new)
+        return self.core.restore(result)
 
     def search(self, search: Search, cheapest: Expr, seconds: float | None) -> None:
         """Offer the best of a search, whose `cheapest` tree is known. Other terms take a copy of its whole e-graph."""
@@ -71,14 +103,19 @@ class Selection:
             self.offer(cheapest)  # at equal cost, the form that people write
 
     def _look_through(self, search: Search, cheapest: Expr, clock: Clock) -> None:
-        graph, is_defined = search.graph(), search.core.is_defined
+        graph, legaliser = search.graph(), self.core.legaliser(self._start)
+        given = set(postorder(self._start, self.best))
+
+        # Classes mix terms that are safe in different places. If the cheapest is not, leave out the doubtful nodes.
+        def is_sure(node: Expr) -> bool:
+            return self.core.is_defined(node) and (legaliser is None or legaliser.allows(node))
+
+        filters = (lambda node: node in given or is_sure(node), is_sure)
         nodes, root = graph.enodes(), graph.classes[graph.numbers[self._start]]
         closed = _without_escaped_variables(cheapest, graph, search)
         if self._default:
-            # Classes mix terms that are defined in different places. Failing all, try those with no doubtful division.
             if closed is None or not self.offer(closed):
-                given = set(postorder(self._start, self.best))
-                for allowed in (lambda node: node in given or is_defined(node), is_defined):
+                for allowed in filters:
                     sure = cheapest_terms(nodes, search.preferred, allowed).get(root)
                     if sure is not None and self.offer(sure):
                         break
@@ -86,8 +123,9 @@ class Selection:
         found = self._extract(nodes, root, search.preferred, clock, None)
         assert found is not None  # the start is a finite term
         term, cost, optimal = found
-        if not self.offer(term) and (retried := self._extract(nodes, root, search.preferred, clock, is_defined)):
-            self.offer(retried[0])
+        for allowed in () if self.offer(term) else filters:
+            if (retried := self._extract(nodes, root, search.preferred, clock, allowed)) and self.offer(retried[0]):
+                break
         if closed is not None:
             self.offer(closed)
         self.optimal = optimal and (self.cost <= cost or math.isclose(self.cost, cost, rel_tol=1e-12))
@@ -121,13 +159,20 @@ class Selection:
         return built[root], solution.cost, solution.optimal
 
     def _prices(self, nodes: list[Expr]) -> list[float]:
-        prices = self._options.prices
-        if prices is None:
-            return [node.op.cost for node in nodes]
-        shown = as_written(nodes, self.core) if isinstance(prices, FunctionPrices) else nodes
-        return uniform([prices(node) for node in shown])
+        prices, own = self._options.prices, list[float]()
+        if prices is not None:
+            own = list(map(prices, as_written(nodes, self.core) if isinstance(prices, FunctionPrices) else nodes))
+        elif self._options.target is not None:
+            own = [cpu_price(node, self.core.context.is_nonnegative) for node in nodes]
+        else:
+            own = [node.op.cost for node in nodes]
+        if self._loops is not None:
+            own = [price * self._loops.share(node) for price, node in zip(own, nodes, strict=True)]
+        return uniform(own)
 
     def _measure(self, term: Expr) -> float:
+        if self._default:
+            return term.cost
         nodes = list(postorder(term))
         prices = self._prices(nodes)
         if self._options.cost == "dag":

@@ -10,7 +10,10 @@ from functools import cache, lru_cache
 from itertools import groupby
 from typing import Any, Literal, TypeAlias, TypedDict, get_args
 
+from quotient.ir import ops
 from quotient.ir.errors import UsageError
+from quotient.ir.expr import Expr
+from quotient.ir.lexer import brief
 from quotient.ir.mistakes import did_you_mean
 from quotient.query.costs import Costs, Prices, read_prices
 from quotient.query.model import Assumptions
@@ -19,9 +22,12 @@ from quotient.rules.model import RuleSet
 
 Effort: TypeAlias = Literal["fast", "full", "max"]
 CostModel: TypeAlias = Literal["tree", "dag"]
+Target: TypeAlias = Literal["cpu"]
+NotationName: TypeAlias = Literal["c", "mlir", "sympy", "tvm"]
 RuleSource: TypeAlias = RuleSet | str | os.PathLike[str]
 
 _CACHE_SIZE = 64
+_MAX_WIDTH = 256
 
 
 class Keywords(TypedDict, total=False):
@@ -40,6 +46,10 @@ class Keywords(TypedDict, total=False):
     timeout: float | None
     smt: bool
     validate: bool
+    width: int | None
+    target: Target | None
+    loops: str | Expr | Iterable[str | Expr] | None
+    notation: NotationName | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +68,10 @@ class Options:
     prices: Prices | None = None  # None for the default cost of each operator
     smt: bool = False  # whether Z3 gets the claims that stay unknown
     validate: bool = False  # whether each step is evaluated at sample points
+    width: int | None = None  # of the signed integers in which a result must be safe to compute
+    target: Target | None = None
+    loops: tuple[str, ...] = ()  # the names of the loops' variables, outermost first
+    notation: NotationName | None = None
     blames: bool = True  # whether a run stops when a user's rule makes unequal values equal; `explain` goes on
     wide: bool = False  # whether to search widely whatever the rules and costs; not a keyword
     traced: bool = False  # whether to log all that is tried; not a keyword
@@ -65,12 +79,17 @@ class Options:
     @property
     def default_cost(self) -> bool:
         """Whether results are judged by `Expr.cost`."""
-        return self.cost == "tree" and self.prices is None
+        return self.cost == "tree" and self.prices is None and self.target is None and not self.loops
+
+    @property
+    def is_restricted(self) -> bool:
+        """Whether an equal result may be illegal, because it overflows or has a node that is not wanted."""
+        return self.width is not None or self.target is not None or self.notation in ("c", "mlir")
 
     @property
     def explores(self) -> bool:
         """Whether to search widely. Shortcuts and pruning are tuned to the shipped rules under the default cost."""
-        return self.wide or self.user_rules or not self.builtin or not self.default_cost
+        return self.wide or self.user_rules or not self.builtin or self.cost != "tree" or self.prices is not None
 
 
 def resolve(keywords: Mapping[str, Any]) -> Options:
@@ -83,6 +102,10 @@ def resolve(keywords: Mapping[str, Any]) -> Options:
         settings["rules"] = as_rule_sets(settings["rules"])
     if "disable" in settings:
         settings["disable"] = _names(settings["disable"])
+    if "loops" in settings:
+        settings["loops"] = _loop_names(settings["loops"])
+    if settings.get("notation") == "c":
+        settings = {"target": "cpu", "width": 32, **settings}
     costs = _take_costs(settings)
     try:
         options = _cached_options(**settings)
@@ -142,6 +165,17 @@ def check(name: str, value: object) -> None:
             least = 0 if name == "max_iterations" else 1
             valid = value is None or (type(value) is int and value >= least)
             wanted = f"an integer of at least {least}"
+        case "width":
+            valid = value is None or (type(value) is int and 2 <= value <= _MAX_WIDTH)
+            wanted = f"a number of bits from 2 to {_MAX_WIDTH}"
+        case "target" | "notation":
+            choices = get_args(Target if name == "target" else NotationName)
+            valid, wanted = (
+                value is None or (isinstance(value, str) and value in choices),
+                " or ".join(map(repr, choices)),
+            )
+        case "loops":
+            return  # which `_loop_names` has checked
         case "timeout":
             positive = isinstance(value, int | float) and not isinstance(value, bool) and 0 < value < math.inf
             valid, wanted = value is None or positive, "a positive number of seconds"
@@ -165,6 +199,17 @@ def one_or_several(value: object, kinds: tuple[type, ...], wanted: str) -> list[
 
 def _names(disable: object) -> frozenset[str]:
     return frozenset(one_or_several(disable, (str,), "disable takes a rule's name or a list of names"))
+
+
+def _loop_names(loops: object) -> tuple[str, ...]:
+    names = []
+    for loop in one_or_several(loops, (str, Expr), "loops takes variables or their names, outermost first"):
+        if isinstance(loop, Expr) and loop.op is not ops.VAR:
+            raise UsageError(f"a loop is named by its variable, not by {loop!r}")
+        if (name := loop.value if isinstance(loop, Expr) else loop) in names:
+            raise UsageError(f"the loop `{brief(name)}` is given twice")
+        names.append(name)
+    return tuple(names)
 
 
 def as_rule_sets(rules: object) -> tuple[RuleSet, ...]:

@@ -18,7 +18,8 @@ from quotient.shapes.model import Shape, ShapeError, ShapeLike
 _MAX_SPLIT_COST = 200  # a larger product is left whole: shared factors could be exponentially many
 
 
-def reshape(shape: ShapeLike, target: ShapeLike, **keywords: Unpack[Keywords]) -> Shape:
+# Here `target` is the shape, as released. No machine target bears on a shape.
+def reshape(shape: ShapeLike, target: ShapeLike, **keywords: Unpack[Keywords]) -> Shape:  # type: ignore[misc]
     """Return `target`, with its `-1`, if any, replaced so that it has as many elements as `shape`.
 
     If it is shown that it cannot have, that is a `ShapeError`.

@@ -9,7 +9,7 @@ This module sets up both passes under a query's assumptions, and runs them.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from quotient.core.facts.prover import Facts, NoShortProofError
@@ -110,6 +110,17 @@ class Lowering:
             finally:
                 budget.raises_when_stuck = False
         return self.normalise(term)
+
+    def restrict(self, restriction: Callable[[Expr, Expr], Hazard | None]) -> None:
+        """Forget what was lowered, and from now on take no step that a restriction finds a hazard in."""
+        self.normalise, self.finish = Normaliser(self.workspace, self.facts), Finisher(self.workspace, self.facts)
+        self.normalise.restriction = self.finish.restriction = restriction
+        self._rounds = [self.input]
+        if self.shortened:  # whose lower parts were rewritten while they were read
+            self.convert.terms.clear()
+            self.shortened.clear()
+        if (log := self.workspace.log) is not None:
+            log.turns, log.blocked, log.trials, log.applications = [], [], [], []
 
     def rounds(self, expr: Expr) -> Sequence[Expr]:
         """Return the expressions that are lowered in turn on the way from this one to its result."""

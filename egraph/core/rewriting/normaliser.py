@@ -29,6 +29,7 @@ class Normaliser(Rewriter):
         super().__init__(workspace, facts, library.quick if workspace.limits.is_fast else library.normalising)
         self._reads_assumptions = reads_assumptions  # which are not worth trying to prove
         self._wider = wider
+        self.restriction = None if wider is None else wider.restriction
         self._depth = depth
         self._narrower: dict[Facts, Normaliser] = {}
 
@@ -165,6 +166,8 @@ class Normaliser(Rewriter):
                 times, remainder = divmod(term.summands.get(monomial, 0), coefficient)
                 if times and not remainder:
                     after = self._algebra.combine(((term, 1), (zero, -times)))
-                    if (after.cost, after.key) < (term.cost, term.key):
+                    if (after.cost, after.key) < (term.cost, term.key) and not (
+                        self.restriction and self._hazard(term, after)
+                    ):
                         return Plain(after, Builtin.ASSUMPTION)
         return None

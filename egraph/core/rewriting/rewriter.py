@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain, islice
 
@@ -69,6 +69,7 @@ class Rewriter(ABC):
         self.declined: dict[Term, list[Match]] = {}  # matches that came close to making the term cheaper
         self._algebra = workspace.algebra
         self._index = index
+        self.restriction: Callable[[Expr, Expr], Hazard | None] | None = None  # on steps, by a width or a target
 
     def __call__(self, term: Term) -> Term:
         results = self.results
@@ -217,9 +218,12 @@ class Rewriter(ABC):
 
     def _hazard(self, term: Term, after: Term) -> Hazard | None:
         workspace = self.workspace
-        if not (workspace.may_be_unsafe and term.flags | after.flags):
-            return None
-        return workspace.safety.hazard(self.facts, workspace.spell(term), workspace.spell(after))
+        hazard = None
+        if workspace.may_be_unsafe and term.flags | after.flags:
+            hazard = workspace.safety.hazard(self.facts, workspace.spell(term), workspace.spell(after))
+        if hazard is None and self.restriction is not None:
+            return self.restriction(workspace.spell(term), workspace.spell(after))
+        return hazard
 
     def _trial_cost(self, after: Term) -> int:
         """The cost of a term once its children are rewritten."""

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from enum import StrEnum
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import ClassVar, NamedTuple
 
 from quotient.core.facts.prover import Facts
 from quotient.core.terms.conversion import Conversion
@@ -25,13 +25,26 @@ Normalise = Callable[[list[Term], Term], Term]  # a term, where some conditions 
 _RETURNS = ops.Op("returns")
 
 
-class Hazard(StrEnum):
+@dataclass(frozen=True)
+class Hazard:
     """Why an equal term may not replace another."""
 
-    ANY = "it would duplicate a `?`"
-    EFFECT = "it would drop, duplicate or reorder an impure term"
-    UNDEFINED = "it might divide by zero where the original does not"
-    SCOPE = "it would capture a variable or let a bound one escape"
+    value: str
+    needs: Callable[[], list[Expr]] = field(default=list, compare=False)  # gives claims that would lift it, if proved
+
+    ANY: ClassVar[Hazard]
+    EFFECT: ClassVar[Hazard]
+    UNDEFINED: ClassVar[Hazard]
+    SCOPE: ClassVar[Hazard]
+
+    def __str__(self) -> str:
+        return self.value
+
+
+Hazard.ANY = Hazard("it would duplicate a `?`")
+Hazard.EFFECT = Hazard("it would drop, duplicate or reorder an impure term")
+Hazard.UNDEFINED = Hazard("it might divide by zero where the original does not")
+Hazard.SCOPE = Hazard("it would capture a variable or let a bound one escape")
 
 
 class Branch(NamedTuple):

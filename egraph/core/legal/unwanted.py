@@ -1,0 +1,99 @@
+"""The kinds of node that a target or a notation does not want a result to bring in.
+
+The cheapest tree can be odd or slow to compile: `y // -7 + 1`, `min(i, j) > 0`, or `(i - 1) % n`, whose dividend may be
+negative and so needs a fix-up in C. An input that has such a node may keep it, in any equal form. So the test is one of
+counting: a result has no more nodes of a kind than the input, and they mention no other variables.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, TypeAlias
+
+from quotient.core.context import Context
+from quotient.core.derivation.edits import Use
+from quotient.core.matching.library import CompiledRule
+from quotient.ir import ops
+from quotient.ir.expr import Expr, postorder
+from quotient.ir.identities import Scopes
+from quotient.ir.sums import summands
+from quotient.query.options import Options
+
+Kind: TypeAlias = tuple[str, Callable[[Expr], bool]]  # what it is called, and whether a node is of it
+
+# The rules by which a division that rounds toward zero becomes one that rounds down. Backward, they lead to C's.
+TRUNCATING_RULES = {
+    ops.FLOORDIV: ("truncdiv-to-floor", "truncdiv-negatives-to-floor", "truncdiv-exact"),
+    ops.FLOORMOD: ("truncmod-to-floor", "truncmod-negatives-to-floor"),
+}
+_NOT_IN_C = (ops.CEILDIV, ops.EUCDIV, ops.EUCMOD)
+_AFFINE = (ops.ADD, ops.SUB, ops.MUL, ops.NEG, ops.FLOORDIV, ops.FLOORMOD, ops.CEILDIV, ops.AND, ops.TUPLE, ops.EQ)
+
+
+class _Tally(NamedTuple):
+    nodes: int
+    variables: int  # in those nodes, as a bit set
+
+
+class Unwanted:
+    """Counts the unwanted nodes in expressions, under a query's own facts."""
+
+    def __init__(self, context: Context, scopes: Scopes, rules: list[CompiledRule], options: Options) -> None:
+        self._context = context
+        self._scopes = scopes
+        self._rules = {rule.name: rule for rule in rules if rule.is_shipped}
+        self._tallies: dict[str, dict[Expr, _Tally]] = {}
+        self.kinds: list[Kind] = []
+        if options.target is not None or options.notation == "mlir":
+            self.kinds.append(("a negative divisor", lambda node: node.op.divides and self._is_negative(node.args[1])))
+        if options.target is not None:
+            self.kinds.append(("a dividend that may be negative", self._has_doubtful_dividend))
+            self.kinds.append(("a `min` or `max`", lambda node: node.op in (ops.MIN, ops.MAX)))
+        if options.notation == "c":
+            self.kinds.append(("a division that C has no operator for", self._is_not_in_c))
+        if options.notation == "mlir":
+            self.kinds.append(("an operator that is not affine", _is_not_affine))
+
+    def introduced(self, old: Expr, new: Expr) -> str | None:
+        """Return the name of a kind of node that `new` brings in."""
+        for kind in self.kinds:
+            if (after := self._tally(kind, new)).nodes:
+                before = self._tally(kind, old)
+                if after.nodes > before.nodes or after.variables & ~before.variables:
+                    return kind[0]
+        return None
+
+    def is_wanted(self, node: Expr) -> bool:
+        """Whether the node itself, whatever its arguments hold, is of no unwanted kind."""
+        return not any(test(node) for _, test in self.kinds)
+
+    def truncations(self, node: Expr, context: Context) -> Iterator[Use]:
+        """Yield the uses of rules by which a division that rounds down equals one that rounds toward zero."""
+        for rule in filter(None, map(self._rules.get, TRUNCATING_RULES.get(node.op, ()))):
+            bindings = dict(zip(rule.variables, node.args, strict=True))
+            if not any(True for _ in context.unproved(rule, bindings)):
+                yield Use(rule, bindings)
+
+    def _tally(self, kind: Kind, root: Expr) -> _Tally:
+        name, test = kind
+        done = self._tallies.setdefault(name, {})
+        for node in postorder(root, skip=done):
+            nodes, variables = (1, self._scopes.free_in(node)) if node.args and test(node) else (0, 0)
+            for arg in node.args:
+                nodes, variables = nodes + done[arg].nodes, variables | done[arg].variables
+            done[node] = _Tally(nodes, variables)
+        return done[root]
+
+    def _is_negative(self, divisor: Expr) -> bool:
+        low, high, _, _ = self._context.value(divisor)
+        return high <= 0 or (low < 0 and all(sign < 0 for _, sign in summands(divisor).parts))
+
+    def _has_doubtful_dividend(self, node: Expr) -> bool:
+        return node.op.divides and not self._context.is_nonnegative(node.args[0])
+
+    def _is_not_in_c(self, node: Expr) -> bool:
+        return node.op in _NOT_IN_C or (node.op in TRUNCATING_RULES and not any(self.truncations(node, self._context)))
+
+
+def _is_not_affine(node: Expr) -> bool:
+    return node.op not in _AFFINE and (node.op is ops.NE or node.op.precedence is not ops.Precedence.COMPARISON)
