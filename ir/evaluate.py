@@ -27,7 +27,8 @@ def evaluate(expr: Expr, point: Mapping[Any, Any], *, total: bool = False) -> An
     """Return the expression's value: an int, a bool, a tuple, None, a callable, or the point's own for a user's sort.
 
     The point's keys are names or expressions. It gives the value of each variable, `?` and box, and a callable for each
-    operator that has no definition. With `total`, a quotient by zero is 0 and its remainder is the dividend.
+    operator that has no definition. With `total`, a quotient by zero is 0 and its remainder is the dividend,
+    and a negative shift is a shift by 0.
     """
     return _Machine(point, total, bool(expr.flags & IMPURE)).run(expr, _Environment({}, None, 0))
 
@@ -137,10 +138,10 @@ class _Machine:
     def _apply(self, node: Expr, operands: list[Any]) -> Any:
         op = node.op
         if op.total is not None:
-            if op.divides and not operands[1] and not self.total:
-                raise UndefinedError(f"division by zero in {node!r}")
+            if op.restricts and not op.accepts(operands[1]) and not self.total:
+                raise UndefinedError(f"{'division by zero' if op.divides else 'negative shift'} in {node!r}")
             value = op.total(*operands)
-            if op is ops.MUL and abs(value) > limits.MAX_LITERAL:
+            if (op is ops.MUL or op is ops.SHL) and abs(value) > limits.MAX_LITERAL:
                 raise LimitError(f"a product has more than the limit of {limits.MAX_DIGITS:,} digits")
             return value
         if op is ops.TUPLE:

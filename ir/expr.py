@@ -16,9 +16,10 @@ from quotient.ir.ops import BOOL, INT, SAME, Op, Sort
 # Bits of `Expr.flags`: what occurs anywhere in the expression.
 HAS_ANY = 1
 IMPURE = 2
-PARTIAL = 4  # a division by something other than a non-zero literal
+PARTIAL = 4  # a division by something other than a non-zero literal, or a shift by what may be negative
 HAS_BINDER = 8
 HAS_BOX = 16
+HAS_BITS = 32  # a bit operator
 UNIQUE = HAS_ANY | IMPURE  # a term with either flag equals no other, and must not be duplicated
 
 Operand: TypeAlias = "Expr | int"
@@ -40,9 +41,20 @@ class Boxed:
         return id(self.content)
 
 
+def _meant(op: Op, operand: Expr) -> Op:
+    """Return the operator that a Python symbol stands for: `&` is `and` on booleans, and a mask on integers."""
+    return ops.ON_BOOLEANS.get(op, op) if operand.sort == BOOL else op
+
+
 def _infix(op: Op, reflected: bool = False) -> Callable[[Expr, Operand], Expr]:
     def method(self: Expr, other: Operand) -> Expr:
-        return apply(op, other, self) if reflected else apply(op, self, other)
+        meant = _meant(op, self)
+        if op in ops.ON_BOOLEANS and {self.sort, operand(other).sort} == {INT, BOOL}:
+            raise SortError(
+                f"`{op.symbol}` takes two integers or two booleans, but {self!r} is {self.sort} and {other!r} is not. "
+                f"It binds tighter than a comparison: write (a < b) {op.symbol} (c < d)"
+            )
+        return apply(meant, other, self) if reflected else apply(meant, self, other)
 
     return method
 
@@ -65,8 +77,11 @@ class Expr:
     __mul__, __rmul__ = _infix(ops.MUL), _infix(ops.MUL, reflected=True)
     __floordiv__, __rfloordiv__ = _infix(ops.FLOORDIV), _infix(ops.FLOORDIV, reflected=True)
     __mod__, __rmod__ = _infix(ops.FLOORMOD), _infix(ops.FLOORMOD, reflected=True)
-    __and__, __rand__ = _infix(ops.AND), _infix(ops.AND, reflected=True)
-    __or__, __ror__ = _infix(ops.OR), _infix(ops.OR, reflected=True)
+    __and__, __rand__ = _infix(ops.BITAND), _infix(ops.BITAND, reflected=True)
+    __or__, __ror__ = _infix(ops.BITOR), _infix(ops.BITOR, reflected=True)
+    __xor__, __rxor__ = _infix(ops.BITXOR), _infix(ops.BITXOR, reflected=True)
+    __lshift__, __rlshift__ = _infix(ops.SHL), _infix(ops.SHL, reflected=True)
+    __rshift__, __rrshift__ = _infix(ops.SHR), _infix(ops.SHR, reflected=True)
     __lt__, __le__, __gt__, __ge__ = _infix(ops.LT), _infix(ops.LE), _infix(ops.GT), _infix(ops.GE)
 
     def __neg__(self) -> Expr:
@@ -76,7 +91,7 @@ class Expr:
         return apply(ops.ABS, self)
 
     def __invert__(self) -> Expr:
-        return apply(ops.NOT, self)
+        return apply(_meant(ops.BITNOT, self), self)
 
     if TYPE_CHECKING:  # these need the parser and the printer, so the package sets them once it has loaded those
 
@@ -121,6 +136,7 @@ _interned: weakref.WeakValueDictionary[tuple[Any, ...], Expr] = weakref.WeakValu
 _interning = threading.RLock()
 _set = object.__setattr__
 _OWN_FLAGS = {ops.ANY: HAS_ANY, ops.BOX: HAS_BOX, ops.LET: HAS_BINDER, ops.LAMBDA: HAS_BINDER}
+_OWN_FLAGS |= dict.fromkeys(ops.BITWISE, HAS_BITS)
 
 
 def make(op: Op, args: tuple[Expr, ...], value: Any, sort: Sort) -> Expr:
@@ -138,7 +154,7 @@ def make(op: Op, args: tuple[Expr, ...], value: Any, sort: Sort) -> Expr:
         flags |= arg.flags
         if arg.depth > depth:
             depth = arg.depth
-    if op.partial or (op.divides and not (args[1].op is ops.CONST and args[1].value)):
+    if op.partial or (op.restricts and not (args[1].op is ops.CONST and op.accepts(args[1].value))):
         flags |= PARTIAL
     if op.impure or (op is ops.BOX and value.impure):
         flags |= IMPURE

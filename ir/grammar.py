@@ -41,7 +41,7 @@ class _Bracket(NamedTuple):
 
 _INFIX = {op.symbol: op for op in ops.BUILTIN.values() if op.symbol and len(op.params or ()) == 2}
 _INFIX |= {"&&": ops.AND, "||": ops.OR}
-_PREFIX = {"-": ops.NEG, "not": ops.NOT, "!": ops.NOT}
+_PREFIX = {"-": ops.NEG, "~": ops.BITNOT, "not": ops.NOT, "!": ops.NOT}
 _TRUTHS = {"True": True, "true": True, "False": False, "false": False}
 _COMPARISON = int(Precedence.COMPARISON)
 _FLOOR = (-1, ops.NONE, 0, 0)  # on the operator stack: nothing is reduced past it

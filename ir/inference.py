@@ -66,6 +66,7 @@ class Inference:
         self._binders: dict[str, Cell] = {}  # in a rule, a binder is a pattern variable that both sides share
         self._terms: dict[Reader, list[SortOrCell]] = {}
         self._pending: list[tuple[SortOrCell, SortOrCell, NodeRef]] = []
+        self._overloaded: list[NodeRef] = []  # the uses of `& | ^ ~`, which take integers or booleans
         self.structured = False  # whether the sort of some call or projection was inferred
 
     def fix(self, name: str, sort: Sort) -> None:
@@ -101,6 +102,9 @@ class Inference:
                 terms.append(free[value])
             elif op is ops.CONST:
                 terms.append(BOOL if isinstance(value, bool) else INT)
+            elif op in ops.ON_BOOLEANS:
+                self._overloaded.append((reader, len(terms)))
+                terms.append(self._alike(reader, len(terms)))
             elif op.params is not None:
                 same: SortOrCell | None = None
                 for arg, param in zip(args, op.params, strict=True):
@@ -114,6 +118,17 @@ class Inference:
                 terms.append(same if op.result == SAME and same is not None else op.result)
             else:
                 terms.append(self._structure(reader, len(terms)))
+
+    def _alike(self, reader: Reader, node: int) -> SortOrCell:
+        """Give the operands of `& | ^ ~` one sort, which is also the result's."""
+        op, args = reader.nodes[node][:2]
+        first, last = (self._terms[reader][arg] for arg in (args[0], args[-1]))
+        if {_root(first).sort, _root(last).sort} == {INT, BOOL}:
+            message = f"sort mismatch: `{op.symbol}` takes two integers or two booleans, and here has one of each"
+            hint = f"it binds tighter than a comparison: write `(a < b) {op.symbol} (c < d)`"
+            raise ParseError(Diagnostic(message, reader.span(node), hint))
+        self.require(reader, args[-1], first)
+        return first
 
     def _structure(self, reader: Reader, node: int) -> SortOrCell:
         op, args, value, _, _ = reader.nodes[node]
@@ -203,6 +218,10 @@ class Inference:
 
     def build(self, reader: Reader) -> list[Expr]:
         """Return the expression of each node. What nothing constrains is an int, or in a rule of any sort."""
+        while self._overloaded:
+            user, node = self._overloaded.pop()
+            if _root(self._terms[user][node]).sort != BOOL:
+                self.require(user, user.nodes[node][1][0], INT)
         if self._pattern:
             self._settle_literals(reader)
         default = SAME if self._pattern else INT
@@ -210,6 +229,8 @@ class Inference:
         built: list[Expr] = []
         for (op, args, value, _, _), term in zip(reader.nodes, terms, strict=True):
             sort = term if isinstance(term, str) else term.root().sort or default
+            if sort == BOOL:
+                op = ops.ON_BOOLEANS.get(op, op)
             if len(args) == 2:
                 built.append(make(op, (built[args[0]], built[args[1]]), value, sort))
             elif args:

@@ -16,13 +16,8 @@ _SELECT = "write `select(condition, a, b)`"
 # Operators of other languages, where one of ours was due.
 _FOREIGN = {
     "/": ("`/` is ambiguous", "write `a // b` to round down, or `truncdiv(a, b)` to round toward zero as C does"),
-    "^": ("there is no operator `^`", f"{_POWER}; for the exclusive or of booleans, write `a != b`"),
     "**": ("there is no operator `**`", _POWER),
     "=": ("`=` is not a comparison", "write `==`"),
-    "&": ("there is no operator `&`", "write `and` between booleans; for a mask, write `x % 8` in place of `x & 7`"),
-    "|": ("there is no operator `|`", "write `or` between booleans"),
-    "<<": ("there is no operator `<<`", "write `x * 8` in place of `x << 3`"),
-    ">>": ("there is no operator `>>`", "write `x // 8` in place of `x >> 3`"),
     "?": ("there is no operator `? :`", _SELECT),
     "if": ("there is no `if` expression", _SELECT),
     "else": ("there is no `if` expression", _SELECT),
@@ -30,7 +25,6 @@ _FOREIGN = {
     ".": ("a plain name cannot hold `.`", "put the whole name between backticks: `threadIdx.x`"),
 }
 _OPERAND_HINTS = {
-    "~": "write `not` before a boolean, or `-x - 1` for the complement of an integer",
     "+": "there is no unary `+`: leave it out",
     "[": "group with `(` and `)`",
     "{": "group with `(` and `)`",

@@ -8,6 +8,9 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
 
+from quotient.ir import limits
+from quotient.ir.errors import LimitError
+
 Sort = str
 INT: Sort = "int"
 BOOL: Sort = "bool"
@@ -26,10 +29,14 @@ class Precedence(IntEnum):
     AND = 2
     NOT = 3
     COMPARISON = 4
-    SUM = 5
-    PRODUCT = 6
-    NEGATION = 7
-    ATOM = 8
+    BITOR = 5
+    BITXOR = 6
+    BITAND = 7
+    SHIFT = 8
+    SUM = 9
+    PRODUCT = 10
+    NEGATION = 11
+    ATOM = 12
 
 
 @dataclass(frozen=True, eq=False, repr=False, slots=True)
@@ -42,13 +49,23 @@ class Op:
     cost: int = 1
     symbol: str = ""  # infix or prefix spelling; without one the operator is written as a function
     precedence: Precedence = Precedence.ATOM
-    total: Callable[..., Any] | None = None  # its value, with division by zero made total
+    total: Callable[..., Any] | None = None  # its value, with division by zero and negative shifts made total
     commutative: bool = False
     associative: bool = False
     divides: bool = False  # undefined where the second argument is zero
+    shifts: bool = False  # undefined where the second argument is negative
     lazy: bool = False  # the first argument decides which of the others are evaluated
     impure: bool = False
-    partial: bool = False  # its definition may divide by zero
+    partial: bool = False  # its definition may be undefined
+
+    @property
+    def restricts(self) -> bool:
+        """Whether some values of the second argument leave the operator undefined."""
+        return self.divides or self.shifts
+
+    def accepts(self, second: int) -> bool:
+        """Tell whether the operator is defined at this value of its second argument."""
+        return second != 0 if self.divides else second >= 0 or not self.shifts
 
     def __repr__(self) -> str:
         return f"<op {self.name}>"
@@ -79,6 +96,16 @@ def _truncdiv(a: int, b: int) -> int:
 
 def _eucdiv(a: int, b: int) -> int:
     return a // b if b > 0 else -_floordiv(a, -b)
+
+
+def _shl(a: int, b: int) -> int:
+    if a and b > limits.MAX_BITS:  # refused before it is computed: `1 << 10**12` would fill the memory
+        raise LimitError(f"a shifted value has more than the limit of {limits.MAX_DIGITS:,} digits")
+    return a << b if a and b > 0 else a
+
+
+def _shr(a: int, b: int) -> int:
+    return a >> b if b > 0 else a
 
 
 def _arithmetic(name: str, total: Callable[[int, int], int], **traits: Any) -> Op:
@@ -126,6 +153,15 @@ MIN = _arithmetic("min", min, **_AC)
 MAX = _arithmetic("max", max, **_AC)
 ABS = _define("abs", (INT,), INT, cost=2, total=abs)
 
+# On two's complement of unlimited width, as in Python. `&` and `>>` cost as much as the divisions that they stand for.
+BITAND = _arithmetic("bitand", operator.and_, cost=4, symbol="&", precedence=Precedence.BITAND, **_AC)
+BITOR = _arithmetic("bitor", operator.or_, symbol="|", precedence=Precedence.BITOR, **_AC)
+BITXOR = _arithmetic("bitxor", operator.xor, symbol="^", precedence=Precedence.BITXOR, **_AC)
+BITNOT = _define("bitnot", (INT,), INT, cost=2, symbol="~", precedence=Precedence.NEGATION, total=operator.invert)
+SHL = _arithmetic("shl", _shl, symbol="<<", precedence=Precedence.SHIFT, shifts=True)
+SHR = _arithmetic("shr", _shr, cost=4, symbol=">>", precedence=Precedence.SHIFT, shifts=True)
+BITWISE = frozenset((BITAND, BITOR, BITXOR, BITNOT, SHL, SHR))
+
 LT = _comparison("lt", "<")
 LE = _comparison("le", "<=")
 GT = _comparison("gt", ">")
@@ -138,6 +174,9 @@ NOT = _define("not", (BOOL,), BOOL, symbol="not", precedence=Precedence.NOT, tot
 AND = _define("and", (BOOL, BOOL), BOOL, symbol="and", precedence=Precedence.AND, total=operator.and_, lazy=True, **_AC)
 OR = _define("or", (BOOL, BOOL), BOOL, symbol="or", precedence=Precedence.OR, total=operator.or_, lazy=True, **_AC)
 SELECT = _define("select", (BOOL, SAME, SAME), SAME, total=lambda c, a, b: a if c else b, lazy=True)
+
+# What `& | ^ ~` stand for when their operands are booleans.
+ON_BOOLEANS = {BITAND: AND, BITOR: OR, BITXOR: NE, BITNOT: NOT}
 
 # Only in guards: the argument equals a term with no `?` and nothing impure.
 KNOWN = _define("known", (SAME,), BOOL)

@@ -109,8 +109,8 @@ class _Layouts(dict[Expr, Layout]):
             # Comparisons do not associate: without parentheses, two would be read as a chain.
             left = op.precedence + (op.precedence is Precedence.COMPARISON)
             return [*_within(args[0], left), f" {op.symbol} ", *_within(args[1], op.precedence + 1)]
-        if op is ops.NEG:
-            return ["-", *_within(args[0], Precedence.ATOM)]  # not `--x`, which looks like a decrement or a flag
+        if op is ops.NEG or op is ops.BITNOT:
+            return [op.symbol, *_within(args[0], Precedence.ATOM)]  # not `--x`, which looks like a decrement or a flag
         if op is ops.NOT:
             return ["not ", *_within(args[0], Precedence.NOT)]
         if op.params is not None:

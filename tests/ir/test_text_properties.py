@@ -86,5 +86,5 @@ def test_python_gives_printed_text_the_same_value(seed):
         code = compile(LazySelect().visit(tree), "<test>", "eval")
         for _ in range(4):
             point = {name: rng.randint(-9, 9) for name in "xyz"}
-            theirs = outcome(eval, code, PYTHON | point, undefined=ZeroDivisionError)
+            theirs = outcome(eval, code, PYTHON | point, undefined=(ZeroDivisionError, ValueError))
             assert outcome(evaluate, expr, point, undefined=UndefinedError) == theirs, (expr, point)
