@@ -105,6 +105,7 @@ MAX_CALLS = 2_000  # that are followed in that search, since a function may be g
 FITTING_STEPS = 100  # for one bound on one value, at any effort, since without it the whole result may be lost
 MAX_FITTED_VISITS = 20_000  # subterms, on each path to them, that are taken as facts or are checked
 MAX_FITTED_CONDITIONS = 16  # around a subterm; one that lies deeper gives no fact, and gets no more
+MAX_FITTED_FACTS = 200  # the smallest of them, which the prover gets; real queries have a few dozen
 MAX_FITTED_SPLITS = 2  # nested conditions of the input, on which a proof that a value fits may split
 MAX_PARTIAL_SUM_COST = 200  # every prefix of a longer sum as a fact, or every split of it, would take quadratic time
 MAX_SPLITS_OF_SUM = 32  # ways to put a comparison's summands on its sides: all of them for five summands

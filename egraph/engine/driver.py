@@ -168,7 +168,7 @@ class _Job:
         if self._options.loops:
             self._selection.offer(core.input)  # which may gain by regrouping alone
         taken = self._selection.offer(self.lowered)
-        if self._selection.met_illegal and not self._is_restricted:
+        if self._options.is_restricted and (self._selection.met_illegal or not taken) and not self._is_restricted:
             self._is_restricted = True
             core.restrict()
             self._selection = Selection(core, self._options, core.input)

@@ -18,11 +18,8 @@ from quotient.ir.expr import IMPURE, Expr, postorder, with_args
 from quotient.ir.sums import Sum, added_to, compared, compares_integers, difference, summands
 
 _SHIFT, _MULTIPLY = 1, 2
-_BY_LITERAL, _BY_VARIABLE = (
-    4,
-    12,
-)  # a quotient; the remainder by a literal takes a multiplication and a subtraction more
-_FIX_UP = 3
+_BY_LITERAL, _BY_VARIABLE = 6, 17  # a quotient; the remainder by a literal takes a multiplication more
+_FIX_UP, _SHIFT_FIX_UP = 6, 2
 _OTHERS = {ops.MIN: 2, ops.MAX: 2, ops.ABS: 2, ops.SELECT: 2, ops.NEG: 1, ops.CALL: 1}
 _TRIPS = 16  # that a loop is taken to make
 _MAX_REGROUPED_COST = 10_000  # a shared sum is written out to be regrouped
@@ -42,11 +39,11 @@ def cpu_price(node: Expr, is_nonnegative: Callable[[Expr], bool]) -> int:
     dividend, divisor = node.args
     truncates = op in (ops.TRUNCDIV, ops.TRUNCMOD)
     if _is_power_of_two(divisor):  # a shift rounds down
-        price, is_exact = _SHIFT, not truncates or is_nonnegative(dividend)
+        price = _SHIFT + _SHIFT_FIX_UP * (truncates and not is_nonnegative(dividend))
     else:
-        price = _BY_LITERAL + (_MULTIPLY + 1) * (op in _REMAINDERS) if divisor.op is ops.CONST else _BY_VARIABLE
-        is_exact = truncates or (is_nonnegative(dividend) and is_nonnegative(divisor))
-    return price + (0 if is_exact else _FIX_UP) + (op is ops.CEILDIV)
+        price = _BY_LITERAL + _MULTIPLY * (op in _REMAINDERS) if divisor.op is ops.CONST else _BY_VARIABLE
+        price += _FIX_UP * (not truncates and not (is_nonnegative(dividend) and is_nonnegative(divisor)))
+    return price + (op is ops.CEILDIV)
 
 
 def _is_power_of_two(node: Expr) -> bool:
@@ -67,7 +64,7 @@ def with_plain_signs(root: Expr) -> Expr:
                 op, (parts, offset) = difference(new)
                 if op is ops.GE and offset == -1:
                     op, offset = ops.GT, 0
-                greater = [part for part in parts if part[1] > 0]
+                greater = sorted((part for part in parts if part[1] > 0), key=lambda part: -part[0].cost)
                 lesser = Sum([part for part in parts if part[1] < 0]).negated().parts
                 left = offset if lesser else 0
                 done[node] = compared(op, Sum(greater, left), Sum(lesser, left - offset))

@@ -21,8 +21,10 @@ from quotient.core.terms.term import Term
 from quotient.core.tuning import (
     FITTING_STEPS,
     MAX_FITTED_CONDITIONS,
+    MAX_FITTED_FACTS,
     MAX_FITTED_SPLITS,
     MAX_FITTED_VISITS,
+    MAX_HEIGHT,
     MAX_PARTIAL_SUM_COST,
 )
 from quotient.ir import ops
@@ -171,6 +173,8 @@ class _Place:
         """Return an expression as it is read, in normal form, and in normal form under some conditions or these."""
         around = self._conditions if around is None else around
         term, normal = self._read(expr), self._fitting._normal
+        if expr.depth > MAX_HEIGHT:
+            return [term]
         return list(dict.fromkeys([term, normal([], term), *([normal(around, term)] if around else [])]))
 
     def fits(self, value: Expr, proves: bool) -> bool:
@@ -202,7 +206,8 @@ class _Place:
         if (reached := self._reached) is None:
             return None
         fitting, algebra = self._fitting, self._read.algebra
-        wide = [term for term in self.known if not fitting._is_small(reached, term)]
+        wide = [term for term in self.known if term.height <= MAX_HEIGHT and not fitting._is_small(reached, term)]
+        wide = sorted(wide, key=lambda term: term.cost)[:MAX_FITTED_FACTS]
         low, high = algebra.literal(fitting.low), algebra.literal(fitting.high)
         claims = [claim for term in wide for claim in (algebra.at_least(term, low), algebra.at_least(high, term))]
         return reached.assuming(*claims) if claims else reached

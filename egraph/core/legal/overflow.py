@@ -67,7 +67,7 @@ class Overflow:
 
     def _own_unfit(self, node: Expr, conditions: Conditions | None) -> Iterator[Expr]:
         unfit = [arg for arg in node.args if _must_fit(node, arg) and not self.fitting.fits(arg, conditions)]
-        if unfit and not (conditions is None and compares_integers(node) and self._resplit(node, None)):
+        if unfit and not (conditions is None and compares_integers(node) and self._resplit(node, None) is not None):
             yield from unfit
 
     def _rewritten(self, item: tuple[Expr, Conditions]) -> Steps[tuple[Expr, Expr | None]]:
