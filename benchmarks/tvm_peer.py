@@ -10,7 +10,7 @@ import tvm
 from tvm import tirx
 
 from contestants import Problem, attempt
-from quotient.adapters.definitions import spelt_out
+from quotient.adapters.definitions import expanded
 from quotient.adapters.tvm_writer import NODES
 from quotient.ir import ops
 from quotient.ir.expr import Expr, apply, postorder
@@ -54,7 +54,7 @@ def _node(node: Expr) -> Steps[Any]:
         (a,) = node.args
         return (yield apply(ops.SELECT, a >= 0, a, -a))
     if node.op not in NODES:
-        return (yield spelt_out(node))
+        return (yield expanded(node))
     return NODES[node.op](*(yield from each(node.args)))
 
 

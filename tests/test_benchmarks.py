@@ -185,6 +185,8 @@ def test_long_runs_never_repeat_a_query():
 
 def test_the_other_parts(capsys, monkeypatch):
     monkeypatch.setattr(scaling, "GROWTH", {"assumptions": scaling.GROWTH["assumptions"]})
+    # Each process takes seconds to start. The long run has one, and growth is measured in the same way.
+    monkeypatch.setattr(scaling, "growth", lambda way, size, _: [scaling._grow(way, n, 1) for n in (size, size * 10)])
     table = run(capsys, "--only", "fast", *(f"--part={part}" for part in compare.PARTS[1:]))["table"]
     sizes = ["100 assumptions"] * 3 + ["40 queries"] + ["3 to 30"] * 2 + ["200 queries"] * 2
     assert [row["workload"] for row in table] == sizes

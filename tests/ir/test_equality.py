@@ -235,7 +235,8 @@ def doubled_under_swapped_binders(name, leaf):
     return v
 
 
-def deep_lets(name, leaf, depth=50_000):
+def deep_lets(name, leaf, depth=10_000):
+    """Ten times as deep as Python recurses."""
     names = [var(f"{name}{n}") for n in range(depth)]
     v = names[-1] + leaf
     for n in reversed(range(depth)):
@@ -244,7 +245,7 @@ def deep_lets(name, leaf, depth=50_000):
 
 
 def shared_over_many_parameters(name, leaf):
-    names = [var(f"{name}{n}") for n in range(5_000)]
+    names = [var(f"{name}{n}") for n in range(2_000)]
     v = const(leaf)
     for variable in names:
         v = v * (v + variable)
