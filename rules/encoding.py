@@ -40,7 +40,7 @@ _RELATIONS = {ops.LT: "<", ops.LE: "<=", ops.GT: ">", ops.GE: ">=", ops.EQ: "=",
 
 
 class Division(NamedTuple):
-    """Places in `Problem.polynomials`."""
+    """The parts of one division, as places in `Problem.polynomials`."""
 
     dividend: int
     divisor: int
@@ -50,7 +50,7 @@ class Division(NamedTuple):
 
 @dataclass
 class Problem:
-    """`lines` call the polynomial at place N `pN`, so a change of unknowns leaves them as they are."""
+    """Constraints on polynomials. `lines` call the one at place N `pN`, so a change of unknowns leaves them valid."""
 
     unknowns: int = 0
     polynomials: list[Polynomial] = field(default_factory=list)
@@ -61,7 +61,7 @@ class Problem:
     inputs: dict[Expr, int] = field(default_factory=dict)  # each variable's and `?`'s; a boolean is true if positive
 
     def balance(self, division: Division) -> Polynomial:
-        """`a - d * q - r`, which is 0."""
+        """Return `a - d * q - r`, which is 0."""
         a, d, q, r = (self.polynomials[place] for place in division)
         return poly.add(poly.add(a, r, -1), poly.multiply(d, q), -1)
 
@@ -74,12 +74,12 @@ class Problem:
 
 
 def encode(claim: Expr) -> Problem:
-    """Constraints that can be met if the claim, made as `meaning` makes them, is true somewhere."""
+    """Return constraints that can be met if the claim, made as `meaning` makes them, is true somewhere."""
     return _Encoder(claim).problem
 
 
 def conjuncts(claim: Expr) -> list[tuple[Expr, bool]]:
-    """Parts of a claim, each with the truth value that the claim demands of it."""
+    """Return the parts of a claim, each with the truth value that the claim demands of it."""
     found, seen, stack = [], set(), [(claim, True)]
     while stack:
         node, truth = item = stack.pop()
@@ -96,7 +96,7 @@ def conjuncts(claim: Expr) -> list[tuple[Expr, bool]]:
 
 
 class _Encoder:
-    """Values of every sort but bool are integers: where only equality is asked, any values can be numbered."""
+    """Builds a problem. Values of every sort but bool become integers, which serve where only equality is asked."""
 
     def __init__(self, claim: Expr) -> None:
         self.problem = Problem()
@@ -206,7 +206,7 @@ class _Encoder:
         return self._divisions[key]
 
     def _unknown(self, node: Expr) -> Polynomial:
-        """A variable, or the value of a function of which at most some axioms are known."""
+        """Return an unknown for a variable, or for a call of a function of which at most some axioms are known."""
         value = self._fresh()
         place = self._place(value)
         if node.op is ops.VAR or node.op is ops.ANY:

@@ -45,7 +45,7 @@ def read_source(path: Path) -> Source:
 
 
 def text_source(text: str, name: str) -> Source:
-    """The source that a file with this text would give."""
+    """Return the source that a file with this text would give."""
     if len(text) > limits.MAX_FILE_BYTES:
         raise LimitError(f"{name} is longer than the limit of {limits.MAX_FILE_BYTES:,} characters")
     return Source(name, _with_newlines(text.removeprefix("\ufeff")))

@@ -1,4 +1,8 @@
-"""What is sound in a rule, and still a mistake."""
+"""Finding mistakes in sound rules: a guard that never holds, and a rule that repeats another.
+
+`x + y * 0 => x` repeats `0 * b + a => a`. Rules are grouped by a number that renaming and commuting leave as it is, and
+within a group a backtracking search looks for the renaming.
+"""
 
 from __future__ import annotations
 
@@ -28,7 +32,7 @@ def guard_never_holds(rule: Rule) -> bool:
 
 
 def repeats(rules: Iterable[Rule]) -> Iterator[tuple[Rule, Rule]]:
-    """Each rule that has a direction of an earlier one, up to renaming and commutativity, with that one.
+    """Yield each rule that repeats a direction of an earlier one, up to renaming and commutativity, with that one.
 
     A late or an uphill rule runs in another pass than the rest, so it repeats only another of its stage.
     """
@@ -48,7 +52,7 @@ def repeats(rules: Iterable[Rule]) -> Iterator[tuple[Rule, Rule]]:
 
 
 def _as_one_term(rewrite: Rewrite) -> Expr:
-    """Both sides and the guard, with commutative chains flat and every order written with `<` or `<=`."""
+    """Return both sides and the guard as a tuple, with chains flat and every order written with `<` or `<=`."""
     parts = [part for part in (rewrite.lhs, rewrite.rhs, rewrite.rule.guard) if part is not None]
     done: dict[Expr, Expr] = {}
     for node in postorder(*parts):
@@ -66,7 +70,7 @@ def _label(node: Expr) -> Hashable:
 
 
 def _shape(root: Expr, shapes: dict[Hashable, int]) -> int:
-    """A number that renaming and commuting leave as it is."""
+    """Return a number that renaming and commuting leave as it is."""
     done: dict[Expr, int] = {}
     for node in postorder(root):
         args = [done[arg] for arg in node.args]

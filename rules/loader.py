@@ -1,4 +1,9 @@
-"""Files of rules to a rule set, with all that is wrong in them reported at once."""
+"""Loading files of rules into a rule set, with all that is wrong in them reported at once.
+
+`layout` cuts a file into statements, and `statements` reads each by itself. This module does what spans statements:
+includes, duplicate names, the rule that a `dual` mirrors and the rule that a test cites. A faulty statement is noted
+and passed over, and its name still counts as defined, so that one mistake gives one message.
+"""
 
 from __future__ import annotations
 
@@ -46,20 +51,20 @@ def parse_rules(text: str, name: str = "<rules>") -> RuleSet:
 
 @cache
 def shipped_rules() -> RuleSet:
-    """The rules that come with Quotient."""
+    """Return the rules that come with Quotient."""
     loader = _Loader()
     loader.read(read_source(_SHIPPED / "all.rules"))
     return loader.finish(tuple)
 
 
 def is_shipped(rule: Rule) -> bool:
-    """By its file, which also holds for a copy in another process."""
+    """Whether a rule comes with Quotient. Its file tells, so this also holds for a copy in another process."""
     path = rule.span.source.path
     return path is not None and Path(path).parent == _SHIPPED
 
 
 def merge(*rulesets: RuleSet) -> RuleSet:
-    """All of the rule sets, in order. A statement that several of them read from one file counts once."""
+    """Return the rule sets as one, in order. A statement that several of them read from one file counts once."""
     rules: dict[str, Rule] = {}
     tests: dict[tuple[str, str, int], RuleTest] = {}
     operators: dict[str, DeclaredOp] = {}

@@ -29,7 +29,7 @@ def is_literal_variable(node: Expr) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Rule:
-    """`lhs => rhs if guard`. Every variable in a pattern is a pattern variable."""
+    """The statement `lhs => rhs if guard`. Every variable in a pattern is a pattern variable."""
 
     name: str
     lhs: Expr
@@ -68,7 +68,7 @@ class Rewrite:
 
 @dataclass(frozen=True)
 class RuleTest:
-    """`test expr => expected assuming ... by rule`; `expected` is None for `stays`."""
+    """The statement `test expr => expected assuming ... by rule`. `expected` is None for `stays`."""
 
     expr: Expr
     expected: Expr | None

@@ -1,4 +1,9 @@
-"""What makes a nonlinear problem easy: changes of unknowns, and true statements about its products."""
+"""What makes a nonlinear problem easy: changes of unknowns, and true statements about its products.
+
+To show `(x * y + z) // y == x + z // y`, write `z` as `y * q + r` and count the outer quotient from `x + q`. The
+multiples of `y` then cancel, and one product is left: `y` times the gap between the quotients. A linear solver can take
+that product for an unknown of its own, once it is told how the signs of two integers bound their product.
+"""
 
 from __future__ import annotations
 
@@ -24,7 +29,7 @@ class Order(Enum):
 
 
 def eliminate(problem: Problem, order: Order) -> Problem:
-    """The same problem in other unknowns: `x` is written as `d * q + r`, so that multiples of `d` show and cancel."""
+    """Return the problem in other unknowns: `x` is written as `d * q + r`, so that multiples of `d` cancel."""
     problem = replace(problem, polynomials=list(problem.polynomials))
     polynomials = problem.polynomials
     for place in problem.zeros:
@@ -85,7 +90,7 @@ def _solve(problem: Problem, zero: Polynomial, choices: list[int]) -> None:
 
 
 def _substitute(problem: Problem, unknown: int, value: Polynomial) -> None:
-    """Do nothing if the result would be too large."""
+    """Replace an unknown throughout the problem, unless the result would be too large."""
     power = max((monomial.count(unknown) for p in problem.polynomials for monomial in p), default=0)
     if len(value) ** power <= MAX_TERMS:
         changed = [poly.substitute(p, unknown, value) for p in problem.polynomials]
@@ -94,7 +99,7 @@ def _substitute(problem: Problem, unknown: int, value: Polynomial) -> None:
 
 
 def product_lemmas(problem: Problem, script: Script, novelty: int) -> Iterator[str]:
-    """Instances of "the signs of two integers bound their product", with at most `novelty` new monomials each."""
+    """Yield bounds on products by the signs of their factors, each with at most `novelty` new monomials."""
     monomials = {monomial: None for p in problem.facts() for monomial in p if len(monomial) > 1}
     multipliers = _distinct([*(problem.polynomials[d.divisor] for d in problem.divisions), *_factors(monomials)])
     others = _distinct([*multipliers, *(problem.polynomials[place] for place in problem.compared), *_gaps(problem)])
@@ -126,7 +131,7 @@ def _factors(monomials: dict[Monomial, None]) -> Iterator[Polynomial]:
 
 
 def _gaps(problem: Problem) -> Iterator[Polynomial]:
-    """What multiplies a divisor in each comparison, and how quotients differ: a quotient is unique because of these."""
+    """Yield what multiplies a divisor in each comparison, and how quotients differ. These make a quotient unique."""
     polynomials = problem.polynomials
     divisors = _distinct([polynomials[division.divisor] for division in problem.divisions])
     for p in [*(polynomials[place] for place in problem.compared), *map(problem.balance, problem.divisions)]:
@@ -140,7 +145,7 @@ def _gaps(problem: Problem) -> Iterator[Polynomial]:
 
 
 def _distinct(polynomials: list[Polynomial]) -> list[Polynomial]:
-    """Without constants, and without repeats up to sign."""
+    """Return the polynomials that are not constant, without repeats up to sign."""
     found: dict[frozenset[tuple[Monomial, int]], Polynomial] = {}
     for p in polynomials:
         if not poly.is_constant(p):

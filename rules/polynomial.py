@@ -21,7 +21,7 @@ def degree(p: Polynomial) -> int:
 
 
 def add(p: Polynomial, q: Polynomial, times: int = 1) -> Polynomial:
-    """`p + q * times`."""
+    """Return `p + q * times`."""
     total = dict(p)
     for monomial, coefficient in q.items():
         total[monomial] = total.get(monomial, 0) + coefficient * times
@@ -49,7 +49,7 @@ def substitute(p: Polynomial, unknown: int, value: Polynomial) -> Polynomial:
 
 
 def cofactor(monomial: Monomial, factor: Monomial) -> Monomial | None:
-    """`monomial / factor`, if that is a monomial."""
+    """Return `monomial / factor`, if that is a monomial."""
     rest = list(monomial)
     for unknown in factor:
         if unknown not in rest:
@@ -59,7 +59,7 @@ def cofactor(monomial: Monomial, factor: Monomial) -> Monomial | None:
 
 
 def evident_multiple(p: Polynomial, divisor: Polynomial) -> Polynomial:
-    """A `k` for which `p - k * divisor` has fewer terms than `p`, or else 0."""
+    """Return a `k` for which `p - k * divisor` has fewer terms than `p`, or else 0."""
     multiple: Polynomial = {}
     if divisor:
         leading = max(divisor, key=lambda monomial: (len(monomial), monomial))
@@ -74,6 +74,6 @@ def evident_multiple(p: Polynomial, divisor: Polynomial) -> Polynomial:
 
 
 def solvable_for(p: Polynomial) -> list[int]:
-    """The unknowns that `p == 0` gives as polynomials in the others."""
+    """Return the unknowns that `p == 0` gives as polynomials in the others."""
     in_products = {unknown for monomial in p if len(monomial) > 1 for unknown in monomial}
     return [m[0] for m, coefficient in p.items() if len(m) == 1 and abs(coefficient) == 1 and m[0] not in in_products]

@@ -1,4 +1,8 @@
-"""Asking Z3 whether a claim can be true. The one module that imports it.
+"""Asking Z3 whether a claim can be true. This is the one module that imports it.
+
+Z3 decides a linear claim at once, but often gives up on one with products. Such a claim is therefore posed in several
+ways: in other unknowns, with each product taken as a new unknown, as it stands, and last case by case. Any of these can
+show it impossible, but only one that keeps the products can give a point.
 
 Effort is counted in Z3's own steps, so an answer does not depend on the machine or its load.
 """
@@ -29,7 +33,7 @@ _MAX_DIVISIONS = 40  # with more, only the plain encoding is tried
 
 
 class Finding(NamedTuple):
-    """If neither is set, Z3 gave up. A point still has to be confirmed by evaluation."""
+    """Z3's answer, in which neither field is set if it gave up. A point still has to be confirmed by evaluation."""
 
     impossible: bool = False
     point: Point | None = None
@@ -53,7 +57,7 @@ def satisfy(claim: Expr, *, thorough: bool = True) -> Finding:
 
 
 def _cases(claim: Expr) -> list[Expr]:
-    """The claim split on its innermost `abs`, `min`, `max` and `select`, which hide polynomials from each other."""
+    """Split a claim on its innermost `abs`, `min`, `max` and `select`, which hide polynomials from each other."""
     cases = [claim]
     for _ in range(_MAX_SPLITS):
         cases = [part for case in cases for part in _split(case)]

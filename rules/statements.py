@@ -185,7 +185,7 @@ class StatementReader(Reader):
         return depths[nodes[-1]]
 
     def _free(self, nodes: range) -> dict[str, int]:
-        """Each free variable's first occurrence."""
+        """Return the first occurrence of each free variable."""
         found: dict[str, int] = {}
         for node in nodes:
             if self.nodes[node][0] is ops.VAR:
@@ -214,7 +214,7 @@ class StatementReader(Reader):
         return literals
 
     def test(self) -> tuple[RuleTest, Span | None]:
-        """The test, and the place of the name after `by`."""
+        """Read a test, and return it with the place of the name after `by`."""
         expr = self.expression(Context.QUERY)
         expected: int | None = None
         assumptions: list[int] = []

@@ -1,4 +1,10 @@
-"""Whether a rule is sound: under its guard the sides are equal, and the new side is defined wherever the old one is."""
+"""Whether a rule is sound: under its guard the sides are equal, and the new side is defined wherever the old one is.
+
+Each way for a rule to be wrong is written as a claim, called a fault. For `x // x => 1` one fault is `x // x != 1`. A
+fault is tried at small points, which finds `x = 0` here, and then handed to Z3. The rule is proved if no fault can be
+true, and refuted only if the evaluator confirms a counterexample. If Z3 gives up on products of variables, enough of
+them are given each value in a small range to leave linear problems, and the verdict is `bounded`.
+"""
 
 from __future__ import annotations
 
@@ -44,7 +50,7 @@ class Verdict(StrEnum):
 
 @dataclass(frozen=True)
 class Counterexample:
-    """The values are the evaluator's, with total division. If they are equal, a side is undefined."""
+    """A point at which a rule is wrong, with each side's total value. If the two are equal, a side is undefined."""
 
     point: Mapping[str, Any]
     left: Any
@@ -67,7 +73,7 @@ def verify(rule: Rule) -> Verification:
 
 
 def commutativity(op: DeclaredOp, span: Span) -> Rule:
-    """What the word `commutative` claims of an operator's definition."""
+    """Return the rule that the word `commutative` claims of an operator's definition."""
     return Rule(op.name, apply(op, *op.variables), apply(op, *reversed(op.variables)), None, span)
 
 
@@ -113,7 +119,7 @@ class _Verifier:
         return None
 
     def _sampled(self) -> Verification | None:
-        """For rules over tuples and binders, whose meaning has opaque parts that the evaluator can do without."""
+        """Evaluate the rule at random points. This serves for tuples and binders, which are opaque to the solver."""
         generator = random.Random(0)
         for _ in range(_SAMPLES):
             point = {v.value: generator.choice(_SAMPLE_VALUES.get(v.sort, (0, 1, 2, -1))) for v in self._variables}
@@ -128,7 +134,7 @@ class _Verifier:
         return self._confirmed({v.value: small.get(v, False if v.sort == BOOL else 0) for v in self._variables})
 
     def _confirmed(self, point: Mapping[str, Any]) -> Verification | None:
-        """Only if the evaluator, which shares nothing with the encoding, finds fault with the rule as written."""
+        """Return a refutation if the evaluator, which shares nothing with the encoding, finds the rule wrong here."""
         rule = self._rule
         try:
             if rule.guard is not None and not evaluate(rule.guard, point, total=True):
@@ -154,7 +160,7 @@ class _Verifier:
         return Verification(Verdict.REFUTED, reason, Counterexample(point, left, right), guard)
 
     def _missing_guard(self, counterexample: Mapping[str, Any]) -> str | None:
-        """The weakest simple condition, or pair of them, under which the rule is proved and can still apply."""
+        """Return the guard with one or two simple conditions added, if the rule is then proved and can still apply."""
         rule = self._rule
         divisors = [node.args[1] for node in postorder(rule.lhs, rule.rhs) if node.op.divides]
         subjects = [*divisors, *self._variables]
@@ -208,7 +214,7 @@ def _extended(guard: Expr, offer: Expr) -> Expr:
 
 
 def _faults(left: Meaning, right: Meaning, both_ways: bool) -> Iterator[Expr]:
-    """Claims that are true exactly where the rule is wrong."""
+    """Yield claims that are true exactly where the rule is wrong."""
     if left.value.sort == BOOL:  # one way at a time, so that a side's equations can be used
         yield conjunction([left.value, negation(right.value)])
         yield conjunction([right.value, negation(left.value)])
@@ -220,7 +226,7 @@ def _faults(left: Meaning, right: Meaning, both_ways: bool) -> Iterator[Expr]:
 
 
 def _dependencies(rule: Rule) -> dict[Expr, Sequence[Expr]]:
-    """The binders that each pattern variable may mention. The engine never carries one out of its scope."""
+    """Return the binders that each pattern variable may mention. The engine never carries one out of its scope."""
     if not (rule.lhs.flags | rule.rhs.flags) & HAS_BINDER:
         return {}
     depends: dict[Expr, Sequence[Expr]] = {}
@@ -240,7 +246,7 @@ def _dependencies(rule: Rule) -> dict[Expr, Sequence[Expr]]:
 
 
 def _may_give_a_function(rule: Rule) -> bool:
-    """The evaluator cannot tell whether two functions are equal."""
+    """Whether the rule gives or compares functions, of which the evaluator cannot tell if they are equal."""
     return any(
         node.sort not in (INT, BOOL) and any(part.sort == ops.FUNCTION_SORT for part in postorder(node))
         for node in [rule.lhs, rule.rhs, *_compared(rule)]
@@ -282,7 +288,7 @@ def _nonlinear_variables(faults: list[Expr]) -> list[Expr]:
 
 
 def _instance(claim: Expr, values: Point) -> Expr:
-    """The claim with some variables given, and with whatever that makes constant folded."""
+    """Return the claim with some variables given, and with whatever that makes constant folded."""
     done = {variable: const(value) for variable, value in values.items()}
     for node in postorder(claim, skip=set(done)):
         args = tuple(done[arg] for arg in node.args)
