@@ -3,6 +3,8 @@
 import pytest
 
 import quotient as q
+from quotient.ir.expr import const, postorder
+from random_queries import cases, index_case, random_case
 
 
 @pytest.fixture(scope="module")
@@ -29,3 +31,9 @@ def test_no_rule_is_dead_or_repeated(report):
 
 def test_every_rule_is_fired_by_a_test(report):
     assert [warning.name for warning in report.warnings if warning.kind == "untested"] == []
+
+
+def test_no_result_divides_by_one():
+    for case in cases(random_case, 150, 21) + cases(index_case, 50, 21):
+        result = q.simplify(case.expr, assume=case.assumptions)
+        assert not any(node.op.divides and node.args[1] is const(1) for node in postorder(result)), case

@@ -202,8 +202,13 @@ class Facts(Inequalities):
         ):
             return True
         for zero in self.equations if depth else ():
-            if zero.op in _REMAINDERS and zero.args[0].leaves & term.leaves and self.budget.steps > 0:
-                times, rest = divide(algebra, term, zero.args[0])
+            if zero.op in _REMAINDERS and self.budget.steps > 0:
+                _, _, modulus, number = self.value(known := zero.args[0])
+                times, rest = divide(algebra, term, known)
+                if times is algebra.zero and number and not modulus:  # the term may hold its value instead
+                    times, rest = divide(algebra, term, algebra.literal(number))
+                    times = algebra.shift(times, rest.const // number)
+                    rest = algebra.combine(((term, 1), (times, -number)))
                 if times is not algebra.zero:
                     self.budget.steps -= 1
                     part = algebra.multiply(times, zero.args[1])
