@@ -147,8 +147,7 @@ class Core:
 
     def renew_limits(self, options: Options) -> Limits:
         """Start the allowance and its clock anew, for further work under the same assumptions."""
-        limits = self._workspace.limits = Limits(options)
-        limits.size += self._lowering.algebra.size
+        limits = self._workspace.limits = Limits(options, self._lowering.algebra.work)
         return limits
 
     @property

@@ -1,4 +1,10 @@
-"""How much work a query may do, and why it stopped."""
+"""How much work a query may do, and why it stopped.
+
+Whatever builds, evaluates, matches or proves adds to one counter, `Ring.work`. The rewriter compares that with the
+allowance before each step, and once it is spent only puts terms in normal form, which takes linear time. Within a step,
+a search, a proof, a factoring and a safety check each watch the same counter and have a cap of their own, so none of
+them can run far past the allowance. Nothing here reads the clock unless the user has set a timeout.
+"""
 
 from __future__ import annotations
 
@@ -6,14 +12,13 @@ import time
 
 from quotient.core.matching.library import CompiledRule
 from quotient.core.tuning import (
-    BASE_MATCHES,
-    BASE_SIZE,
+    BASE_WORK,
     GUARD_STEPS,
-    MATCHES_PER_NODE,
+    MATCH_WORK,
     SHIPPED_ALLOWANCE,
-    SIZE_PER_NODE,
     UPHILL_ALLOWANCE,
     USERS_ALLOWANCE,
+    WORK_PER_NODE,
     Allowance,
 )
 from quotient.query.options import Options
@@ -22,18 +27,17 @@ from quotient.rules.model import Stage
 
 
 class Limits:
-    """One query's allowance. Its clock starts when it is made."""
+    """One query's allowance. Its clock starts when it is made, and its count at the work that is already `done`."""
 
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: Options, done: int = 0) -> None:
         self._options = options
         self._allow(USERS_ALLOWANCE if options.explores else SHIPPED_ALLOWANCE, 0)
         self.goes_uphill = False
         self._prunes = options.builtin and options.default_cost
         self.is_fast = options.effort == "fast"
         self.proof_steps = 0 if self.is_fast else GUARD_STEPS
-        self.matches = BASE_MATCHES  # that lowering may still try
-        self.size = BASE_SIZE  # of all the terms that it may make
-        self.passed_over = False  # whether a term was too wide to match rules in
+        self._start = self._done = done
+        self._end = done + BASE_WORK
         self.timed = options.timeout is not None
         self._deadline = time.monotonic() + (options.timeout or 0.0)
 
@@ -48,16 +52,24 @@ class Limits:
         """Begin the further search of max effort, after so many iterations of the usual one."""
         self._allow(USERS_ALLOWANCE if self._options.explores else UPHILL_ALLOWANCE, iterations)
         self.goes_uphill = True
-        self.matches = max(self.matches, 0) + BASE_MATCHES
-        self.size += BASE_SIZE
+        self._end = max(self._end, self._done) + BASE_WORK
 
     def prunes(self, rule: CompiledRule) -> bool:
         """Whether the rule is followed only where it leads to nothing dearer, as suits most shipped ones."""
         return self._prunes and rule.is_shipped and rule.stage is not Stage.UPHILL
 
     def allow_for(self, nodes: int) -> None:
-        self.matches += nodes * MATCHES_PER_NODE
-        self.size += nodes * SIZE_PER_NODE
+        """Add to the allowance for so many more nodes of the input or the e-graph."""
+        self._end += nodes * WORK_PER_NODE
+
+    def count_match(self) -> None:
+        """Count a match that was tried outside lowering."""
+        self._end -= MATCH_WORK
+
+    def is_spent(self, work: int, share: float = 1) -> bool:
+        """Note the work done so far, and return whether it has reached a share of the allowance or the time is up."""
+        self._done = work
+        return work - self._start >= (self._end - self._start) * share or (self.timed and self.out_of_time)
 
     def nodes(self, initial: int) -> int:
         """The size at which a graph that starts with so many nodes stops growing."""
@@ -75,6 +87,4 @@ class Limits:
     @property
     def reached(self) -> Stop | None:
         """The limit that has cut lowering short, if any."""
-        return (
-            Stop.TIME_LIMIT if self.out_of_time else Stop.NODE_LIMIT if self.matches <= 0 or self.passed_over else None
-        )
+        return Stop.TIME_LIMIT if self.out_of_time else Stop.NODE_LIMIT if self._done >= self._end else None

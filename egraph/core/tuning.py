@@ -6,13 +6,20 @@ never time, so an answer is the same on any machine. `benchmarks/efforts.py` sho
 
 from typing import NamedTuple
 
-# The work of one query.
+# The work of one query. A unit is about what it takes to handle one summand: a microsecond on a laptop.
 
-BASE_MATCHES = 30_000  # that lowering may try; real queries need a few hundred
-MATCHES_PER_NODE = 10  # added for each node of the input, so that a long input is still rewritten throughout
-BASE_SIZE = 400_000  # summands and arguments of all the terms that are made, which bounds the memory
-SIZE_PER_NODE = 30  # added for each node of the input, as above
-WIDTH_PER_MATCH = 8  # a match in a wider term, or under more assumptions, takes longer and so counts as several
+BASE_WORK = 1_200_000  # real queries need a few thousand, and the hardest of them a fifth of this
+WORK_PER_NODE = 200  # added for each node of the input or the e-graph, so that a long input is rewritten throughout
+READING_SHARE = 0.5  # of the allowance, after which assumptions are no longer normalised, to leave some for the input
+FINISHING_SHARE = 1.25  # finishing may overdraw the allowance, since it often halves a cost
+MAX_SEARCH_WORK = 15_000  # for finding a rule's next match, so that one wide term does not starve the others
+MAX_FACTORING_WORK = 60_000  # for one polynomial; after half of it, only the most promising divisor is tried
+MAX_SAFETY_WORK = 50_000  # for showing that one step divides by zero nowhere new
+RESULT_SAFETY_WORK = 400_000  # for showing that of a result, which is otherwise lost
+WORK_PER_STEP = 300  # a proof also ends when its steps have taken this much on average, as on very large terms
+TERM_WORK = 5  # what making, visiting or evaluating a term counts for, beside its summands or arguments
+MATCH_WORK = 30  # what a match counts for, beside the terms and proofs that it needs
+USERS_MATCH_WORK = 200  # a step by a user's rule is also tested at the samples afterwards, to catch a wrong rule
 
 
 class Allowance(NamedTuple):
@@ -81,8 +88,9 @@ HUGE_SAMPLE = 1 << 256  # a product's value wraps here, so that repeated squarin
 
 MAX_GROUPINGS = 24  # ways to group a sum for one part of a pattern; those of nested parts multiply
 MAX_LOOPS = 18  # Python's limit on nested blocks; a pattern that needs more is left to saturation
-NARROW_SUM = 32  # summands, among which a shipped rule looks for three parts and an uphill rule for two
-MAX_WIDTH = 600  # summands or operands among which rules look for a match at all
+WIDE_TERM = 16  # summands or operands; in a wider term, matches are first sought among neighbours
+WINDOW = 8  # such neighbours; windows overlap by half, so that any five in a row meet
+NARROW_SUM = 32  # summands, among which an uphill rule looks for two parts
 MAX_UPHILL_MATCHES = 12  # of one rule in one term; they are many, and most are alike
 MAX_SHOWN_GROUPINGS = 40  # of one term for one rule, among which a trace picks the one that came closest
 
@@ -92,12 +100,12 @@ MAX_ROUNDS = 4  # in which the input's result is lowered again while that gains;
 MAX_LOOKAHEAD = 3  # trials of a rule within the trial of another, which multiply
 TRIAL_PASSES = 3  # over the children of a right side, before its cost is judged
 MAX_RIVALS = 2  # further matches of a helpful rule that are tried, in case they help more
+MAX_BLOCKED = 12  # matches of a rule in one term that may fail their guard; the rest mostly fail for the same reason
 MAX_NESTED_GUARDS = 2  # guards that are rewritten to prove another guard
 MAX_CONDITIONS = 8  # nested branches with facts of their own; each rewrites its subterms anew
 MAX_NEIGHBOURS = 12  # operands of `and` or `or` that are assumed while rewriting another, to stay linear
 SMALL_JUNCTION = 48  # in a dearer `and` or `or`, a comparison is only tested for following from the others
-MAX_VISITS = 200_000  # subterms, on each path to them, in which divisors are looked for
-MAX_CALLS = 2_000  # that are followed in that search, since a function may be given itself
+MAX_CALLS = 2_000  # that are followed in the search for divisors, since a function may be given itself
 
 # Derivations.
 

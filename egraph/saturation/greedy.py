@@ -67,7 +67,7 @@ class Greedy:
             for bindings in written_matches(rule.rewrite.lhs, node):
                 if self._limits.reached is not None:
                     return node
-                self._limits.matches -= 1
+                self._limits.count_match()
                 after = self._attempt(rule, bindings, node)
                 if after is not node:
                     self.merges.append(Merge(node, after, Use(rule, bindings)))

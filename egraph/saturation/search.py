@@ -155,7 +155,9 @@ class Search:
         rules = usual_rules(core, None if self.explores else self.roots[0]) if only is None else named_rules(core, only)
         try:
             with self._in_time():
-                schedule = Schedule(self.database, core.limits.nodes(self.database.size), self._seconds_left)
+                most = core.limits.nodes(self.database.size)
+                core.limits.allow_for(most)
+                schedule = Schedule(self.database, most, self._seconds_left)
                 while (stop := self._reason_to_stop(goal, schedule)) is None:
                     if (stop := self._iterate(rules, schedule, self.core.normalises and only is None)) is not None:
                         break

@@ -11,7 +11,14 @@ from quotient.core.facts.samples import Samples
 from quotient.core.terms.algebra import Algebra
 from quotient.core.terms.polynomials import cofactor, exact_quotient, factors
 from quotient.core.terms.term import NONLINEAR, Term
-from quotient.core.tuning import GUARD_STEPS, MAX_PROOF_DEPTH, MAX_PROOF_SUMMANDS, SUMMANDS_PER_STEP
+from quotient.core.tuning import (
+    GUARD_STEPS,
+    MAX_PROOF_DEPTH,
+    MAX_PROOF_SUMMANDS,
+    SUMMANDS_PER_STEP,
+    TERM_WORK,
+    WORK_PER_STEP,
+)
 from quotient.ir import ops
 
 
@@ -21,6 +28,7 @@ class Budget:
     def __init__(self, allowance: int = GUARD_STEPS) -> None:
         self.allowance = allowance  # for one guard; with 0, only values decide
         self.steps = 0
+        self.end = 0  # the algebra's work at which the present proof is given up, whatever steps are left
         self.splits = 0  # cases entered, one within another
         self.raises_when_stuck = False
 
@@ -46,13 +54,24 @@ class Inequalities(Knowledge):
             self._samples = Samples(self, outer, redraw=bool(self.budget.allowance) and not self._in_proof)
         return self._samples
 
+    def _begin(self, steps: int) -> None:
+        """Start a proof that may take so many steps."""
+        self.budget.steps, self.budget.end = steps, self.algebra.work + steps * WORK_PER_STEP
+
+    def _spend(self, steps: int) -> bool:
+        """Count steps of the present proof, and return whether any are left."""
+        budget, algebra = self.budget, self.algebra
+        algebra.work += 2 * TERM_WORK
+        budget.steps = budget.steps - steps if algebra.work < budget.end else 0
+        return budget.steps > 0
+
     def _attempt(self, goal: Term, prove: Callable[[], bool]) -> bool:
         if goal in self._proved:
             return True
         if self._failed.get(goal, 0) >= self.budget.steps:
             return False
         self._failed[goal] = self.budget.steps  # set first, so that a goal is not its own subgoal
-        self.budget.steps -= 1
+        self._spend(1)
         if prove():
             self._proved.add(goal)
             return True
@@ -105,7 +124,7 @@ class Inequalities(Knowledge):
                 if not self.relations_on(atom):
                     return False
             for subgoal in self._weakenings(goal, atom, weight, sign, depth) if sign else ():
-                self.budget.steps -= 1 + len(subgoal.args) // SUMMANDS_PER_STEP
+                self._spend(1 + len(subgoal.args) // SUMMANDS_PER_STEP)
                 verdict = self._screen(subgoal)
                 if verdict:
                     return True
@@ -150,6 +169,9 @@ class Inequalities(Knowledge):
         if end not in (inf, -inf) and (weight.summands or atom.args):
             known.append(algebra.scale(atom, sign, -sign * int(end)))
         for fact in known:
+            algebra.work += TERM_WORK
+            if algebra.work > self.budget.end:
+                return
             slope = cofactor(algebra, fact, atom)
             low, high, _, _ = self.value(slope)
             if (low < 0 if sign > 0 else high > 0) or slope is algebra.zero:

@@ -11,7 +11,7 @@ from quotient.core.facts.values import ANYTHING, EMPTY, NATURAL, Value
 from quotient.core.terms.algebra import Algebra
 from quotient.core.terms.conversion import Conversion
 from quotient.core.terms.term import GROUP, HELD, SEVERAL, Term, factors_of, is_comparison
-from quotient.core.tuning import MAX_CONGRUENCE_SUMMANDS, PROPAGATION_PASSES
+from quotient.core.tuning import MAX_CONGRUENCE_SUMMANDS, PROPAGATION_PASSES, TERM_WORK
 from quotient.ir import ops
 from quotient.ir.declared import DeclaredOp
 from quotient.ir.errors import ContradictionError
@@ -36,11 +36,13 @@ class Knowledge:
         self._values: dict[Term, Value] = {}
         self._by_atom: dict[Term, list[Term]] | None = None
         self._changed = False
+        algebra.work += 2 * TERM_WORK + len(self.claims) // 4
 
     def value(self, term: Term) -> Value:
         """An interval and a congruence that hold for an integer term."""
         value = self._values.get(term)
         if value is None:
+            self.algebra.work += TERM_WORK + len(term.args)
             value = self._derive(term)
             assumed = self._ranges.get(term)
             if assumed is not None:
@@ -145,6 +147,7 @@ class Knowledge:
 
     def _absorb(self, claim: Term) -> None:
         algebra, op = self.algebra, claim.op
+        algebra.work += TERM_WORK
         if op is ops.AND:
             for operand in claim.args:
                 self._absorb(operand)
@@ -181,12 +184,14 @@ class Knowledge:
             self._restrict(term, (1, inf, 1, 0) if value[0] == 0 else (-inf, -1, 1, 0))
 
     def _resolve(self, disjunction: Term) -> None:
+        self.algebra.work += TERM_WORK + len(disjunction.args)
         open_cases = [case for case in disjunction.args if self.decided(case) is not False]
         if len(open_cases) <= 1:
             self._absorb(open_cases[0] if open_cases else self.algebra.false)
 
     def _propagate(self, relation: Term) -> None:
         """From `c * m + rest >= 0` and the most that `rest` can be, bound each monomial."""
+        self.algebra.work += TERM_WORK + len(relation.args)
         ends = [(monomial, c, self.value(monomial)[c > 0]) for monomial, c in relation.summands.items()]
         unbounded = [end for end in ends if end[2] in (inf, -inf)]
         if len(unbounded) > 1:
@@ -202,6 +207,7 @@ class Knowledge:
 
     def _restrict(self, term: Term, value: Value) -> None:
         """Record that a term lies in a set."""
+        self.algebra.work += 2 * TERM_WORK
         if not term.summands:
             if not values.contains(value, term.const):
                 raise ContradictionError("the assumptions contradict each other")

@@ -59,7 +59,7 @@ class Facts(Inequalities):
         if self.samples.count:
             return
         for relation in list(self.relations)[:MAX_REFUTATIONS]:
-            self.budget.steps = GUARD_STEPS
+            self._begin(GUARD_STEPS)
             if self._eliminate(self.algebra.scale(relation, -1, -1), 1):
                 raise ContradictionError("the assumptions contradict each other")
 
@@ -67,7 +67,7 @@ class Facts(Inequalities):
         """Whether the claim can be proved, in `steps` if that is more than a guard is allowed."""
         budget = self.budget
         steps = max(steps, budget.allowance)
-        budget.steps = min(steps, FIRST_STEPS)  # most true claims take few
+        self._begin(min(steps, FIRST_STEPS))  # most true claims take few
         if self._holds(claim):
             return True
         gave_up = budget.steps <= 0
@@ -77,7 +77,7 @@ class Facts(Inequalities):
             return False
         if budget.raises_when_stuck:
             raise NoShortProofError
-        budget.steps = steps
+        self._begin(steps)
         return self._holds(claim)
 
     def _has_counterexample(self, claim: Term) -> bool:
@@ -124,7 +124,7 @@ class Facts(Inequalities):
         if modulus == 0:
             return algebra.literal(number)
         if self.budget.allowance and term.op in _REMAINDERS and self.equations and not any(self.samples.of(term)):
-            self.budget.steps = FIRST_STEPS  # few points meet an assumed divisibility, too few for the test below
+            self._begin(FIRST_STEPS)  # few points meet an assumed divisibility, too few for the test below
             if self._is_multiple(*term.args):
                 return algebra.zero
         if self.budget.allowance and (term.height > 1 or self.relations):
@@ -210,7 +210,7 @@ class Facts(Inequalities):
                     times = algebra.shift(times, rest.const // number)
                     rest = algebra.combine(((term, 1), (times, -number)))
                 if times is not algebra.zero:
-                    self.budget.steps -= 1
+                    self._spend(1)
                     part = algebra.multiply(times, zero.args[1])
                     if all(self._is_multiple(each, divisor, depth=depth - 1) for each in (part, rest)):
                         return True
@@ -221,8 +221,7 @@ class Facts(Inequalities):
         conditions = [condition for condition in conditions if self.decided(condition) is not True]
         if not conditions:
             return self._holds(claim)
-        self.budget.steps -= SPLIT_STEPS
-        if self.budget.steps <= 0:
+        if not self._spend(SPLIT_STEPS):
             return False
         narrower = self.assuming(*conditions)
         if narrower is None:
@@ -252,6 +251,7 @@ class Facts(Inequalities):
 
     def _by_cases(self, claim: Term) -> bool:
         atoms = _atoms_outermost_first(claim)
+        self.algebra.work += 3 * len(atoms)
         for atom in sorted(atoms, key=lambda atom: atom.height):  # so that no condition holds an atom with cases
             if pieces := bounds.cases(self, atom):
                 return self._in_each(pieces, atom, claim)

@@ -26,6 +26,7 @@ from quotient.core.tuning import (
     OWN_MAGNITUDES,
     ROUND_STEPS,
     SEEDS,
+    TERM_WORK,
     WIDE_RANGE,
 )
 from quotient.ir import ops
@@ -97,6 +98,7 @@ class _Points:
     def __call__(self, term: Term) -> Sampled:
         sampled = self._sampled.get(term)
         if sampled is None:
+            self._knowledge.algebra.work += TERM_WORK + 2 * len(term.args)
             sampled = self._sampled[term] = self._evaluate(term)
         return sampled
 
@@ -125,6 +127,8 @@ class _Points:
             return [
                 old if kept else new for old, kept, new in zip(earlier(term), good, self._unknown(term), strict=True)
             ]
+        if op is ops.MIN or op is ops.MAX:
+            return list(map(total, *map(self, args)))
         if op.associative:
             sampled = self(args[0])
             for arg in args[1:]:
@@ -150,6 +154,7 @@ class _Points:
         step = ROUND_STEPS[self._attempt % len(ROUND_STEPS)]
         if term not in self._steering:
             return _draw(value, seed, step)
+        self._knowledge.algebra.work += _WIDTH * (2 + len(self._steering[term]))
         lows, highs = [value[0]] * _WIDTH, [value[1]] * _WIDTH
         for relation in self._steering[term]:
             c = relation.summands[term]
@@ -185,6 +190,7 @@ class Samples:
                 break
             self._points = _Points(knowledge, attempt, (self._points, self._valid) if any(self._valid) else None)
             self._valid = _meeting(self._points, knowledge.claims, [True] * _WIDTH)
+        knowledge.algebra.work += 2 * TERM_WORK + len(knowledge.claims)
         self.count = sum(self._valid)
         self.of: Callable[[Term], Sampled] = self._points if self.count == _WIDTH else self._at_valid_points
 

@@ -10,7 +10,7 @@ from quotient.core.matching.templates import Registers
 from quotient.core.terms.algebra import Algebra
 from quotient.core.terms.conversion import Conversion
 from quotient.core.terms.term import Term, is_comparison
-from quotient.core.tuning import MAX_LOOPS
+from quotient.core.tuning import MAX_LOOPS, MAX_SEARCH_WORK
 from quotient.ir import ops
 from quotient.ir.expr import Expr
 from quotient.ir.ops import INT, SAME, Op
@@ -34,6 +34,7 @@ class Matcher:
         # The loops over a sum's atoms that lie within one another. Each multiplies the time by the sum's width.
         self.scans = sum(anchor_of(part) is not None for part in pattern.summands) if self._op is ops.ADD else 0
         around = "None"
+        plan.line(renew := f"end = A.work + {MAX_SEARCH_WORK}")
         if self._op is ops.ADD:
             summands = SumMatcher(plan, self._match, "t", at_root=True)
             summands.add(pattern)
@@ -47,6 +48,7 @@ class Matcher:
         for literal, term in solved.items():
             plan.guess(literal, term)
         plan.line(f"yield A, t, {around}, {', '.join(map(plan.term, variables))}")
+        plan.line(renew)
         self.search: Callable[[Algebra, Term, Callable[[Term], Sequence[int]]], Iterator[Registers]]
         self.search = plan.function("A, t, L") if plan.loops <= MAX_LOOPS else lambda *_: iter(())
 
@@ -160,6 +162,7 @@ class Matcher:
             return "()"
         place, operand = plan.temporary(), plan.temporary()
         plan.each(f"enumerate({rest})", f"{place}, {operand}")
+        plan.count(rest)
         self._match(pattern, operand, op.result)
         left = f"{rest}[:{place}] + {rest}[{place} + 1:]"
         return left if last else plan.let(left)

@@ -30,6 +30,11 @@ class Plan(Code):
         self._waiting = [c for c in clauses if all(n.op.total or n.op in (ops.VAR, ops.CONST) for n in postorder(c))]
         self._waiting = sorted(self._waiting, key=lambda clause: not is_numeric(clause)) if screened else []
 
+    def count(self, parts: str) -> None:
+        """Count one turn of a loop over a term's parts, and end the search if it has had its share of the work."""
+        self.line(f"A.work += 3 + (len({parts}) >> 3)")
+        self.line("if A.work > end: return")
+
     def unbound(self, pattern: Term) -> list[Expr]:
         return [variable for variable in variables_in(self.spell(pattern)) if variable.value not in self.bound]
 

@@ -51,6 +51,7 @@ class SumMatcher:
             plan.require(
                 " and ".join([f"{atom}.op is {plan.constant(anchor.op)}", *(f"{atom} is not {a}" for a in atoms)])
             )
+            plan.count(f"{self._subject}.atoms")
             self._match(anchor, atom)
             atoms.append(atom)
         plan.screen()
@@ -163,6 +164,7 @@ class SumMatcher:
             hints = [plan.name(other) for other in plan.bound.values() if is_literal_variable(other)]
             choices = plan.call(grouping.partial_literals, self.summands, *hints)
         plan.each(choices, plan.name(variable))
+        plan.count(self.summands)
         plan.now_bound(variable)
 
     def _take_literal(self, variable: Expr, weight: Term) -> None:
@@ -200,5 +202,6 @@ class SumMatcher:
             choices = plan.call(grouping.single_summands, "A", self.summands, self.const, str(self._at_root))
         self._leave(plan.temporary(), plan.temporary())
         plan.each(choices, f"{name}, {self.summands}, {self.const}")
+        plan.count(self.summands)
         if sign < 0:
             plan.let(f"A.scale({name}, -1)", name)

@@ -9,6 +9,7 @@ from quotient.core.rewriting.steps import Builtin, Change, Descent, Plain, Step
 from quotient.core.terms.algebra import children_of
 from quotient.core.terms.polynomials import Factoring
 from quotient.core.terms.term import NONLINEAR, Term, is_comparison
+from quotient.core.tuning import FINISHING_SHARE
 from quotient.ir import ops
 
 
@@ -17,6 +18,7 @@ class Finisher(Rewriter):
 
     def __init__(self, workspace: Workspace, facts: Facts) -> None:
         super().__init__(workspace, facts, NO_RULES if workspace.limits.is_fast else workspace.library.finishing)
+        self._share = FINISHING_SHARE
         self._factoring = Factoring(workspace.algebra)
 
     def _descend(self, term: Term) -> Step | None:
@@ -24,7 +26,7 @@ class Finisher(Rewriter):
             return None
         if is_comparison(term):
             return self._compared(term)
-        may_factor = term.shape & NONLINEAR and not self.workspace.is_spent()
+        may_factor = term.shape & NONLINEAR and not self._is_spent()
         if may_factor and (factored := self._factoring.cheapest(term)) is not term:
             return Plain(factored, Builtin.NORMALISE)
         children = children_of(term)

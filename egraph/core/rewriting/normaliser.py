@@ -8,7 +8,16 @@ from quotient.core.rewriting.rewriter import Rewriter, Workspace
 from quotient.core.rewriting.steps import Builtin, Change, Descent, Inherited, Plain, Step
 from quotient.core.terms.algebra import children_of
 from quotient.core.terms.term import Term, is_comparison
-from quotient.core.tuning import MAX_CONDITIONS, MAX_NEIGHBOURS, MAX_NESTED_GUARDS, SMALL_JUNCTION, WIDTH_PER_MATCH
+from quotient.core.tuning import (
+    MATCH_WORK,
+    MAX_CONDITIONS,
+    MAX_NEIGHBOURS,
+    MAX_NESTED_GUARDS,
+    READING_SHARE,
+    SMALL_JUNCTION,
+    TERM_WORK,
+    WIDE_TERM,
+)
 from quotient.ir import ops
 from quotient.ir.errors import ContradictionError
 from quotient.ir.expr import HAS_BINDER, IMPURE, PARTIAL
@@ -28,8 +37,10 @@ class Normaliser(Rewriter):
         library = workspace.library
         super().__init__(workspace, facts, library.quick if workspace.limits.is_fast else library.normalising)
         self._reads_assumptions = reads_assumptions  # which are not worth trying to prove
+        self._share = READING_SHARE if reads_assumptions else 1 if wider is None else wider._share
         self._wider = wider
         self._depth = depth
+        self._unfixed: set[Term] = set()  # wide terms that equal one which the facts did not fix to a value
         self._narrower: dict[Facts, Normaliser] = {}
 
     def proves(self, claim: Term) -> bool:
@@ -84,8 +95,8 @@ class Normaliser(Rewriter):
     def _under(self, conditions: list[Term], term: Term) -> Change:
         """Rewrite a term where some conditions hold."""
         relevant = [c for c in conditions if c.leaves & term.leaves or (self.facts.relations and c.leaves)]
-        if relevant and term.op is not ops.CONST and self._depth < MAX_CONDITIONS and not self.workspace.is_spent():
-            self.workspace.limits.matches -= len(relevant) + len(self.facts.claims) // WIDTH_PER_MATCH
+        if relevant and term.op is not ops.CONST and self._depth < MAX_CONDITIONS and not self._is_spent():
+            self._algebra.work += MATCH_WORK
             facts = self.facts.assuming(*relevant)
             if facts is not None:
                 if facts not in self._narrower:
@@ -112,12 +123,15 @@ class Normaliser(Rewriter):
             changes = [Change(operand, self(operand), self) for operand in junction.args]
             if any(change.before is not change.after or change.after.op is ops.CONST for change in changes):
                 return changes
+        if self._is_spent():
+            return [Change(operand, self(operand), self) for operand in junction.args]
         operands = list(junction.args)
         changes = []
         for place, operand in enumerate(junction.args):
             others = operands[max(0, place - MAX_NEIGHBOURS) : place]
             others += [] if in_order else operands[place + 1 : place + MAX_NEIGHBOURS]
             others = [other for other in others if other.leaves & operand.leaves]
+            self._algebra.work += TERM_WORK + 3 * len(others)
             conditions = others if junction.op is ops.AND else list(map(self._algebra.negate, others))
             is_worth_a_context = (
                 junction.cost <= SMALL_JUNCTION or not is_comparison(operand) or self._may_decide(conditions, operand)
@@ -134,14 +148,19 @@ class Normaliser(Rewriter):
     def _at_root(self, term: Term) -> Step | None:
         if term.op is ops.CONST or (term.op is ops.VAR and not self.facts.claims):
             return None
-        if not term.flags & IMPURE and (literal := self._fixed_value(term)) is not None:
+        if not term.flags & IMPURE and term not in self._unfixed and (literal := self._fixed_value(term)) is not None:
             return Plain(literal, Builtin.FACTS)
         if term.op.total is None and term.args and (step := self._reduce(term)) is not None:
             return step
-        return self._apply_a_rule(term) or (self._use_an_equation(term) if self.facts.equations else None)
+        match = self._apply_a_rule(term)
+        if match is None:
+            return self._use_an_equation(term) if self.facts.equations else None
+        if len(match.after.args) > WIDE_TERM:
+            self._unfixed.add(match.after)
+        return match
 
     def _fixed_value(self, term: Term) -> Term | None:
-        if self.workspace.is_spent():
+        if self._is_spent():
             return None
         if self._reads_assumptions and term.sort == ops.BOOL and not self.workspace.guards:
             truth = self.facts.decided(term)
@@ -149,7 +168,7 @@ class Normaliser(Rewriter):
         return self.facts.constant(term)
 
     def _reduce(self, term: Term) -> Plain | None:
-        step = structure.reduce(self._algebra, term)
+        step = None if self._is_spent() and term.op is not ops.PROJECT else structure.reduce(self._algebra, term)
         if step is None or self._hazard(term, step.after) is not None:
             return None
         return step if step.after.cost < term.cost or self(step.after).cost <= term.cost else None
@@ -158,7 +177,8 @@ class Normaliser(Rewriter):
         """Subtract a multiple of something that is assumed to be 0, if that leaves less."""
         if term.sort != ops.INT or term.flags & IMPURE:
             return None
-        for zero in self.facts.equations:
+        self._algebra.work += len(self.facts.equations)
+        for zero in () if self._is_spent() else self.facts.equations:
             if len(zero.summands) < 2 or zero.flags & ~PARTIAL or (zero.flags and self.workspace.may_be_unsafe):
                 continue
             for monomial, coefficient in zero.summands.items():

@@ -11,6 +11,7 @@ from quotient.core.facts.prover import Facts
 from quotient.core.limits import Limits
 from quotient.core.matching.library import CompiledRule, Index, Library, failed_clause
 from quotient.core.matching.templates import Registers
+from quotient.core.matching.windows import Window, narrowed, widened, windows
 from quotient.core.rewriting.log import Log
 from quotient.core.rewriting.safety import Hazard, Safety
 from quotient.core.rewriting.steps import Match, Step
@@ -18,18 +19,22 @@ from quotient.core.terms.algebra import Algebra
 from quotient.core.terms.spelling import Spelling
 from quotient.core.terms.term import COMPARISONS, Term
 from quotient.core.tuning import (
+    MATCH_WORK,
+    MAX_BLOCKED,
     MAX_GROWN_HEIGHT,
     MAX_LOOKAHEAD,
     MAX_NESTING,
     MAX_RIVALS,
     MAX_UPHILL_MATCHES,
-    MAX_WIDTH,
     NARROW_SUM,
+    TERM_WORK,
     TRIAL_PASSES,
-    WIDTH_PER_MATCH,
+    USERS_MATCH_WORK,
+    WIDE_TERM,
 )
 from quotient.ir import deadline, ops
 from quotient.ir.expr import Expr
+from quotient.ir.ops import Op
 from quotient.rules.model import Stage
 
 
@@ -52,10 +57,7 @@ class Workspace:
 
     def is_spent(self) -> bool:
         """Whether a limit is reached. From then on terms are only put in normal form, in linear time."""
-        limits = self.limits
-        if self.algebra.size > limits.size:
-            limits.matches = 0
-        return limits.matches <= 0 or (limits.timed and limits.out_of_time)
+        return self.limits.is_spent(self.algebra.work)
 
 
 class Rewriter(ABC):
@@ -69,6 +71,8 @@ class Rewriter(ABC):
         self.declined: dict[Term, list[Match]] = {}  # matches that came close to making the term cheaper
         self._algebra = workspace.algebra
         self._index = index
+        self._share = 1.0  # of the query's allowance, at which this rewriter stops
+        self._searched: set[tuple[Window, Op, bool]] = set()  # windows in which no rule, or no eager one, helps
 
     def __call__(self, term: Term) -> Term:
         results = self.results
@@ -86,6 +90,7 @@ class Rewriter(ABC):
         try:
             while result is None:
                 results[term] = term  # a term met again on the way is left as it is, which ends any cycle
+                self._algebra.work += TERM_WORK + len(term.args)
                 step = self._descend(term) or self._at_root(term)
                 if step is None or step.after.height > max(term.height, MAX_GROWN_HEIGHT):
                     result = term
@@ -114,35 +119,50 @@ class Rewriter(ABC):
     def _at_root(self, term: Term) -> Step | None:
         return self._apply_a_rule(term)
 
+    def _is_spent(self) -> bool:
+        return self.workspace.limits.is_spent(self._algebra.work, self._share)
+
     def _apply_a_rule(self, term: Term) -> Match | None:
         """A comparison is also matched negated, so that a rule about `>=` or `==` serves `<` or `!=`."""
-        match = self._first_helpful(term, term)
+        eager_only = self.workspace.lookahead >= MAX_LOOKAHEAD
+        is_wide = len(term.args) > WIDE_TERM and term.op.associative and term.op is not ops.MUL
+        match = (is_wide and self._among_neighbours(term, eager_only)) or self._first_helpful(term, term, eager_only)
         if match is None and term.op in COMPARISONS:
-            return self._first_helpful(term, self._algebra.negate(term))
+            return self._first_helpful(term, self._algebra.negate(term), eager_only)
         return match
 
-    def _first_helpful(self, term: Term, subject: Term) -> Match | None:
+    def _among_neighbours(self, term: Term, eager_only: bool) -> Match | None:
+        """Return a helpful match that lies within one window of a wide term. Eager rules go first, as ever."""
+        each = windows(term) if self._index.candidates(term) else []
+        for is_eager in (True,) if eager_only else (True, False):
+            for window in each:
+                if (window, term.op, is_eager) not in self._searched and not self._is_spent():
+                    match = self._first_helpful(term, narrowed(self._algebra, term, window), is_eager)
+                    if match is not None:
+                        return match
+                    self._searched.add((window, term.op, is_eager))
+        return None
+
+    def _first_helpful(self, term: Term, subject: Term, eager_only: bool) -> Match | None:
+        """Return a match of the first rule that helps. It is sought in the term, its negation or one of its windows."""
         rules = self._index.candidates(subject)
-        limits = self.workspace.limits
-        if not rules or self.workspace.is_spent():
+        if not rules or self._is_spent():
             return None
-        if len(term.args) > MAX_WIDTH:
-            limits.passed_over = True
-            return None
-        workspace, algebra, sample = self.workspace, self._algebra, self.facts.samples.of
-        may_try, log = workspace.lookahead < MAX_LOOKAHEAD, workspace.log
-        is_wide = len(term.args) > NARROW_SUM
+        algebra, sample, log = self._algebra, self.facts.samples.of, self.workspace.log
+        algebra.work += len(rules) * (2 + len(subject.args) // 8)
+        is_window = len(subject.args) < len(term.args) and term.op.associative
         for rule in rules:
-            if not (may_try or rule.stage is Stage.EAGER):
+            if eager_only and rule.stage is not Stage.EAGER:
                 break  # the eager ones come first
-            if is_wide and rule.is_shipped and rule.matcher.scans > 2:
-                continue
             if log is not None:
                 outer = log.rule
-                log.turn(self, rule, term, subject)
+                log.turn(self, rule, term, term if is_window else subject)
             matches = rule.matcher.search(algebra, subject, sample)
             first = next(matches, None)
-            best = None if first is None else self._best_of(rule, term, chain((first,), matches))
+            best = None
+            if first is not None:
+                matches = chain((first,), matches)
+                best = self._best_of(rule, term, (widened(term, r) for r in matches) if is_window else matches)
             if log is not None:
                 log.charge_to(outer)
             if best is not None:
@@ -150,35 +170,35 @@ class Rewriter(ABC):
         return None
 
     def _best_of(self, rule: CompiledRule, term: Term, matches: Iterator[Registers]) -> Match | None:
-        limits = self.workspace.limits
         best: tuple[int, Match] | None = None
-        rivals = 0
+        rivals = blocked = 0
         for r in matches:
-            limits.matches -= 1 + len(term.args) // WIDTH_PER_MATCH
-            found = self._helpful(rule, term, r)
+            match = self._allowed(rule, term, r)
+            blocked += match is None and rule.is_shipped
+            found = None if match is None else self._helpful(term, match)
             if found is not None and (best is None or found[0] < best[0]):
                 best = found
             rivals += best is not None
-            if rivals > (0 if rule.stage is Stage.EAGER else MAX_RIVALS) or limits.matches <= 0:
+            if rivals > (0 if rule.stage is Stage.EAGER else MAX_RIVALS) or blocked > MAX_BLOCKED or self._is_spent():
                 break
         return None if best is None else best[1]
 
     def matches(self, term: Term, index: Index) -> Iterator[Match]:
         """Yield the safe matches of some rules in a term whose guards are proved, whatever they cost."""
-        algebra, limits = self._algebra, self.workspace.limits
+        algebra = self._algebra
         for subject in (term, algebra.negate(term)) if term.op in COMPARISONS else (term,):
-            for rule in index.candidates(subject) if len(term.args) <= MAX_WIDTH else ():
+            for rule in index.candidates(subject):
                 if len(term.args) > NARROW_SUM and rule.matcher.scans > 1:
                     continue
                 for r in islice(rule.matcher.search(algebra, subject, self.facts.samples.of), MAX_UPHILL_MATCHES):
-                    if self.workspace.is_spent():
+                    if self._is_spent():
                         return
-                    limits.matches -= 1 + len(term.args) // WIDTH_PER_MATCH
                     if (match := self._allowed(rule, term, r)) is not None:
                         yield match
 
     def _allowed(self, rule: CompiledRule, term: Term, r: Registers) -> Match | None:
         """The match, if its guard is proved and it makes a safe change."""
+        self._algebra.work += MATCH_WORK if rule.is_shipped else USERS_MATCH_WORK
         clause = failed_clause(rule.symbolic_checks, self, r)
         if clause is not None:
             self._note_blocked(rule, term, r, clause)
@@ -196,11 +216,9 @@ class Rewriter(ABC):
             return None
         return Match(after, rule, rule.bindings(r), *rule.matcher.surroundings(r), negated)
 
-    def _helpful(self, rule: CompiledRule, term: Term, r: Registers) -> tuple[int, Match] | None:
-        """The match and how it changes the cost, if it is to be applied."""
-        if (match := self._allowed(rule, term, r)) is None:
-            return None
-        after = match.after
+    def _helpful(self, term: Term, match: Match) -> tuple[int, Match] | None:
+        """Return how a match changes the cost, and the match, if it is to be applied."""
+        after, rule = match.after, match.rule
         cost = after.cost if rule.stage is Stage.EAGER else self._trial_cost(after)
         if self.workspace.log is not None:
             self.workspace.log.trial(self, term, match, cost)
@@ -226,6 +244,7 @@ class Rewriter(ABC):
         self.workspace.lookahead += 1
         try:
             for _ in range(TRIAL_PASSES):
+                self._algebra.work += TERM_WORK + len(after.args)
                 step = self._descend(after) or (self._eagerly(after) if after.op.lazy else None)
                 if step is None:
                     break

@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from enum import StrEnum
 from typing import NamedTuple
 
 from quotient.core.facts.prover import Facts
 from quotient.core.terms.conversion import Conversion
+from quotient.core.terms.ring import Ring
 from quotient.core.terms.term import Term
-from quotient.core.tuning import MAX_CALLS, MAX_VISITS
+from quotient.core.tuning import MAX_CALLS, MAX_SAFETY_WORK, RESULT_SAFETY_WORK, TERM_WORK
 from quotient.ir import ops
 from quotient.ir.declared import unfold
 from quotient.ir.errors import ContradictionError
-from quotient.ir.expr import HAS_ANY, HAS_BINDER, IMPURE, PARTIAL, Expr, make, postorder, replace
+from quotient.ir.expr import HAS_ANY, HAS_BINDER, IMPURE, PARTIAL, UNIQUE, Expr, make, postorder, replace
 from quotient.ir.identities import Scopes
 from quotient.ir.scope import bound_by
 from quotient.ir.stand_ins import StandIn, original
 
 Normalise = Callable[[list[Term], Term], Term]  # a term, where some conditions hold
+Conditions = tuple[Term | Expr, ...]  # of a path; an expression is the parameter of a lambda that must be called
+Given = Collection[tuple[Term, Conditions]]  # that a divisor of the old term is not 0, with the path to it
 
 
 # A divisor that is zero where its argument, a call of an unknown function, is undefined.
@@ -62,9 +65,8 @@ def always_evaluated_divisions(root: Expr) -> list[Expr]:
     return found
 
 
-def _callee(function: Expr, values: dict[Expr, Expr]) -> Expr:
-    """What a call calls, as far as lets, markers and written-out tuples show."""
-    function = replace(function, values) if values else function
+def _callee(function: Expr) -> Expr:
+    """Return what a call calls, as far as markers and written-out tuples show."""
     fields: list[int] = []
     while True:
         if function.op is ops.TUPLE and fields and fields[-1] < len(function.args):
@@ -76,23 +78,34 @@ def _callee(function: Expr, values: dict[Expr, Expr]) -> Expr:
             return function
 
 
-def _divisors(root: Expr) -> list[tuple[Expr, Branch | None]] | None:
-    """Every divisor with its path, in terms of what let binds; None if there are too many."""
+def _divisors(root: Expr, ring: Ring, end: int, with_paths: bool = True) -> list[tuple[Expr, Branch | None]] | None:
+    """Return every divisor with its path, in terms of what `let` binds, or None if the ring's work reaches `end`.
+
+    A shared subterm is visited once for each path to it, so without paths the walk may be exponentially shorter.
+    """
     found: list[tuple[Expr, Branch | None]] = []
     seen: set[tuple[Expr, int, int]] = set()
     stack: list[tuple[Expr, Branch | None, dict[Expr, Expr]]] = [(root, None, {})]
     calls = 0
     keep_alive = []  # `seen` goes by identity
+
+    def inlined(expr: Expr, values: dict[Expr, Expr]) -> Expr:
+        if not values:
+            return expr
+        ring.work += len(values) // 8 + TERM_WORK * sum(1 for _ in postorder(expr))
+        return replace(expr, values)
+
     while stack:
         node, path, values = entry = stack.pop()
         if not node.flags & PARTIAL or (node, id(path), id(values)) in seen:
             continue
         seen.add((node, id(path), id(values)))
         keep_alive.append(entry)
-        if len(seen) > MAX_VISITS or calls > MAX_CALLS:
+        ring.work += 1 + len(node.args)
+        if ring.work > end or calls > MAX_CALLS:
             return None
         args = node.args
-        callee = _callee(args[0], values) if original(node.op) is ops.CALL else node
+        callee = _callee(inlined(args[0], values)) if original(node.op) is ops.CALL else node
         if callee is not node and callee.op is ops.LAMBDA and len(args) == len(callee.args):
             names, given, body = callee.args[:-1], args[1:], callee.args[-1]
             calls += 1
@@ -102,20 +115,20 @@ def _divisors(root: Expr) -> list[tuple[Expr, Branch | None]] | None:
             names, given, body = (args[:1], args[1:2], args[2]) if node.op is ops.LET else ((), (), node)
         if body is not node:
             stack += [(value, path, values) for value in given]
-            stack.append((body, path, values | {n: replace(v, values) for n, v in zip(names, given, strict=True)}))
+            stack.append((body, path, values | {n: inlined(v, values) for n, v in zip(names, given, strict=True)}))
             continue
         if node.op.divides:
-            found.append((replace(args[1], values) if values else args[1], path))
+            found.append((inlined(args[1], values), path))
         if isinstance(node.op, StandIn) and node.op.partial:
-            found.append((make(_RETURNS, (replace(node, values),), None, ops.INT), path))
+            found.append((make(_RETURNS, (inlined(node, values),), None, ops.INT), path))
         if node.op is ops.LAMBDA and values:
             values = {name: value for name, value in values.items() if name not in args[:-1]}
         if node.op.partial and (definition := unfold(node)) is not None:
             stack.append((definition, path, values))
         for place, arg in enumerate(args):
-            inner = _entering(node, place, path)
+            inner = _entering(node, place, path) if with_paths else None
             if values and inner is not path and inner is not None:
-                inner = inner._replace(condition=replace(inner.condition, values))
+                inner = inner._replace(condition=inlined(inner.condition, values))
             stack.append((arg, inner, values))
     return found
 
@@ -153,13 +166,15 @@ class Safety:
         `normalise` lets divisors that were rewritten on the way be recognised.
         """
         flags = old.flags | new.flags
+        if flags & UNIQUE:
+            facts.algebra.work += min(old.cost + new.cost, MAX_SAFETY_WORK)
         if new.flags & HAS_ANY and _occurrences(new, HAS_ANY) is None:
             return Hazard.ANY
         if flags & IMPURE and _effects(old, one_step) != _effects(new, one_step):
             return Hazard.EFFECT
         if (flags & HAS_BINDER or self._scopes.binders) and not self._well_scoped(old, new):
             return Hazard.SCOPE
-        if new.flags & PARTIAL and not self._defined(facts, old, new, normalise):
+        if new.flags & PARTIAL and not self._defined(facts, old, new, normalise, one_step):
             return Hazard.UNDEFINED
         return None
 
@@ -174,27 +189,45 @@ class Safety:
 
     def may_divide_by_zero(self, facts: Facts, expr: Expr) -> bool:
         """Whether some divisor in it is not known to be non-zero at every point."""
-        divisors = _divisors(expr)
-        return divisors is None or not all(facts.decided(self._nonzero(divisor)) for divisor, _ in divisors)
+        return not self._has_nonzero_divisors(facts, expr, self._end(one_step=False))
+
+    def _end(self, one_step: bool) -> int:
+        """Return the work at which a check that starts now is given up."""
+        most = MAX_SAFETY_WORK if one_step else RESULT_SAFETY_WORK + 4 * TERM_WORK * len(self._convert.terms)
+        return self._convert.algebra.work + most
+
+    def _has_nonzero_divisors(self, facts: Facts, expr: Expr, end: int) -> bool:
+        divisors = _divisors(expr, facts.algebra, end, with_paths=False)
+        return divisors is not None and all(facts.decided(self._nonzero(divisor)) for divisor, _ in divisors)
 
     def _nonzero(self, divisor: Expr) -> Term:
         return self._convert.algebra.compare(ops.NE, self._convert(divisor))
 
-    def _defined(self, facts: Facts, old: Expr, new: Expr, normalise: Normalise | None) -> bool:
-        needed = _divisors(new)
+    def _defined(self, facts: Facts, old: Expr, new: Expr, normalise: Normalise | None, one_step: bool) -> bool:
+        """Whether the new term is shown to be defined wherever the old one is."""
+        algebra, end = facts.algebra, self._end(one_step)
+        if self._has_nonzero_divisors(facts, new, end):
+            return True
+        needed = _divisors(new, algebra, end)
         if needed is None:
             return False
-        open_claims = [(c, path) for divisor, path in needed if not facts.decided(c := self._nonzero(divisor))]
-        if not open_claims:
-            return True
-        given = [(self._nonzero(divisor), self._conditions(path)) for divisor, path in _divisors(old) or ()]
-        return all(
-            self._follows(facts, claim, conditions, given)
-            or (normalise is not None and _was_needed(normalise, claim, conditions, given))
-            for claim, conditions in [(claim, self._conditions(path)) for claim, path in open_claims]
-        )
+        given: dict[tuple[Term, Conditions], None] = {}
+        for divisor, path in _divisors(old, algebra, (algebra.work + end) // 2) or ():
+            if algebra.work < end:
+                given[self._nonzero(divisor), self._conditions(path)] = None
+        for divisor, path in needed:
+            claim = self._nonzero(divisor)
+            if facts.decided(claim) or (claim, conditions := self._conditions(path)) in given:
+                continue
+            algebra.work += len(given)
+            if algebra.work > end or not (
+                self._follows(facts, claim, conditions, given, end)
+                or (normalise is not None and _was_needed(normalise, claim, conditions, given))
+            ):
+                return False
+        return True
 
-    def _conditions(self, path: Branch | None) -> list[Term | Expr]:
+    def _conditions(self, path: Branch | None) -> Conditions:
         found: list[Term | Expr] = []
         while path is not None:
             if path.truth is None:
@@ -203,12 +236,12 @@ class Safety:
                 condition = self._convert(path.condition)
                 found.append(condition if path.truth else self._convert.algebra.negate(condition))
             path = path.outer
-        return found
+        self._convert.algebra.work += len(found)
+        return tuple(found)
 
     @staticmethod
-    def _follows(
-        facts: Facts, claim: Term, path: list[Term | Expr], given: list[tuple[Term, list[Term | Expr]]]
-    ) -> bool:
+    def _follows(facts: Facts, claim: Term, path: Conditions, given: Given, end: int) -> bool:
+        """Whether a divisor is not 0 on its path, where the divisors that the old term reaches there are not."""
         reached = set(path)
         if any(other is claim and reached.issuperset(conditions) for other, conditions in given):
             return True
@@ -220,7 +253,8 @@ class Safety:
             nonzero = [
                 other
                 for other, needs in given
-                if all(need in reached or (isinstance(need, Term) and here.holds(need)) for need in needs)
+                if facts.algebra.work < end
+                and all(need in reached or (isinstance(need, Term) and here.holds(need)) for need in needs)
             ]
             here = here.assuming(*nonzero) if nonzero else here
             return here is None or here.holds(claim)
@@ -228,9 +262,7 @@ class Safety:
             return True
 
 
-def _was_needed(
-    normalise: Normalise, claim: Term, path: list[Term | Expr], given: list[tuple[Term, list[Term | Expr]]]
-) -> bool:
+def _was_needed(normalise: Normalise, claim: Term, path: Conditions, given: Given) -> bool:
     """Whether, on this path, the old term reaches a division whose divisor has the same normal form."""
     conditions = [condition for condition in path if isinstance(condition, Term)]
 

@@ -117,6 +117,7 @@ class Algebra(Ring):
                 operands += arg.args
             else:
                 operands.append(arg)
+        self.work += len(operands)
         if len(operands) > MANY_OPERANDS and not flags & UNIQUE:
             operands = list(dict.fromkeys(operands))
         if not (op.lazy and flags & (PARTIAL | IMPURE)):
@@ -164,6 +165,7 @@ class Algebra(Ring):
         result = replacements.get(term)
         if result is None:
             children = children_of(term)
+            self.work += 1 + len(children)
             new = tuple([self.substitute(child, replacements) for child in children])
             result = replacements[term] = term if new == children else self.rebuild(term, new)
         return result

@@ -43,6 +43,7 @@ class Conversion:
                     stack.append((expr, parts))
                     stack += missing
                     continue
+            algebra.work += len(parts)
             if linear:
                 term = algebra.combine([(terms[part], scale) for part, scale in parts])
             elif len(parts) > len(expr.args):
@@ -50,7 +51,7 @@ class Conversion:
             else:
                 term = algebra.apply(op, [terms[part] for part, _ in parts], expr.sort, expr.value)
                 if op is ops.MUL and all(terms[arg].op is ops.ADD for arg in expr.args):
-                    algebra.factors_seen.update({terms[arg]: None for arg in expr.args})
+                    algebra.factors_seen.update({terms[arg]: None for arg in expr.args if arg.op is not ops.MUL})
             terms[expr] = term if term.height <= MAX_HEIGHT else self.shorten(expr, term)
         return terms[root]
 

@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 from collections import Counter
-from itertools import islice
 from math import gcd
 from typing import Any
 
-from quotient.core.terms.ring import Ring, by_key
+from quotient.core.terms.ring import Ring
 from quotient.core.terms.term import NONLINEAR, Summands, Term, factors_of
-from quotient.core.tuning import FACTORING_BREADTH, MAX_DIVISION_STEPS, MAX_FACTORED_SUMMANDS, WIDELY_FACTORED_SUMMANDS
+from quotient.core.tuning import (
+    FACTORING_BREADTH,
+    MAX_DIVISION_STEPS,
+    MAX_FACTORED_SUMMANDS,
+    MAX_FACTORING_WORK,
+    WIDELY_FACTORED_SUMMANDS,
+)
 from quotient.ir import ops
 from quotient.ir.expr import UNIQUE
 
@@ -37,6 +42,7 @@ def split_by_atom(ring: Ring, summands: Summands, atom: Term) -> tuple[Term, Sum
     cofactor: Summands = {}
     rest: Summands = {}
     const = 0
+    ring.work += len(summands) >> 2
     for monomial, coefficient in summands.items():
         if monomial is atom:
             const = coefficient
@@ -53,9 +59,9 @@ def cofactor(ring: Ring, term: Term, atom: Term) -> Term:
     return ring.literal(term.summands.get(atom, 0))
 
 
-def _rank(monomial: Term) -> tuple[int, list[Any]]:
-    atoms = factors_of(monomial)
-    return len(atoms), list(map(by_key, atoms))
+def _rank(monomial: Term) -> tuple[int, tuple[Any, ...]]:
+    """Order monomials by their degree, and then by the keys of their factors."""
+    return (len(monomial.args), monomial.key[3]) if monomial.op is ops.MUL else (1, (monomial.key,))
 
 
 def _quotient_by_monomial(ring: Ring, term: Term, divisor: Term) -> Term | None:
@@ -92,6 +98,7 @@ def exact_quotient(ring: Ring, term: Term, divisor: Term) -> Term | None:
     parts: list[tuple[Term, int]] = []
     while term.summands and len(parts) < MAX_DIVISION_STEPS:
         top = max(term.summands, key=_rank)
+        ring.work += len(term.summands)
         monomial = _monomial_quotient(ring, top, lead)
         coefficient, remainder = divmod(term.summands[top], divisor.summands[lead])
         if monomial is None or remainder:
@@ -118,15 +125,19 @@ def divide(ring: Ring, term: Term, divisor: Term) -> tuple[Term, Term]:
             return exact, ring.zero
     lead = max(divisor.summands, key=_rank)
     parts: list[tuple[Term, int]] = []
-    for top in sorted(term.summands, key=_rank, reverse=True):
-        coefficient, remainder = divmod(term.summands.get(top, 0), divisor.summands[lead])
+    rest, const = dict(term.summands), term.const
+    ring.work += 2 * len(rest)
+    for top in sorted(rest, key=_rank, reverse=True):
+        coefficient, remainder = divmod(rest.get(top, 0), divisor.summands[lead])
         if not coefficient or remainder or (monomial := _monomial_quotient(ring, top, lead)) is None:
             continue
         product = ring.multiply(monomial, divisor)
-        if all(other in term.summands for other in product.summands):
+        if all(map(rest.get, product.summands)):
             parts.append((monomial, coefficient))
-            term = ring.combine(((term, 1), (product, -coefficient)))
-    return ring.combine(parts), term
+            const -= product.const * coefficient
+            for other, c in product.summands.items():
+                rest[other] -= c * coefficient
+    return ring.combine(parts), ring.sum({m: c for m, c in rest.items() if c}, const) if parts else term
 
 
 def _common_atoms(term: Term) -> list[Term]:
@@ -179,34 +190,48 @@ class Factoring:
     def __init__(self, ring: Ring) -> None:
         self._ring = ring
         self._best: dict[Term, Term] = {}
+        self._start = 0  # the ring's work when the present search began
 
     def cheapest(self, term: Term) -> Term:
+        """Return the cheapest form of a term that a search of bounded work finds."""
+        self._start = self._ring.work
+        return self._search(term)
+
+    def _search(self, term: Term) -> Term:
         if not term.shape & NONLINEAR or term.op is not ops.ADD or len(term.args) > MAX_FACTORED_SUMMANDS:
             return term
         best = self._best.get(term)
         if best is None:
             best = self._best[term] = term
-            for divisor in self._divisors(term):
+            ring = self._ring
+            for divisor in self._divisors(term) if ring.work - self._start < MAX_FACTORING_WORK else ():
                 candidate = self._pull_out(term, divisor)
                 if candidate.cost < best.cost:
                     best = candidate
+                if best is not term and ring.work - self._start > MAX_FACTORING_WORK // 2:
+                    break
             self._best[term] = best
         return best
 
     def _divisors(self, term: Term) -> list[Term]:
         """The atoms whose sharing saves most, the sums that they multiply, factors that the input had, and squares."""
         ring = self._ring
+        ring.work += 4 * len(term.args) + len(ring.factors_seen) // 4
+        seen = [factor for factor in ring.factors_seen if not (factor.leaves & ~term.leaves or factor.flags & UNIQUE)]
+        is_wide = len(term.args) > WIDELY_FACTORED_SUMMANDS
+        exact = [f for f in seen[:FACTORING_BREADTH] if f is not term and exact_quotient(ring, term, f) is not None]
+        if exact and len(term.args) > FACTORING_BREADTH + 1:
+            return exact[:1]
         counts = Counter(atom for monomial in term.summands for atom in dict.fromkeys(factors_of(monomial)))
         shared = [atom for atom, count in counts.items() if count > 1 and not atom.flags & UNIQUE]
         shared.sort(key=lambda atom: (1 - counts[atom]) * (atom.cost + 1))
-        breadth = FACTORING_BREADTH if len(term.args) <= WIDELY_FACTORED_SUMMANDS else 1
+        breadth = 1 if is_wide else FACTORING_BREADTH
         divisors = dict.fromkeys(shared[:breadth])
         for atom in shared[: breadth + 1]:
             kernel = _kernel(ring, cofactor(ring, term, atom))
             if kernel.summands and not kernel.flags & UNIQUE:
                 divisors[kernel] = None
-        seen = (factor for factor in ring.factors_seen if not (factor.leaves & ~term.leaves or factor.flags & UNIQUE))
-        divisors |= dict.fromkeys(islice(seen, breadth))
+        divisors |= dict.fromkeys(seen[:breadth])
         for atom in shared[:breadth]:
             if any(monomial.args.count(atom) > 1 for monomial in term.summands if monomial.op is ops.MUL):
                 kernel = _kernel(ring, _derivative(ring, term, atom))  # which a repeated factor divides
@@ -220,11 +245,11 @@ class Factoring:
         if not quotient.summands or len(rest.summands) >= len(term.summands):
             return term
         common = content(quotient) * (-1 if max(quotient.summands.values()) < 0 and quotient.const <= 0 else 1)
-        divisor, rest = self.cheapest(divisor), self.cheapest(rest)
+        divisor, rest = self._search(divisor), self._search(rest)
         candidates = []
         for scale in dict.fromkeys((1, common)):  # outside the group, the content may join an equal coefficient
             reduced = exact_quotient(ring, quotient, ring.literal(scale))
             assert reduced is not None
-            product = ring.grouped_product(self.cheapest(reduced), divisor)
+            product = ring.grouped_product(self._search(reduced), divisor)
             candidates.append(ring.combine(((product, scale), (rest, 1))))
         return min(candidates, key=lambda candidate: candidate.cost)

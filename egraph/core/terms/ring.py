@@ -22,7 +22,7 @@ from quotient.core.terms.term import (
     factors_of,
     operator_bit,
 )
-from quotient.core.tuning import MAX_DEGREE, MAX_EXPANSION
+from quotient.core.tuning import MAX_DEGREE, MAX_EXPANSION, TERM_WORK
 from quotient.ir import ops
 from quotient.ir.errors import LimitError
 from quotient.ir.expr import IMPURE, PARTIAL, UNIQUE
@@ -63,7 +63,7 @@ class Ring:
         self._terms: dict[tuple[Any, ...], Term] = {}
         self._products: dict[tuple[Term, Term], Term] = {}
         self.factors_seen: dict[Term, None] = {}  # sums of the input that were multiplied by another sum
-        self.size = 0  # summands and arguments of all the terms made so far: a measure of work
+        self.work = 0  # done so far by all that uses these terms; see `limits`
         self.zero, self.one, self.false, self.true = _COMMON[0], _COMMON[1], _FALSE, _TRUE
 
     def __len__(self) -> int:
@@ -88,7 +88,7 @@ class Ring:
         if term is not None:
             return term
         term = self._terms[identity] = _new(Term)
-        self.size += len(args)
+        self.work += TERM_WORK + len(args)
         actual: Op = value if op is HELD else op
         cost = actual.cost * (len(args) - 1) if op.associative else actual.cost
         flags = height = leaves = 0
@@ -118,6 +118,7 @@ class Ring:
     def sum(self, summands: Summands, const: int = 0) -> Term:
         """The sum of monomials with non-zero coefficients. The dictionary is kept, so do not change it."""
         count = len(summands)
+        self.work += count + 1
         if count == 0:
             return self.literal(const)
         if count == 1:
@@ -130,7 +131,7 @@ class Ring:
         term = self._terms.get(identity)
         if term is not None:
             return term
-        self.size += count
+        self.work += TERM_WORK + count
         monomials = tuple(summands)
         if count > 1 and (ordered := tuple(sorted(monomials, key=by_key))) != monomials:
             monomials, summands = ordered, {monomial: summands[monomial] for monomial in ordered}
@@ -178,6 +179,7 @@ class Ring:
         summands = dict(start) if start else {}
         for term, scale in parts:
             const += term.const * scale
+            self.work += len(term.summands) >> 1
             for monomial, coefficient in term.summands.items():
                 total = summands.get(monomial, 0) + coefficient * scale
                 if total:
@@ -206,6 +208,7 @@ class Ring:
     def monomial(self, atoms: Iterable[Term]) -> Term:
         """The product of atoms; 1 if there are none."""
         ordered = tuple(sorted(atoms, key=by_key))
+        self.work += len(ordered)
         if len(ordered) > 1:
             return self.node(ops.MUL, ordered, INT)
         return ordered[0] if ordered else self.one
