@@ -153,6 +153,7 @@ class Core:
         """Forget what was lowered, and from now on decline the steps that are likely to make a result illegal."""
         legaliser = self.legaliser(self.input)
         assert legaliser is not None
+        self.limits.extend()
         self._restriction = legaliser.step_hazard
         self._lowering.restrict(legaliser.step_hazard)
 
@@ -165,8 +166,7 @@ class Core:
 
     def renew_limits(self, options: Options) -> Limits:
         """Start the allowance and its clock anew, for further work under the same assumptions."""
-        limits = self._workspace.limits = Limits(options)
-        limits.size += self._lowering.algebra.size
+        limits = self._workspace.limits = Limits(options, self._lowering.algebra.work)
         return limits
 
     @property

@@ -24,6 +24,7 @@ from quotient.core.tuning import (
     MAX_FITTED_FACTS,
     MAX_FITTED_SPLITS,
     MAX_FITTED_VISITS,
+    MAX_FITTING_PROOFS,
     MAX_HEIGHT,
     MAX_PARTIAL_SUM_COST,
 )
@@ -66,6 +67,7 @@ class Fitting:
         self._lowering = lowering
         self._facts = lowering.facts
         self._start = start
+        self.proofs = 0  # tried so far
         is_free = lowering.normalise.restriction is None
         self._normaliser = lowering.normalise if is_free else Normaliser(lowering.workspace, lowering.facts)
         self._places: dict[Conditions | None, _Place] = {}
@@ -192,7 +194,8 @@ class _Place:
     def proves(self, claim: Expr) -> bool:
         """Whether a bound on a value is proved. The claim is not normalised, which would take its side apart."""
         facts, algebra = self._facts, self._read.algebra
-        if facts is None or self._fitting._lowering.workspace.is_spent():
+        self._fitting.proofs += 1
+        if facts is None or self._fitting.proofs > MAX_FITTING_PROOFS:
             return facts is None
         try:
             bound = self._read(claim.args[1])
