@@ -14,13 +14,13 @@ from sympy.logic.boolalg import BooleanAtom, BooleanFunction
 
 from quotient.adapters.conversion import OPAQUE, PROHIBITIVE, BaseConverter, Reading, writable
 from quotient.adapters.guards import Guards
-from quotient.adapters.ratios import Ratio, added, multiplied, product, total
 from quotient.adapters.sympy_writer import RELATIONS, SympyWriter, as_given, piece
 from quotient.adapters.torch_functions import TorchClasses, division, torch_name
 from quotient.ir import ops
 from quotient.ir.build import ceildiv, eq, ne, none, select
 from quotient.ir.errors import SortError
 from quotient.ir.expr import TRUE, Expr, apply, const
+from quotient.ir.ratios import Ratio, added, multiplied, product, total
 from quotient.ir.walking import Steps, Walk, each
 
 __all__ = ["Converter", "simplify"]
