@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
+from math import inf
 
 from quotient.core.matching.matcher import Matcher
 from quotient.core.matching.needs import needed_shapes
@@ -11,6 +12,7 @@ from quotient.core.matching.templates import FIRST_BINDING, Builder, Check, Judg
 from quotient.core.terms.algebra import Algebra
 from quotient.core.terms.conversion import Conversion
 from quotient.core.terms.term import Term
+from quotient.core.tuning import MAX_COST_FOR_CASES
 from quotient.ir import ops
 from quotient.ir.expr import HAS_BINDER, IMPURE, Expr, make, postorder
 from quotient.ir.ops import INT, SAME, Op
@@ -32,6 +34,8 @@ class CompiledRule:
         self.solved = solved_literals(rewrite.lhs, rewrite.rule.guard)
         self.variables = [*variables_in(rewrite.lhs), *self.solved]
         self.clauses = clauses_of(rewrite.rule.guard)
+        by_cases = self.stage is Stage.LATE and any(c.op is ops.OR and not is_numeric(c) for c in self.clauses)
+        self.max_cost = MAX_COST_FOR_CASES if by_cases and self.is_shipped else inf  # of a term to try it on
 
     @cached_property
     def matcher(self) -> Matcher:

@@ -154,6 +154,8 @@ class Rewriter(ABC):
         for rule in rules:
             if eager_only and rule.stage is not Stage.EAGER:
                 break  # the eager ones come first
+            if term.cost > rule.max_cost:
+                continue
             if log is not None:
                 outer = log.rule
                 log.turn(self, rule, term, term if is_window else subject)
