@@ -99,9 +99,7 @@ MAX_SHOWN_GROUPINGS = 40  # of one term for one rule, among which a trace picks 
 MAX_ROUNDS = 4  # in which the input's result is lowered again while that gains; real queries need up to three
 MAX_LOOKAHEAD = 3  # trials of a rule within the trial of another, which multiply
 TRIAL_PASSES = 3  # over the children of a right side, before its cost is judged
-MAX_COST_FOR_CASES = (
-    30  # of a term for a late rule with `or` in its guard; in larger ones, such proofs are long and fail
-)
+MAX_COST_FOR_CASES = 30  # of a term, for a late rule with `or` in its guard; beyond, such proofs are long and fail
 MAX_RIVALS = 2  # further matches of a helpful rule that are tried, in case they help more
 MAX_BLOCKED = 12  # matches of a rule in one term that may fail their guard; the rest mostly fail for the same reason
 MAX_NESTED_GUARDS = 2  # guards that are rewritten to prove another guard
