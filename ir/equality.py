@@ -16,6 +16,7 @@ from quotient.ir.errors import UsageError
 from quotient.ir.expr import Expr, operand, postorder
 from quotient.ir.parser import parse_together
 from quotient.ir.scope import bound_by
+from quotient.ir.walking import Steps, recurse
 
 Pair: TypeAlias = tuple[Expr, Expr]
 
@@ -125,19 +126,6 @@ class _Renaming:
         return needs ^ 1 << bit if needs >> bit & 1 else needs
 
 
-class _Frame:
-    """Two nodes whose children are being compared."""
-
-    __slots__ = ("a", "b", "binders", "needs", "place", "shadowed")
-
-    def __init__(self, a: Expr, b: Expr) -> None:
-        self.a, self.b = a, b
-        self.binders = len(bound_by(a))
-        self.place = -1  # the child at hand
-        self.needs = 0  # the bits of the free variables' pairs in the children so far
-        self.shadowed: list[_Shadowed] = []
-
-
 class _Comparison:
     """One walk down both trees.
 
@@ -151,53 +139,35 @@ class _Comparison:
         self._uses = Counter(arg for node in nodes for arg in node.args)
         self._renaming = _Renaming({variable for node in nodes for variable in bound_by(node)}, map_free_vars)
         self._equal: dict[Pair, int] = {}
-        self._stack: list[_Frame] = []
+        self._path: list[int] = []  # to the nodes at hand
 
     def run(self) -> tuple[int, ...] | None:
-        stack = self._stack
-        alike = self._enter(*self._roots)
-        while alike and stack:
-            frame = stack[-1]
-            if frame.place == len(frame.a.args) - 1:
-                self._leave(stack.pop())
-                continue
-            frame.place += 1
-            a, b = frame.a.args[frame.place], frame.b.args[frame.place]
-            if frame.place < frame.binders:
-                alike = a.sort == b.sort
-                continue
-            if frame.binders and frame.place == len(frame.a.args) - 1:
-                frame.shadowed = list(map(self._renaming.link, bound_by(frame.a), bound_by(frame.b)))
-            alike = self._enter(a, b)
-        return None if alike else tuple(frame.place for frame in stack)
+        return tuple(self._path) if recurse(self._compare, self._roots) is None else None
 
-    def _enter(self, a: Expr, b: Expr) -> bool:
+    def _compare(self, pair: Pair) -> Steps[int | None]:
+        """Return the bits of the pairs of free variables on which two nodes' equality rests, or None if they differ."""
+        (a, b), renaming = pair, self._renaming
         if a.op is not b.op or a.sort != b.sort:
-            return False
+            return None
         if a.op is ops.VAR or a.op is ops.ANY:
-            needs = self._renaming.match(a, b)
-            if needs is None:
-                return False
-            self._report(needs)
-        elif not _same_leaf(a, b):
-            return False
-        elif (needs := self._equal.get((a, b))) is not None and needs & self._renaming.holding == needs:
-            self._report(needs)
-        elif a.args:
-            self._stack.append(_Frame(a, b))
-        return True
-
-    def _report(self, needs: int) -> None:
-        """Tell the parent what a child's equality rests on."""
-        if needs and self._stack:
-            frame = self._stack[-1]
-            for shadowed in frame.shadowed:
-                needs = self._renaming.without(needs, shadowed.pair)
-            frame.needs |= needs
-
-    def _leave(self, frame: _Frame) -> None:
-        for shadowed in reversed(frame.shadowed):
-            self._renaming.unlink(shadowed)
-        if self._uses[frame.a] > 1 or self._uses[frame.b] > 1:
-            self._equal[frame.a, frame.b] = frame.needs
-        self._report(frame.needs)
+            return renaming.match(a, b)
+        if not _same_leaf(a, b):
+            return None
+        if (known := self._equal.get(pair)) is not None and known & renaming.holding == known:
+            return known
+        needs, binders = 0, bound_by(a)
+        for place, left in enumerate(a.args):
+            right = b.args[place]
+            self._path.append(place)
+            shadowed = list(map(renaming.link, binders, bound_by(b))) if binders and place == len(a.args) - 1 else []
+            below = (0 if left.sort == right.sort else None) if place < len(binders) else (yield left, right)
+            if below is None:
+                return None
+            for link in reversed(shadowed):
+                below = renaming.without(below, link.pair)
+                renaming.unlink(link)
+            needs |= below
+            self._path.pop()
+        if a.args and (self._uses[a] > 1 or self._uses[b] > 1):
+            self._equal[pair] = needs
+        return needs

@@ -10,16 +10,15 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, SupportsIndex
 
 from quotient.ir import limits, ops
 from quotient.ir.declared import DeclaredOp
 from quotient.ir.errors import EvaluationError, LimitError, UndefinedError
 from quotient.ir.expr import HAS_ANY, IMPURE, Expr
+from quotient.ir.walking import Steps, recurse
 
-# What remains to do for a node: start on it, go on from its first value, combine its values, or record its value.
-_ENTER, _BRANCH, _APPLY, _RECORD = range(4)
 _MISSING: Any = object()
 
 
@@ -69,52 +68,43 @@ class _Machine:
     point: Mapping[Any, Any]
     total: bool
     impure: bool  # if so, any call may have an effect, even one through a variable
+    calling: set[Expr] = field(default_factory=set)  # nodes whose value rests on such a call, and so is not kept
 
     def run(self, root: Expr, outermost: _Environment) -> Any:
-        values: list[Any] = []
-        work = [(_ENTER, root, outermost)]
-        calling: set[Expr] = set()  # nodes whose value rests on such a call, and so is not kept
-        while work:
-            step, node, scope = work.pop()
-            op, args = node.op, node.args
-            if step == _ENTER:
-                if node in scope.values:
-                    values.append(scope.values[node])
-                    continue
-                if op is ops.CONST:
-                    values.append(node.value)
-                    continue
-                if op.lazy or op is ops.LET:
-                    work += [(_BRANCH, node, scope), (_ENTER, args[1 if op is ops.LET else 0], scope)]
-                    continue
-                if op.params is not None and op.total is None and node in self.point:
-                    values.append(_checked(node, self.point[node]))
-                elif op.params is None and (not args or op is ops.LAMBDA) and op is not ops.TUPLE:
-                    values.append(self._leaf(node, scope))
-                elif op is ops.KNOWN:
-                    values.append(not args[0].flags & (HAS_ANY | IMPURE))
-                else:
-                    work.append((_APPLY, node, scope))
-                    work += [(_ENTER, arg, scope) for arg in reversed(args)]
-                    continue
-            elif step == _BRANCH:
-                if rest := _branch(node, scope, values):
-                    work += [(_RECORD, node, scope), (_ENTER, *rest)]
-                    continue
-            elif step == _APPLY:
-                operands = values[len(values) - len(args) :]
-                del values[len(values) - len(args) :]
-                if op.total is None and (rest := _body(node, scope, operands)):
-                    work += [(_RECORD, node, scope), (_ENTER, *rest)]
-                    continue
-                values.append(self._apply(node, operands))
-            elif op is ops.CALL:
-                values[-1] = _checked(node, values[-1])
-            if self.impure and (op is ops.CALL or isinstance(op, DeclaredOp) or not calling.isdisjoint(args)):
-                calling.add(node)
-            elif not node.flags & IMPURE:
-                scope.values[node] = values[-1]
-        return values[0]
+        return recurse(self._value, (root, outermost))
+
+    def _value(self, place: tuple[Expr, _Environment]) -> Steps[Any]:
+        node, scope = place
+        op, args = node.op, node.args
+        if node in scope.values:
+            return scope.values[node]
+        if op is ops.CONST:
+            return node.value
+        if op is ops.LET:
+            value = yield args[2], _Environment({args[0]: (yield args[1], scope)}, scope, scope.calls)
+        elif op.lazy:
+            value = yield args[0], scope
+            if op is ops.SELECT or bool(value) == (op is ops.AND):
+                value = yield args[2 if op is ops.SELECT and not value else 1], scope
+        elif op.params is not None and op.total is None and node in self.point:
+            value = _checked(node, self.point[node])
+        elif op.params is None and (not args or op is ops.LAMBDA) and op is not ops.TUPLE:
+            value = self._leaf(node, scope)
+        elif op is ops.KNOWN:
+            value = not args[0].flags & (HAS_ANY | IMPURE)
+        else:
+            operands = []
+            for arg in args:
+                operands.append(arg.value if arg.op is ops.CONST else (yield arg, scope))
+            if op.total is None and (body := _body(node, scope, operands)):
+                value = _checked(node, (yield body)) if op is ops.CALL else (yield body)
+            else:
+                value = self._apply(node, operands)
+        if self.impure and (op is ops.CALL or isinstance(op, DeclaredOp) or not self.calling.isdisjoint(args)):
+            self.calling.add(node)
+        elif not node.flags & IMPURE:
+            scope.values[node] = value
+        return value
 
     def _leaf(self, node: Expr, scope: _Environment) -> Any:
         if node.op is ops.LAMBDA:
@@ -157,19 +147,6 @@ class _Machine:
         if not callable(function):
             raise EvaluationError(f"`{op.name}` has no definition: add a callable to the point, under its name")
         return _checked(node, function(*operands))
-
-
-def _branch(node: Expr, scope: _Environment, values: list[Any]) -> tuple[Expr, _Environment] | None:
-    """Take a let's or lazy operator's first value, and return what to evaluate next, or None if that value is all."""
-    op, args = node.op, node.args
-    if op is ops.LET:
-        return args[2], _Environment({args[0]: values.pop()}, scope, scope.calls)
-    if op is ops.SELECT:
-        return args[1 if values.pop() else 2], scope
-    if bool(values[-1]) == (op is ops.OR):
-        return None
-    values.pop()
-    return args[1], scope
 
 
 def _body(node: Expr, scope: _Environment, operands: list[Any]) -> tuple[Expr, _Environment] | None:

@@ -14,12 +14,10 @@ from itertools import count
 from quotient.ir import ops
 from quotient.ir.declared import DeclaredOp
 from quotient.ir.errors import LimitError
-from quotient.ir.expr import HAS_ANY, IMPURE, PARTIAL, Expr, make, operand, postorder, var, with_args
+from quotient.ir.expr import PARTIAL, UNIQUE, Expr, make, operand, postorder, var, with_args
 from quotient.ir.limits import MAX_NODES
 from quotient.ir.parser import parse
 from quotient.ir.scope import bound_by
-
-_UNIQUE = HAS_ANY | IMPURE
 
 
 @dataclass(eq=False, slots=True)
@@ -114,7 +112,7 @@ class _Traits:
         self._doubtful: set[Expr] = set()  # may be undefined
         self._unique: set[Expr] = set()
         # A call shows none of its callee's flags if the callee is a variable.
-        calls_vary = any(node.flags & _UNIQUE and node.sort == ops.FUNCTION_SORT for node in nodes)
+        calls_vary = any(node.flags & UNIQUE and node.sort == ops.FUNCTION_SORT for node in nodes)
         for node in nodes:
             op, mentions = node.op, self._mentions.get(node, 0)
             for arg in node.args:
@@ -123,7 +121,7 @@ class _Traits:
             opaque = op in (ops.CALL, ops.PROJECT) or (isinstance(op, DeclaredOp) and op.definition is None)
             if opaque or node.flags & PARTIAL or not self._doubtful.isdisjoint(node.args):
                 self._doubtful.add(node)
-            if node.flags & _UNIQUE or (calls_vary and op is ops.CALL) or not self._unique.isdisjoint(node.args):
+            if node.flags & UNIQUE or (calls_vary and op is ops.CALL) or not self._unique.isdisjoint(node.args):
                 self._unique.add(node)
 
     def use(self, node: Expr, place: int, home: _Region) -> _Use:

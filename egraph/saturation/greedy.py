@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from quotient.core import Application, Builtin, CompiledRule, Core, Hazard, Use
+from quotient.core import Application, Builtin, CompiledRule, Core, Use
 from quotient.ir.expr import Expr, postorder, with_args
 from quotient.ir.ops import Op
 from quotient.query.report import Outcome
@@ -81,11 +81,7 @@ class Greedy:
             log.charge_to(rule)
         tried = attempt(self._core, rule, bindings, node)
         if isinstance(tried, Refusal):
-            after, cause, outcome = (
-                None,
-                tried.cause,
-                Outcome.UNSAFE if isinstance(tried.cause, Hazard) else Outcome.GUARD,
-            )
+            after, cause, outcome = None, tried.cause, tried.outcome
         else:
             helps = tried.cost < node.cost or rule.stage is Stage.EAGER
             after, cause, outcome = tried, None, Outcome.FIRED if helps else Outcome.COST

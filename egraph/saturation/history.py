@@ -172,8 +172,7 @@ class SearchHistory:
                 with suppress(ContradictionError, LimitError):  # a branch that is never taken; a literal too long
                     after = attempt(self._core, use.rule, use.bindings, before)
                     if isinstance(after, Refusal):
-                        outcome = Outcome.UNSAFE if isinstance(after.cause, Hazard) else Outcome.GUARD
-                        self._record(use.rule, before, use.bindings, outcome, None, after.cause)
+                        self._record(use.rule, before, use.bindings, after.outcome, None, after.cause)
                     elif rule.pruning is not Pruning.NONE and contents.find(after) != root:
                         self._record(use.rule, before, use.bindings, Outcome.COST, after)
 

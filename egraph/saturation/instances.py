@@ -17,11 +17,16 @@ from quotient.ir.expr import HAS_BINDER, IMPURE, PARTIAL, Expr, make, postorder
 from quotient.ir.identities import Scopes, tagged
 from quotient.ir.ops import INT, SAME, Sort
 from quotient.ir.scope import bound_by
+from quotient.query.report import Outcome
 from quotient.rules.patterns import folded, is_numeric
 
 
 class Refusal(NamedTuple):
     cause: Expr | Hazard  # a clause of the guard that was not proved, or a hazard
+
+    @property
+    def outcome(self) -> Outcome:
+        return Outcome.UNSAFE if isinstance(self.cause, Hazard) else Outcome.GUARD
 
 
 def attempt(core: Core, rule: CompiledRule, bindings: dict[Expr, Expr], before: Expr) -> Expr | Refusal:

@@ -12,7 +12,7 @@ from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from quotient.core import Application, Builtin, Core, Hazard, Use
+from quotient.core import Application, Builtin, Core, Use
 from quotient.ir.declared import DeclaredOp
 from quotient.ir.expr import HAS_ANY, IMPURE, TRUE, Expr, postorder, replace
 from quotient.query.report import Outcome
@@ -189,8 +189,7 @@ class Requests:
         after = rewritten(core, source, request.bindings, before) if clause is None else Refusal(clause)
         bindings = tuple(request.bindings.values())
         if isinstance(after, Refusal):
-            outcome = Outcome.UNSAFE if isinstance(after.cause, Hazard) else Outcome.GUARD
-            replies.notes.append(Application(source, before, bindings, outcome, None, after.cause, iteration))
+            replies.notes.append(Application(source, before, bindings, after.outcome, None, after.cause, iteration))
             self._refused.add(key)
         elif core.limits.prunes(source) and after.cost > request.terms[0].cost:
             replies.notes.append(Application(source, before, bindings, Outcome.COST, after, None, iteration))
