@@ -38,6 +38,7 @@ from quotient.ir.equality import deep_equal, first_difference, leaf_equal, struc
 from quotient.ir.errors import QuotientError
 from quotient.ir.expr import Expr
 from quotient.ir.hashing import deep_hash, leaf_hash, structural_hash
+from quotient.ir.notations.text import to_text
 from quotient.ir.parser import parse
 from quotient.ir.sharing import with_lets
 from quotient.proof.api import check_explanation
@@ -102,6 +103,7 @@ __all__ = [
     "simplify_many",
     "structural_equal",
     "structural_hash",
+    "to_text",
     "trace",
     "truncdiv",
     "truncmod",

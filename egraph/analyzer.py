@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack
@@ -71,7 +71,7 @@ class _Scope:
                 groups.update(dict.fromkeys(variables, tuple(linked)))
         return groups
 
-    def query(self, root: Expr, *others: Expr, proving: bool = False) -> Query:
+    def query(self, root: Expr, *others: Expr, proving: bool = False, frame: str | None = None) -> Query:
         """Return the query with the assumptions that are linked to some expressions, and those with no variable."""
         groups = {group[0]: group for v in free_variables(root, *others) if (group := self._groups.get(v))}
         key = frozenset(groups)
@@ -83,7 +83,7 @@ class _Scope:
                 del self._readings[next(iter(self._readings))]
             self._readings[key] = facts, {} if is_plain else None
         facts, kept = self._readings[key]
-        return Query(root, facts, proving, kept=kept)
+        return Query(root, facts, proving, kept=kept, frame=frame)
 
 
 class Analyzer:
@@ -102,8 +102,7 @@ class Analyzer:
         given = [fact for group in facts for fact in as_facts(group)]
         if not given:
             return
-        added = make_query(0, [*given, *self._sort_witnesses()], self._options.rules, proving=False).assumptions
-        added = added[: len(given)]
+        added = self._parsed(0, given).assumptions[: len(given)]
         scope = _Scope(self._scope.assumptions | {fact: free_variables(fact) for fact in added})
         self._core(scope.query(_ZERO, *added))
         self._scope = scope
@@ -163,12 +162,20 @@ class Analyzer:
     def _sort_witnesses(self) -> list[Expr]:
         return [apply(ops.EQ, variable, variable) for variable in self._scope.sorted_variables]
 
+    def _parsed(self, expr: ExprLike, facts: Sequence[Expr | str] = (), proving: bool = False) -> Query:
+        options = self._options
+        # Whether a text may have unsigned arithmetic depends on the facts.
+        has_types = options.notation in ("c", "tvm") and any(isinstance(item, str) for item in (expr, *facts))
+        known = self._scope.assumptions if has_types else self._sort_witnesses()
+        return make_query(expr, [*facts, *known], options.rules, proving=proving, notation=options.notation)
+
     def _read(self, expr: ExprLike, proving: bool = False) -> Expr:
-        return make_query(expr, self._sort_witnesses(), self._options.rules, proving=proving).expr
+        return self._parsed(expr, proving=proving).expr
 
     def _answer(self, expr: ExprLike, proving: bool) -> Answer:
-        root = self._read(expr, proving)
-        return solve_query(self._scope.query(root, proving=proving), self._options, Answer.of)
+        parsed = self._parsed(expr, proving=proving)
+        query = self._scope.query(parsed.expr, proving=proving, frame=parsed.frame)
+        return solve_query(query, self._options, Answer.of)
 
     def _core(self, query: Query) -> Core:
         from quotient.core import Core  # not before it is needed, so that `import quotient` is quick

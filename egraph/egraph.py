@@ -13,12 +13,14 @@ from quotient.ir import ops
 from quotient.ir.errors import ContradictionError, NotShownEqualError, UsageError
 from quotient.ir.expr import HAS_ANY, IMPURE, Expr, const, make, postorder
 from quotient.ir.mistakes import did_you_mean
-from quotient.ir.parser import Item, parse_pattern, parse_together
+from quotient.ir.notations.foreign import warn
+from quotient.ir.notations.frames import framed
+from quotient.ir.parser import Item, parse_input, parse_pattern
 from quotient.ir.scope import free_variables
 from quotient.proof.explainer import Explainer
 from quotient.proof.model import Explanation
 from quotient.query.model import ExprLike, Query, as_term, check_size, make_query
-from quotient.query.options import CostModel, Keywords, check, one_or_several, resolve, with_cost
+from quotient.query.options import CostModel, Keywords, check, one_or_several, resolve, with_cost, within_frame
 from quotient.query.report import Iteration, Stop
 from quotient.saturation.merges import Merge
 from quotient.saturation.search import Search
@@ -64,7 +66,7 @@ class EGraph:
         options = self._options = replace(resolve(keywords), wide=True)
         if options.effort == "fast" or options.smt:
             raise UsageError("an EGraph always saturates, so it takes neither effort='fast' nor smt=True")
-        query = make_query(const(0), keywords.get("assume"), options.rules, proving=False)
+        query = make_query(const(0), keywords.get("assume"), options.rules, proving=False, notation=options.notation)
         self._assumptions = query.assumptions
         self._unions: list[Expr] = []
         self._variables = dict.fromkeys(free_variables(*query.assumptions))
@@ -79,9 +81,9 @@ class EGraph:
 
     def add(self, term: ExprLike) -> Expr:
         """Add a term and its subterms, and return it as an `Expr`. No rule runs yet."""
-        (expr,) = self._read(term)
+        (expr,), frame = self._read_framed(term)
         self._add(expr)
-        return expr
+        return framed(expr, frame)
 
     def union(self, first: ExprLike, second: ExprLike) -> None:
         """Add two terms, and take them as equal from now on. One may be a part of the other."""
@@ -144,14 +146,17 @@ class EGraph:
         """Return the cheapest term that is known to equal this one and is safe in its place. This adds nothing."""
         options = with_cost(self._options, {"cost": cost, "costs": costs, "exact": exact, "timeout": timeout})
         require_solver(options)
-        start, search = self._identify(*self._read(term)), self._search
+        (expr,), frame = self._read_framed(term)
+        if within_frame(options, frame).width != options.width:
+            raise UsageError("this term computes in 64 bits, and an EGraph has one width: make it with width=64")
+        start, search = self._identify(expr), self._search
         with ExitStack() as stack:
             if search.database.find(start) is None:
                 stack.enter_context(search.scope())
             search.name(start)
             selection = Selection(search.core, options, start)
             selection.search(search, search.cheapest(start), options.timeout)
-        return selection.result()
+        return framed(selection.result(), frame)
 
     def match(self, pattern: Expr | str) -> list[PatternMatch]:
         """Return the matches of a pattern, written as the left side of a rule is."""
@@ -185,14 +190,20 @@ class EGraph:
         return f"<e-graph of {self._search.size:,} nodes>"
 
     def _read(self, *terms: ExprLike) -> list[Expr]:
+        return self._read_framed(*terms)[0]
+
+    def _read_framed(self, *terms: ExprLike) -> tuple[list[Expr], str | None]:
         """Parse terms of one sort, in which each variable has the sort that it had before."""
+        options = self._options
         items: list[Item] = [(as_term(term), ops.SAME) for term in terms]
         text = " ".join(item for item, _ in items if isinstance(item, str))
         known: list[Item] = [(v, None) for v in self._variables if v.value in text or not v.value.isidentifier()]
-        exprs = parse_together([*items, *known], self._options.rules)[: len(terms)]
-        for expr in exprs:
+        known += [(fact, ops.BOOL) for fact in self._assumptions if options.notation is not None]
+        exprs, frame, notes = parse_input([*items, *known], options.rules, options.notation)
+        warn(notes)
+        for expr in exprs[: len(terms)]:
             check_size(expr)
-        return exprs
+        return exprs[: len(terms)], frame
 
     def _identify(self, expr: Expr) -> Expr:
         """Return the term with the core's identities, which are the same each time."""

@@ -29,7 +29,7 @@ class Context(Enum):
     DEFINITION = "definition"
 
 
-class _Bracket(NamedTuple):
+class Bracket(NamedTuple):
     """A `(`, or the value of a `let`, that is still open."""
 
     op: Op  # what it builds; TUPLE also stands for plain parentheses
@@ -44,11 +44,15 @@ _INFIX |= {"&&": ops.AND, "||": ops.OR}
 _PREFIX = {"-": ops.NEG, "~": ops.BITNOT, "not": ops.NOT, "!": ops.NOT}
 _TRUTHS = {"True": True, "true": True, "False": False, "false": False}
 _COMPARISON = int(Precedence.COMPARISON)
-_FLOOR = (-1, ops.NONE, 0, 0)  # on the operator stack: nothing is reduced past it
+FLOOR = (-1, ops.NONE, 0, 0)  # on the operator stack: nothing is reduced past it
 
 
 class Reader:
     """Reads expressions from tokens into one list of nodes, children first. `at` is the next token."""
+
+    # Another notation has its own tables, and its own operands.
+    _infix: Mapping[str, Op] = _INFIX
+    _postfixes: Container[str] = ("(", "[")
 
     def __init__(self, tokens: Tokens, operators: Mapping[str, Op]) -> None:
         self.tokens = tokens
@@ -62,7 +66,7 @@ class Reader:
         self._operands: list[int] = []
         # Precedence, operator, first token (-1 for an infix operator) and count of operands.
         self._operators: list[tuple[int, Op, int, int]] = []
-        self._brackets: list[_Bracket] = []
+        self._brackets: list[Bracket] = []
         self._scope: dict[str, list[int]] = {}  # each name's binders, innermost last
 
     def span(self, node: int) -> Span:
@@ -95,12 +99,12 @@ class Reader:
         """Read up to the first token that cannot continue an expression, and give the root's place."""
         self._context = context
         self._parameters = parameters
-        texts, operators = self._texts, self._operators
-        operators.append(_FLOOR)
+        texts, operators, infix = self._texts, self._operators, self._infix
+        operators.append(FLOOR)
         self._operand()
         while True:
             text = texts[self.at]
-            if op := _INFIX.get(text):
+            if op := infix.get(text):
                 precedence = op.precedence
                 if operators[-1][0] >= precedence:
                     # Comparisons pile up, to be reduced as one chain.
@@ -108,11 +112,8 @@ class Reader:
                 operators.append((precedence, op, -1, 2))
                 self.at += 1
                 self._operand()
-            elif text == "(":
-                self._open(ops.CALL, self.nodes[self._operands[-1]][3], taken=1)
-                self._argument()
-            elif text == "[":
-                self._projection()
+            elif text in self._postfixes:
+                self._postfix(text)
             else:
                 self._reduce(0)
                 if not self._brackets:
@@ -122,6 +123,13 @@ class Reader:
         if len(self.nodes) > limits.MAX_NODES:
             raise LimitError(f"the expression has more than the limit of {limits.MAX_NODES:,} nodes")
         return self._operands.pop()
+
+    def _postfix(self, text: str) -> None:
+        """Go on from a token that follows an operand and is no infix operator."""
+        if text == "[":
+            return self._projection()
+        self._open(ops.CALL, self.nodes[self._operands[-1]][3], taken=1)
+        return self._argument()
 
     def _push(self, op: Op, count: int, value: Any, first: int) -> None:
         """Replace the top `count` operands by a node over them that ends at the last token read."""
@@ -188,8 +196,8 @@ class Reader:
             elif text == "let":
                 self._push(BINDER, 0, self.name(), at + 1)
                 self.expect("=", "write `let x = value in body`")
-                self._brackets.append(_Bracket(ops.LET, at, at, len(self._operands) - 1))
-                self._operators.append(_FLOOR)
+                self._brackets.append(Bracket(ops.LET, at, at, len(self._operands) - 1))
+                self._operators.append(FLOOR)
             elif text == "lambda":
                 self._lambda(at)
             else:
@@ -286,8 +294,8 @@ class Reader:
 
     def _open(self, op: Op, first: int, *, taken: int = 0, value: Any = None) -> None:
         """Step over a `(`. The top `taken` operands already belong to its node."""
-        self._brackets.append(_Bracket(op, first, self.at, len(self._operands) - taken, value))
-        self._operators.append(_FLOOR)
+        self._brackets.append(Bracket(op, first, self.at, len(self._operands) - taken, value))
+        self._operators.append(FLOOR)
         self.at += 1
 
     def _argument(self) -> None:
@@ -327,7 +335,7 @@ class Reader:
         if op is ops.TUPLE and count == 1 and self._texts[self.at - 2] != ",":
             nodes[operands[-1]] = (*nodes[operands[-1]][:3], first, self.at - 1)
             return
-        variadic = op is ops.MIN or op is ops.MAX
+        variadic = op.associative
         if variadic and count > 2:
             folded = operands[base]
             for term in operands[base + 1 : -1]:

@@ -34,6 +34,8 @@ _MAX_TOKENS = 4 * limits.MAX_NODES
 class Tokens:
     """The tokens of part of a source. Their places are worked out only when a message needs one."""
 
+    pattern = _TOKEN  # another notation has its own
+
     def __init__(self, source: Source, start: int = 0, end: int | None = None, *, comments: bool = False) -> None:
         self.source = source
         self._range = (start, len(source.text) if end is None else end)
@@ -41,9 +43,9 @@ class Tokens:
         if self._range[1] - start > limits.MAX_FILE_BYTES:
             raise LimitError(f"the text is longer than the limit of {limits.MAX_FILE_BYTES:,} characters")
         is_long = self._range[1] - start > _MAX_TOKENS
-        if is_long and any(islice(_TOKEN.finditer(source.text, *self._range), _MAX_TOKENS, None)):
+        if is_long and any(islice(self.pattern.finditer(source.text, *self._range), _MAX_TOKENS, None)):
             raise LimitError(f"the text has more than the limit of {_MAX_TOKENS:,} tokens")
-        self.texts: list[str] = _TOKEN.findall(source.text, *self._range)
+        self.texts: list[str] = self.pattern.findall(source.text, *self._range)
         if comments and source.text.find("#", *self._range) >= 0:
             self.texts = [text for text in self.texts if text[0] != "#"]
         if len(self.texts) > limits.MAX_DEPTH and self.texts.count("(") - self.texts.count(")") > limits.MAX_DEPTH:
@@ -52,7 +54,7 @@ class Tokens:
 
     @cached_property
     def starts(self) -> list[int]:
-        matches = _TOKEN.finditer(self.source.text, *self._range)
+        matches = self.pattern.finditer(self.source.text, *self._range)
         starts = [match.start() for match in matches if not (self._comments and match[0][0] == "#")]
         return [*starts, starts[-1] + len(self.texts[-2]) if starts else self._range[0]]
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import Protocol, TypeAlias
+from typing import NamedTuple, Protocol, TypeAlias, TypeVar
 
 from quotient.ir import ops
 from quotient.ir.errors import ParseError, SortError, UsageError
@@ -13,10 +13,13 @@ from quotient.ir.grammar import Context, Reader
 from quotient.ir.inference import Cell, Inference
 from quotient.ir.lexer import Tokens
 from quotient.ir.limits import MAX_PATTERN_NODES
+from quotient.ir.notations import foreign
+from quotient.ir.notations.frames import framed, is_header
 from quotient.ir.ops import SAME, Op, Sort
 from quotient.ir.scope import free_variables
 from quotient.ir.source import Source
 
+R = TypeVar("R", bound=Reader)
 Item: TypeAlias = tuple[str | Expr, Sort | None]
 
 _CACHED_LENGTH = 500  # assumptions repeat from query to query, and are short
@@ -32,15 +35,44 @@ class Language(Protocol):
     def sorts(self) -> Sequence[Sort]: ...
 
 
-def parse(text: str, rules: Language | None = None, *, sort: Sort | None = None) -> Expr:
-    """Read an expression, which may use the operators that `rules` declares and must have `sort` if that is given."""
+class Parsed(NamedTuple):
+    """What a user's texts say."""
+
+    exprs: list[Expr]
+    frame: str | None  # of the first, or else of another that must have its sort; see `notations/frames.py`
+    notes: list[str]  # to warn of
+
+
+def parse(text: str, rules: Language | None = None, *, sort: Sort | None = None, notation: str | None = None) -> Expr:
+    """Read an expression, which may use the operators that `rules` declares and must have `sort` if that is given.
+
+    An MLIR map or set keeps its header, as a marker. The types of C and TVMScript are not kept.
+    """
     if not isinstance(text, str | Expr):
         raise SortError(f"expected the text of an expression, got {type(text).__name__}")
     _operators(rules)
     sorts = (*ops.SORTS, *(() if rules is None else rules.sorts))
     if sort is not None and sort not in sorts:
         raise UsageError(f"unknown sort {sort!r}: the sorts are {', '.join(map(repr, sorts))}")
-    return parse_together([(text, sort)], rules)[0]
+    (expr,), frame, notes = parse_input([(text, sort)], rules, notation)
+    foreign.warn(notes)
+    return framed(expr, frame) if frame is not None and is_header(frame) else expr
+
+
+def parse_input(
+    items: Sequence[Item], language: Language | None, notation: str | None, *, names: Sequence[str] | None = None
+) -> Parsed:
+    """Do as `parse_together` for what a user wrote, in the default notation or another."""
+    if notation is not None:
+        return _parse_notation(items, _operators(language), notation, names)
+    try:
+        exprs = parse_together(items, language, names=names)
+    except ParseError as error:
+        raise foreign.with_advice(error) from None
+    texts = [item for item, _ in items if isinstance(item, str) and foreign.is_suspect(item)]
+    return Parsed(
+        exprs, None, [note for text in texts for note in foreign.notes_on(text, _by_name(_operators(language)))]
+    )
 
 
 def parse_together(
@@ -58,7 +90,11 @@ def parse_together(
     if len(given) == len(items):
         return given
     fixed = _sorts_by_name(given) if given else {}
-    return _parse_apart(items, operators, dict(fixed)) or _parse_jointly(items, operators, fixed, same, names)
+    if apart := _parse_apart(items, operators, dict(fixed)):
+        return apart
+    inference = Inference()
+    read = _infer_jointly(items, inference, lambda source: _read(source, operators), fixed, same, names)
+    return [item if isinstance(item, Expr) else inference.build(item[0])[item[1]] for item in read]
 
 
 def parse_pattern(text: str, language: Language | None = None) -> Expr:
@@ -141,27 +177,51 @@ def _alone(text: str, sort: Sort | None, operators: tuple[Op, ...]) -> tuple[Exp
 _cached_alone = lru_cache(maxsize=8192)(_alone)
 
 
-def _parse_jointly(
+def _parse_notation(items: Sequence[Item], operators: tuple[Op, ...], name: str, names: Sequence[str] | None) -> Parsed:
+    # Not before they are needed, so that `import quotient` is quick.
+    from quotient.ir.notations.meaning import IntegerInference, Meaning, joined
+    from quotient.ir.notations.reader import NotationReader
+    from quotient.ir.notations.tables import notation_named
+
+    notation = notation_named(name)
+
+    def read(source: Source) -> tuple[NotationReader, int]:
+        reader = NotationReader(source, _by_name(operators), notation)
+        return reader, reader.whole()
+
+    items = [(item if isinstance(item, str) else operand(item), sort) for item, sort in items]
+    fixed = _sorts_by_name([item for item, _ in items if isinstance(item, Expr)])
+    inference = Inference() if notation.has_booleans else IntegerInference()
+    found = _infer_jointly(items, inference, read, fixed, _check_given(items, names), names)
+    meanings = [item if isinstance(item, Expr) else Meaning(*item, inference.build(item[0])) for item in found]
+    exprs, frame = joined(meanings, [sort for _, sort in items])
+    _check_given([(expr, sort) for expr, (_, sort) in zip(exprs, items, strict=True)], names)
+    return Parsed(exprs, frame, [note for item in found if not isinstance(item, Expr) for note in item[0].notes])
+
+
+def _infer_jointly(
     items: Sequence[Item],
-    operators: tuple[Op, ...],
+    inference: Inference,
+    read: Callable[[Source], tuple[R, int]],
     fixed: dict[str, Sort],
     same: Sort | None,
     names: Sequence[str] | None,
-) -> list[Expr]:
-    inference, shared = Inference(), Cell(same)
+) -> list[Expr | tuple[R, int]]:
+    """Read each text and add it to the inference. Return its reader and its root, or the item if that is no text."""
+    shared = Cell(same)
     for name, known in fixed.items():
         inference.fix(name, known)
-    read: list[Expr | tuple[Reader, int]] = []
+    found: list[Expr | tuple[R, int]] = []
     for place, (item, sort) in enumerate(items):
         if isinstance(item, Expr):
-            read.append(item)
+            found.append(item)
             continue
-        reader, root = _read(Source(_name(place, names), item), operators)
+        reader, root = read(Source(_name(place, names), item))
         inference.add(reader)
         if sort is not None:
             inference.require(reader, root, shared if sort == SAME else sort)
-        read.append((reader, root))
-    return [item if isinstance(item, Expr) else inference.build(item[0])[item[1]] for item in read]
+        found.append((reader, root))
+    return found
 
 
 def _read(source: Source, operators: tuple[Op, ...]) -> tuple[Reader, int]:

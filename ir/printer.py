@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
 
@@ -10,13 +11,22 @@ from quotient.ir import limits, names, ops
 from quotient.ir.declared import DeclaredOp
 from quotient.ir.errors import LimitError, UsageError
 from quotient.ir.expr import Expr, postorder
-from quotient.ir.ops import Precedence
+from quotient.ir.ops import Op, Precedence
 
+Write: TypeAlias = Callable[[Expr], str]  # in some notation
 Layout: TypeAlias = list[str | Expr]  # a node's own text, with each of its arguments in order
 
 _UNCHECKED_NODES = 5_000  # printed before it is worth a pass to measure the whole
 _FLAT_OPERANDS = 100  # from which a `min` or `max` is one call; Python reads no more than 200 nested brackets
 _CHARACTERS_PER_NODE = 32  # longer text counts as several nodes toward the limit
+
+
+@dataclass(frozen=True, eq=False, repr=False, slots=True)
+class Template(Op):
+    """An operator that holds its own layout. A tree of these is how another notation is printed."""
+
+    pieces: tuple[str, ...] = ()  # the text before each argument, and after the last
+    loosest: tuple[int, ...] = ()  # the precedence that each argument needs to go without parentheses
 
 
 def to_text(expr: Expr) -> str:
@@ -128,6 +138,9 @@ class _Layouts(dict[Expr, Layout]):
             return ["lambda " if len(args) > 1 else "lambda", *_listed(args[:-1]), ": ", args[-1]]
         if op is ops.MARK:
             return ["mark(" + names.quote(node.value, '"') + ", ", args[0], ")"]
+        if isinstance(op, Template):
+            operands = zip(args, op.loosest, op.pieces[1:], strict=True)
+            return [op.pieces[0], *[item for arg, loosest, text in operands for item in (*_within(arg, loosest), text)]]
         return [_leaf(node)]
 
     def _is_taken(self, callee: Expr) -> bool:

@@ -56,6 +56,17 @@ def summands(root: Expr) -> Sum:
     return Sum(parts, offset)
 
 
+def clauses(condition: Expr) -> list[Expr]:
+    """Return the operands of the `and`s at a condition's top, from left to right."""
+    found, stack = [], [condition]
+    while stack:
+        if (node := stack.pop()).op is ops.AND:
+            stack += reversed(node.args)
+        else:
+            found.append(node)
+    return found
+
+
 def compares_integers(node: Expr) -> bool:
     return node.op.precedence is ops.Precedence.COMPARISON and node.args[0].sort == ops.INT
 

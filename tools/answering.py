@@ -13,13 +13,14 @@ from io import BufferedIOBase, TextIOWrapper
 from itertools import chain, tee
 from typing import NamedTuple, TypeAlias
 
-from quotient.batch.chunk import AnswerOrError
+from quotient.batch.chunk import AnswerOrError, Request
 from quotient.batch.dispatch import stream
 from quotient.engine.entry import Answer, solve_one
-from quotient.ir.errors import QuotientError
+from quotient.ir.errors import QuotientError, UsageError
+from quotient.ir.printer import Write
 from quotient.ir.sharing import with_lets
 from quotient.query.options import Options, resolve
-from quotient.tools.arguments import add_common_flags, keywords
+from quotient.tools.arguments import add_common_flags, keywords, result_writer
 from quotient.tools.batch_file import Line, count_lines, open_batch, read_arrivals
 from quotient.tools.output import Printer, Status, write_line
 
@@ -36,7 +37,7 @@ class Reply(NamedTuple):
     note: str = ""  # for standard error, without --json
 
 
-Render: TypeAlias = Callable[[Answer], Reply]
+Render: TypeAlias = Callable[[Answer, Write], Reply]
 
 
 def add_query_arguments(parser: ArgumentParser, metavar: str, description: str) -> None:
@@ -51,15 +52,18 @@ def add_query_arguments(parser: ArgumentParser, metavar: str, description: str) 
 
 
 def answer_queries(args: Namespace, render: Render, *, proving: bool) -> Status:
+    if getattr(args, "let", False) and "notation" in args:
+        raise UsageError(f"--let needs the default notation: an expression has no `let` in {args.notation}")
     if not proving:
         render = partial(_render_result, args, render)
     if args.batch is not None:
         return _answer_batch(args, render, proving)
+    write = result_writer(args, args.expr)
     try:
-        reply = render(solve_one(args.expr, keywords(args), Answer.of, proving=proving))
+        reply = render(solve_one(args.expr, keywords(args), Answer.of, proving=proving), write)
     except KeyboardInterrupt as interrupt:
         if (best := getattr(interrupt, "best", None)) is not None and not proving:  # it came during saturation
-            reply = render(Answer(best, interrupt.cost, None, "interrupted"))  # type: ignore[attr-defined]
+            reply = render(Answer(best, interrupt.cost, None, "interrupted"), write)  # type: ignore[attr-defined]
             write_line(json.dumps(reply.fields) if args.json else reply.text)
             print("note: interrupted, so this is the best result so far", file=sys.stderr)
         raise
@@ -71,8 +75,8 @@ def answer_queries(args: Namespace, render: Render, *, proving: bool) -> Status:
     return reply.status
 
 
-def _render_result(args: Namespace, render: Render, answer: Answer) -> Reply:
-    reply = render(replace(answer, result=with_lets(answer.result)) if getattr(args, "let", False) else answer)
+def _render_result(args: Namespace, render: Render, answer: Answer, write: Write) -> Reply:
+    reply = render(replace(answer, result=with_lets(answer.result)) if getattr(args, "let", False) else answer, write)
     return reply._replace(fields={**reply.fields, "optimal": answer.optimal}) if "exact" in args else reply
 
 
@@ -82,11 +86,11 @@ def _answer_batch(args: Namespace, render: Render, proving: bool) -> Status:
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # the results can be the next batch
     with (
         open_batch(args.batch) as file,
-        _printer(file) as printer,
+        _printer(file, options.notation) as printer,
         closing(_outcomes(file, args, options, proving)) as outcomes,
     ):
         for outcome, line in outcomes:
-            reply = _render(outcome, render, line.number)
+            reply = _render(outcome, render, line, args)
             if "error" in reply.fields and not args.json:
                 printer.error(str(reply.fields["error"]))
             unproved += reply.fields.get("optimal") is False
@@ -103,7 +107,7 @@ def _outcomes(
     file: BufferedIOBase, args: Namespace, options: Options, proving: bool
 ) -> Generator[tuple[AnswerOrError, Line], None, None]:
     # One process answers what has arrived before it waits for more, so that a program can converse with it.
-    arrivals = read_arrivals(file)
+    arrivals = read_arrivals(file, options.notation)
     for group in arrivals if args.jobs == 1 else [chain.from_iterable(arrivals)]:
         lines, ahead = tee(group)
         queries, assume = (line.query for line in ahead), getattr(args, "assume", None)
@@ -111,18 +115,18 @@ def _outcomes(
             yield from zip(outcomes, lines, strict=True)
 
 
-def _render(outcome: AnswerOrError, render: Render, number: int) -> Reply:
-    if isinstance(outcome, Answer):
+def _render(outcome: AnswerOrError, render: Render, line: Line, args: Namespace) -> Reply:
+    if isinstance(outcome, Answer) and isinstance(line.query, Request):
         try:
-            return render(outcome)
-        except QuotientError as error:  # a result too large to print
+            return render(outcome, result_writer(args, str(line.query.expr)))
+        except QuotientError as error:  # a result that is too large to print, or that the notation lacks
             outcome = error
-    return Reply(_FAILED, {"error": f"line {number}: {outcome}"}, Status.NEGATIVE)
+    return Reply(_FAILED, {"error": f"line {line.number}: {outcome}"}, Status.NEGATIVE)
 
 
-def _printer(file: BufferedIOBase) -> Printer:
+def _printer(file: BufferedIOBase, notation: str | None) -> Printer:
     if not sys.stderr.isatty() or file.isatty():  # a bar would overwrite what is being typed
         return Printer()
     from quotient.tools.progress import ProgressPrinter  # rich is slow to import
 
-    return ProgressPrinter(count_lines(file))
+    return ProgressPrinter(count_lines(file, notation))

@@ -5,9 +5,12 @@ from __future__ import annotations
 import argparse
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NoReturn, get_args
 
 from quotient.ir.mistakes import did_you_mean
+from quotient.ir.notations.text import to_text
+from quotient.ir.printer import Write
 from quotient.query.options import CostModel, Effort, Keywords, NotationName, Target
 from quotient.tools.output import Status
 
@@ -86,6 +89,11 @@ def add_common_flags(parser: argparse.ArgumentParser) -> None:
     add("--target", choices=get_args(Target), help="price a term as a compiler emits it, and bring in no slow forms")
     add("--loop", action="append", dest="loops", metavar="VAR", help="a loop around it, outermost first (repeats)")
     add("--notation", choices=get_args(NotationName), help="read the input and the facts, and write the result, in it")
+
+
+def result_writer(args: argparse.Namespace, text: str) -> Write:
+    """Return what writes the result of a text: in the notation that was asked for, with the text's choice of words."""
+    return partial(to_text, notation=getattr(args, "notation", None), like=text)
 
 
 def keywords(args: argparse.Namespace) -> dict[str, Any]:

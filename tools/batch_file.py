@@ -8,12 +8,13 @@ import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from io import BufferedIOBase
-from itertools import count
+from itertools import count, repeat
 from typing import Any, NamedTuple, cast
 
 from quotient.batch.chunk import Request
 from quotient.ir.errors import LimitError, QuotientError, UsageError
 from quotient.ir.limits import MAX_FILE_BYTES
+from quotient.ir.notations.frames import is_header
 
 _READ_BYTES = 1 << 20
 _SAVE_AS_UTF8 = "save the file as UTF-8"
@@ -36,19 +37,20 @@ def open_batch(name: str) -> AbstractContextManager[BufferedIOBase]:
         raise UsageError(f"cannot read the batch {name}: {error.strerror}") from None
 
 
-def read_arrivals(file: BufferedIOBase) -> Iterator[Iterator[Line]]:
+def read_arrivals(file: BufferedIOBase, notation: str | None = None) -> Iterator[Iterator[Line]]:
     """Yield the lines that hold a query, in groups between which a pipe or a terminal may keep the reader waiting."""
     numbers = count(1)
     for group in _raw_groups(file):
-        yield filter(None, map(_line, group, numbers))
+        yield filter(None, map(_line, group, numbers, repeat(notation)))
 
 
-def count_lines(file: BufferedIOBase) -> int | None:
+def count_lines(file: BufferedIOBase, notation: str | None = None) -> int | None:
     """Return the number of lines that hold a query, if the file can be read twice."""
     if not file.seekable():
         return None
     start = file.tell()
-    total = sum(1 for group in _raw_groups(file) for raw in group if raw.strip()[:1] not in (b"", b"#"))
+    texts = (raw.decode("utf-8-sig", "replace").strip() for group in _raw_groups(file) for raw in group)
+    total = sum(not _is_blank(text, notation) for text in texts)
     file.seek(start)
     return total
 
@@ -73,12 +75,19 @@ def _split_at_returns(raw: bytes) -> list[bytes]:
     return raw.splitlines() if 0 < len(raw) <= MAX_FILE_BYTES else [raw]
 
 
-def _line(raw: bytes, number: int) -> Line | None:
+def _is_blank(text: str, notation: str | None) -> bool:
+    """Tell whether a line is empty or a comment. In MLIR, `#map = affine_map<...>` is neither."""
+    if text.startswith("#"):
+        return not (notation == "mlir" and is_header(text))
+    return not text or (notation in ("c", "mlir") and text.startswith("//"))
+
+
+def _line(raw: bytes, number: int, notation: str | None) -> Line | None:
     """Read one line. Each is decoded by itself, so that bad bytes spoil no other."""
     name: object = number
     try:
         text = _decode(raw)
-        if text[:1] in ("", "#"):
+        if _is_blank(text, notation):
             return None
         if text == "[" or text.startswith("[{"):
             raise UsageError("a batch is not a JSON array: put each object on a line of its own, with no commas")

@@ -10,12 +10,15 @@ import io
 import os
 import sys
 import threading
-from collections.abc import Sequence
-from contextlib import suppress
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
 
 from quotient import __version__
 from quotient.ir.errors import QuotientError
 from quotient.ir.mistakes import did_you_mean
+from quotient.ir.notations.foreign import NotationWarning
 from quotient.tools.arguments import CommandParser
 from quotient.tools.commands import COMMANDS
 from quotient.tools.output import Status, write_error
@@ -74,7 +77,26 @@ def _run(argv: list[str]) -> int:
         args = parser.read(argv[1:])
     except SystemExit as request:  # argparse has printed the help, the version or a mistake
         return Status.BAD_INPUT if request.code else Status.DONE
-    return Status(command.run(args))
+    with _plain_warnings():
+        return Status(command.run(args))
+
+
+@contextmanager
+def _plain_warnings() -> Iterator[None]:
+    """Print each distinct warning about a notation once, as a line without Python's file and category."""
+    shown: set[str] = set()
+    show_others = warnings.showwarning
+
+    def show(message: Warning | str, category: type[Warning], *place: Any, **more: Any) -> None:
+        if category is not NotationWarning:
+            show_others(message, category, *place, **more)
+        elif str(message) not in shown:
+            shown.add(str(message))
+            print(f"warning: {message}", file=sys.stderr)
+
+    with warnings.catch_warnings(action="always", category=NotationWarning):
+        warnings.showwarning = show
+        yield
 
 
 def _choose_command(first: list[str]) -> str:

@@ -45,8 +45,10 @@ def answer_chunk(chunk: Chunk, options: Options, proving: bool) -> Iterator[Answ
             yield item
             continue
         try:
-            query = make_query(item.expr, item.assume, options.rules, proving=proving)
-            answer: AnswerOrError = solve_query(query, options, Answer.of)
+            notes: list[str] = []
+            query = make_query(*item, options.rules, proving=proving, notation=options.notation, on_notes=notes.extend)
+            found = solve_query(query, options, Answer.of)
+            answer: AnswerOrError = replace(found, notes=tuple(notes)) if notes else found
         except Exception as error:
             answer = as_error(error)
         yield answer

@@ -9,11 +9,13 @@ from __future__ import annotations
 import os
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
 from typing import TYPE_CHECKING
 
 from quotient.batch.chunk import AnswerOrError, Chunk, Interrupted, Request, Task, answer_chunk, answer_task, as_error
 from quotient.ir.errors import QuotientError, UsageError
 from quotient.ir.expr import TRUE, Expr
+from quotient.ir.notations.foreign import warn
 from quotient.query.model import as_facts, as_term, check_size, make_query
 from quotient.query.options import Options
 
@@ -44,11 +46,23 @@ def stream(
     if executor is not None and not callable(getattr(executor, "submit", None)):
         raise UsageError(f"executor must be a concurrent.futures.Executor, not {type(executor).__name__}")
     shared = as_facts(assume)
-    make_query(TRUE, shared, options.rules, proving=False)  # a bad shared fact is one error, not one for each query
+    # A bad shared fact is one error, not one for each query.
+    make_query(TRUE, shared, options.rules, proving=False, notation=options.notation, on_notes=lambda notes: None)
     chunks = _chunks(_request(query, shared) for query in queries)
     if executor is None and jobs == 1:
-        return (outcome for chunk in chunks for outcome in answer_chunk(chunk, options, proving))
-    return _Dispatcher(options, proving, jobs, executor).run(chunks)
+        return _warning(outcome for chunk in chunks for outcome in answer_chunk(chunk, options, proving))
+    return _warning(_Dispatcher(options, proving, jobs, executor).run(chunks))
+
+
+def _warning(outcomes: Generator[AnswerOrError, None, None]) -> Generator[AnswerOrError, None, None]:
+    """Pass outcomes on, and give each distinct warning about their texts once."""
+    given: set[str] = set()
+    with closing(outcomes):
+        for outcome in outcomes:
+            if not isinstance(outcome, QuotientError) and outcome.notes:
+                warn(note for note in dict.fromkeys(outcome.notes) if note not in given)
+                given.update(outcome.notes)
+            yield outcome
 
 
 def _request(query: object, shared: tuple[Expr | str, ...]) -> Request | QuotientError:

@@ -16,7 +16,7 @@ from quotient.ir.mistakes import did_you_mean
 from quotient.ir.ops import BOOL
 from quotient.ir.parser import parse_together
 from quotient.ir.source import Span
-from quotient.query.model import as_facts
+from quotient.query.model import facts_in
 from quotient.query.options import Options, as_rule_sets, one_or_several, resolve
 from quotient.rules.lints import guard_never_holds, repeats
 from quotient.rules.loader import merge, shipped_rules
@@ -154,7 +154,7 @@ def _cited(test: RuleTest, subject: RuleSet) -> Rule | None:
 
 
 def _assuming(test: RuleTest, assume: object, options: Options) -> RuleTest:
-    if not (facts := as_facts(assume)):
+    if not (facts := facts_in(assume, options.rules, options.notation)):
         return test
     _, *parsed = parse_together([(test.expr, None), *((fact, BOOL) for fact in facts)], options.rules)
     return replace(test, assumptions=(*test.assumptions, *parsed))

@@ -21,8 +21,10 @@ from quotient.debug.nearest import Nearest, operator_of
 from quotient.debug.recording import Recording
 from quotient.debug.tracer import Tracer, promise
 from quotient.debug.untried import Untried
-from quotient.ir.errors import LimitError, QuotientError
+from quotient.ir.errors import LimitError, QuotientError, UsageError
 from quotient.ir.expr import Expr, postorder, with_args
+from quotient.ir.notations.frames import framed
+from quotient.ir.notations.text import to_text
 from quotient.query.report import Outcome, Stop
 from quotient.rules.loader import is_shipped
 from quotient.rules.model import Rule, Stage
@@ -179,7 +181,7 @@ def _remedy(rule: Rule, recording: Recording, finding: Event, rivals: dict[str, 
             given = recording.keywords.get("disable") or ()
             keywords["disable"] = [*([given] if isinstance(given, str) else given), *change["disable"]]
         try:
-            again = Recording(recording.query.expr, keywords)
+            again = Recording(framed(recording.query.expr, recording.query.frame), keywords)
             outcome = _Case(rule, again).findings()[0].outcome
         except QuotientError:  # an assumption that contradicts the others is no help
             continue
@@ -196,7 +198,8 @@ def _changes(rule: Rule, recording: Recording, finding: Event, rivals: dict[str,
     if finding.outcome in (Outcome.GUARD, Outcome.LIMIT) and run.stop is Stop.LOWERED:
         yield {"effort": "full"}
     if finding.assume:
-        yield {"assume": list(map(str, finding.assume))}
+        with suppress(UsageError):  # a fact that the notation cannot say is no help
+            yield {"assume": [to_text(fact, recording.options.notation) for fact in finding.assume]}
     if finding.outcome is Outcome.PREEMPTED and rivals:
         yield {"disable": list(rivals)[:1]}
         if len(rivals) > 1:

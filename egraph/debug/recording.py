@@ -27,7 +27,9 @@ class Recording:
         self.options = resolve(self.keywords)
         if self.options.smt:
             raise UsageError("smt is an option of prove and prove_many: a solver decides claims, and leaves no trace")
-        self.query = make_query(expr, self.keywords["assume"], self.options.rules, proving=False)
+        self.query = make_query(
+            expr, self.keywords["assume"], self.options.rules, proving=False, notation=self.options.notation
+        )
         started = time.process_time()
         self.run = run = solve_query(self.query, replace(self.options, traced=True, blames=blames), whole)
         self.seconds = time.process_time() - started

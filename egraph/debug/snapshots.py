@@ -68,7 +68,8 @@ class Snapshots:
 def record(expr: object, keywords: Mapping[str, Any]) -> Snapshots:
     """Make the run that `simplify` makes, and keep its stages."""
     options = replace(resolve(keywords), traced=True)
-    run = solve_query(make_query(expr, keywords.get("assume"), options.rules, proving=False), options, whole)
+    query = make_query(expr, keywords.get("assume"), options.rules, proving=False, notation=options.notation)
+    run = solve_query(query, options, whole)
     recorder, kept = _Recorder(run), record_of(run)
     if kept.search is not None:
         recorder.add_search(kept.search)

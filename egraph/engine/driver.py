@@ -20,8 +20,9 @@ from quotient.extraction.terms import Selection, require_solver
 from quotient.ir import deadline, ops
 from quotient.ir.errors import ContradictionError, LimitError, UndefinedError
 from quotient.ir.expr import Expr, postorder
+from quotient.ir.notations.frames import framed
 from quotient.query.model import Query
-from quotient.query.options import Options
+from quotient.query.options import Options, within_frame
 from quotient.query.report import Report, Stop
 from quotient.rules.model import RuleSet
 from quotient.saturation.ematching import written_matches
@@ -41,6 +42,7 @@ def solve(query: Query, options: Options, keep: Callable[[Run], T]) -> T:
     """Return what `keep` takes from a query's run. The rest is freed while it is still in the processor's cache."""
     if query.proving and (options.is_restricted or not options.default_cost):  # a verdict is never computed
         options = replace(options, cost="tree", prices=None, width=None, target=None, loops=(), notation=None)
+    options = within_frame(options, query.frame)
     require_solver(options)
     with _CollectorPaused():
         return keep(run_query(query, options))
@@ -214,7 +216,7 @@ class _Job:
             search.abandon()
             if search.roots:
                 self._selection.offer(search.best_so_far)
-            vars(interrupt).update(best=self._selection.result(), cost=self._selection.cost)
+            vars(interrupt).update(best=framed(self._selection.result(), self._query.frame), cost=self._selection.cost)
             raise
 
     def _search(self, search: Search) -> None:

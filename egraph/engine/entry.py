@@ -28,6 +28,7 @@ class Answer:
     stop: str
     optimal: bool = False
     counterexample: dict[str, int] | None = None
+    notes: tuple[str, ...] = ()  # the warnings about its text, which a worker cannot give itself
 
     @classmethod
     def of(cls, run: Run) -> Answer:
@@ -45,7 +46,8 @@ class Answer:
 def solve_one(expr: object, keywords: Mapping[str, Any], keep: Callable[[Run], T], *, proving: bool = False) -> T:
     """Return what `keep` takes from the run of one query, or raise the query's error."""
     options = options_for(keywords, proving)
-    return solve_query(make_query(expr, keywords.get("assume"), options.rules, proving=proving), options, keep)
+    query = make_query(expr, keywords.get("assume"), options.rules, proving=proving, notation=options.notation)
+    return solve_query(query, options, keep)
 
 
 def solve_query(query: Query, options: Options, keep: Callable[[Run], T]) -> T:

@@ -12,6 +12,7 @@ from quotient.extraction.enodes import graph_of_equals
 from quotient.extraction.terms import Selection, require_solver
 from quotient.ir import ops
 from quotient.ir.expr import Expr
+from quotient.ir.notations.frames import framed
 from quotient.query.costs import Costs
 from quotient.query.model import ExprLike, Query
 from quotient.query.options import CostModel, Options, with_cost
@@ -64,7 +65,7 @@ class Run:
     ) -> None:
         self.input = query.expr
         self._last_edits = selection.last_edits()
-        self.result = selection.result(self._last_edits)
+        self.result = framed(selection.result(self._last_edits), query.frame)
         self.cost = selection.cost  # in the run's cost model
         self.optimal = selection.optimal
         self.report = report
@@ -128,7 +129,7 @@ class Run:
         if search is not None:
             with closing(search):
                 selection.search(search, search.cheapest(self._core.input), options.timeout)
-        return Extraction(selection.result(), selection.cost, selection.optimal)
+        return Extraction(framed(selection.result(), self._query.frame), selection.cost, selection.optimal)
 
     def explain(self, other: ExprLike | None = None) -> Explanation:
         """Return a chain of single steps from the input to the result, or to `other`.

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Unpack
 
 from quotient.ir.errors import UsageError
-from quotient.query.model import as_facts, make_query
+from quotient.query.model import facts_in, make_query
 from quotient.query.options import Keywords, resolve
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ def check_explanation(explanation: Explanation | Mapping[str, Any], **keywords: 
     from quotient.proof.reading import read
 
     options = resolve(keywords)
-    assume = as_facts(keywords["assume"]) if "assume" in keywords else None
+    assume = facts_in(keywords["assume"], options.rules, options.notation) if "assume" in keywords else None
     if isinstance(explanation, Mapping):
         explanation = read(explanation, assume, options)
     elif not isinstance(explanation, Explanation):

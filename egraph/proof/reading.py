@@ -8,7 +8,8 @@ from typing import Any
 from quotient.ir import ops
 from quotient.ir.errors import RejectedError, SortError, SourceError
 from quotient.ir.expr import Expr, postorder
-from quotient.ir.parser import Item, parse_together
+from quotient.ir.notations.foreign import warn
+from quotient.ir.parser import Item, parse_input, parse_together
 from quotient.proof.model import AFTER, Explanation, Step
 from quotient.query.model import Query, as_term
 from quotient.query.options import Options
@@ -19,8 +20,9 @@ def read_pair(expr: object, other: object, assume: tuple[Expr | str, ...], optio
     """Return the query for `expr`, and `other` as an expression of the same sort."""
     items: list[Item] = [(as_term(expr), ops.SAME), (as_term(other), ops.SAME), *[(fact, ops.BOOL) for fact in assume]]
     names = ["<expression>", "<other>", *[f"<assumption {number + 1}>" for number in range(len(assume))]]
-    start, goal, *assumptions = parse_together(items, options.rules, names=names)
-    return Query(start, tuple(assumptions)), goal
+    (start, goal, *assumptions), frame, notes = parse_input(items, options.rules, options.notation, names=names)
+    warn(notes)
+    return Query(start, tuple(assumptions), frame=frame), goal
 
 
 def read(data: Mapping[str, Any], assume: tuple[Expr | str, ...] | None, options: Options) -> Explanation:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, TypeAlias
@@ -10,8 +10,9 @@ from typing import Any, TypeAlias
 from quotient.ir import limits
 from quotient.ir.errors import LimitError
 from quotient.ir.expr import Expr, operand, postorder
+from quotient.ir.notations.foreign import warn
 from quotient.ir.ops import BOOL
-from quotient.ir.parser import parse_together
+from quotient.ir.parser import parse_input
 from quotient.rules.model import RuleSet
 
 ExprLike: TypeAlias = Expr | str | int
@@ -29,6 +30,7 @@ class Query:
     # Where the core may keep its reading of the assumptions, for other queries with the same ones and the same options.
     # They must have no `?`, impure term or binder, and only the latest of those queries' runs may be looked into.
     kept: dict[RuleSet, Any] | None = field(default=None, compare=False)
+    frame: str | None = None  # what the notation said of `expr` as a whole: an MLIR header, or a 64-bit type
 
     def __post_init__(self) -> None:
         check_size(self.expr)
@@ -58,8 +60,24 @@ def as_facts(assume: object) -> tuple[Expr | str, ...]:
     return tuple(map(as_term, assume))
 
 
-def make_query(expr: object, assume: object, language: RuleSet, *, proving: bool) -> Query:
+def facts_in(assume: object, language: RuleSet, notation: str | None) -> tuple[Expr | str, ...]:
+    """Do as `as_facts`, for a caller that goes on to read texts in the default notation alone."""
+    facts = as_facts(assume)
+    return facts if notation is None else make_query(0, facts, language, proving=False, notation=notation).assumptions
+
+
+def make_query(
+    expr: object,
+    assume: object,
+    language: RuleSet,
+    *,
+    proving: bool,
+    notation: str | None = None,
+    on_notes: Callable[[list[str]], None] = warn,
+) -> Query:
     """Parse what is text, with the declarations of `language`. A name has one sort throughout the query."""
     items = [(as_term(expr), BOOL if proving else None), *((fact, BOOL) for fact in as_facts(assume))]
-    root, *assumptions = parse_together(items, language)
-    return Query(root, tuple(assumptions), proving)
+    (root, *assumptions), frame, notes = parse_input(items, language, notation)
+    if notes:
+        on_notes(notes)
+    return Query(root, tuple(assumptions), proving, frame=None if proving else frame)

@@ -15,6 +15,7 @@ from quotient.ir.errors import UsageError
 from quotient.ir.expr import Expr
 from quotient.ir.lexer import brief
 from quotient.ir.mistakes import did_you_mean
+from quotient.ir.notations.frames import WIDE_BITS, is_header
 from quotient.query.costs import Costs, Prices, read_prices
 from quotient.query.model import Assumptions
 from quotient.rules.loader import load_rules, merge, shipped_rules
@@ -72,6 +73,7 @@ class Options:
     target: Target | None = None
     loops: tuple[str, ...] = ()  # the names of the loops' variables, outermost first
     notation: NotationName | None = None
+    header: str | None = None  # of the MLIR map or set in which a result must stand; not a keyword
     blames: bool = True  # whether a run stops when a user's rule makes unequal values equal; `explain` goes on
     wide: bool = False  # whether to search widely whatever the rules and costs; not a keyword
     traced: bool = False  # whether to log all that is tried; not a keyword
@@ -84,7 +86,7 @@ class Options:
     @property
     def is_restricted(self) -> bool:
         """Whether an equal result may be illegal, because it overflows or has a node that is not wanted."""
-        return self.width is not None or self.target is not None or self.notation in ("c", "mlir")
+        return self.width is not None or self.target is not None or self.notation in ("c", "mlir", "tvm")
 
     @property
     def explores(self) -> bool:
@@ -112,6 +114,15 @@ def resolve(keywords: Mapping[str, Any]) -> Options:
     except TypeError:  # a value that cannot be hashed, which the checks refuse by name
         options = _options(**settings)
     return options if costs is None else replace(options, prices=read_prices(costs, options.rules.operators))
+
+
+def within_frame(options: Options, frame: str | None) -> Options:
+    """Return the options for a query whose text has an MLIR header, or computes in 64 bits."""
+    if frame is None:
+        return options
+    if is_header(frame):
+        return replace(options, header=frame)
+    return options if options.width is None else replace(options, width=max(options.width, WIDE_BITS))
 
 
 def with_cost(options: Options, keywords: Mapping[str, Any]) -> Options:

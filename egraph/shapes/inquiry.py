@@ -19,7 +19,7 @@ from quotient.engine.entry import solve_query, whole
 from quotient.ir import build, ops
 from quotient.ir.errors import ContradictionError, UndefinedError, UsageError
 from quotient.ir.expr import HAS_ANY, IMPURE, TRUE, Expr, const, postorder, var
-from quotient.query.model import Query
+from quotient.query.model import Query, facts_in
 from quotient.query.options import resolve
 from quotient.shapes.model import Shape, ShapeError, as_dimension
 from quotient.shapes.reading import Given, read
@@ -62,7 +62,8 @@ class Inquiry:
 
     def __init__(self, shapes: Sequence[object], keywords: Mapping[str, Any], *, inferring: bool = False) -> None:
         self._options = resolve(keywords)
-        self.shapes, self._facts = read(shapes, keywords.get("assume"), self._options.rules)
+        facts = facts_in(keywords.get("assume"), self._options.rules, self._options.notation)
+        self.shapes, self._facts = read(shapes, facts, self._options.rules)
         self.conditions: list[Expr] = []
         self.axes: list[int | None] = []
         self._granted: list[Expr] = []  # the conditions that can serve as assumptions

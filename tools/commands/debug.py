@@ -5,7 +5,7 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 
 from quotient.ir.errors import UsageError
-from quotient.tools.arguments import add_common_flags, keywords
+from quotient.tools.arguments import add_common_flags, keywords, result_writer
 from quotient.tools.output import Status
 
 
@@ -20,4 +20,4 @@ def run(args: Namespace) -> Status:
     from quotient.tools.debugger.session import Session  # loads the engine and rich
     from quotient.tools.debugger.shell import Shell
 
-    return Shell(Session(args.expr, keywords(args))).run()
+    return Shell(Session(args.expr, keywords(args)), result_writer(args, args.expr)).run()

@@ -11,13 +11,14 @@ from dataclasses import replace
 from quotient.engine.entry import solve_query, whole
 from quotient.ir.errors import NotShownEqualError, QuotientError, RejectedError, UnsoundRuleError
 from quotient.ir.expr import Expr
+from quotient.ir.notations.frames import framed
 from quotient.proof.checker import check
 from quotient.proof.model import Explanation
 from quotient.proof.reading import read_pair
 from quotient.query.model import Query, as_facts, make_query
 from quotient.query.options import Options, resolve
 from quotient.rules.loader import shipped_rules
-from quotient.tools.arguments import add_common_flags, keywords
+from quotient.tools.arguments import add_common_flags, keywords, result_writer
 from quotient.tools.output import Status, write_error, write_line
 
 _UNSOUND_ITERATIONS = 3
@@ -34,7 +35,7 @@ def run(args: Namespace) -> Status:
     settings = keywords(args)
     options, other = resolve(settings), None
     if args.other is None:
-        query = make_query(args.expr, settings.get("assume"), options.rules, proving=False)
+        query = make_query(args.expr, settings.get("assume"), options.rules, proving=False, notation=options.notation)
     else:
         query, other = read_pair(args.expr, args.other, as_facts(settings.get("assume")), options)
         options = replace(options, timeout=options.timeout and options.timeout / 2)  # there may be two searches
@@ -44,10 +45,15 @@ def run(args: Namespace) -> Status:
         write_line(json.dumps({"equal": False, "reason": str(error), "steps": []}) if args.json else str(error))
         return Status.NEGATIVE
     rejection = _rejection(explanation)
+    written = {}  # the steps stay in the default notation, which the checker reads back
+    if options.notation is not None and other is None:
+        written["written"] = result_writer(args, args.expr)(framed(explanation.result, query.frame))
     if args.json:
-        write_line(json.dumps({"equal": True, **explanation.to_json(), "checked": rejection is None}))
+        write_line(json.dumps({"equal": True, **explanation.to_json(), **written, "checked": rejection is None}))
     else:
         _show(explanation, args.verbose, checked=rejection is None)
+        for text in written.values():
+            write_line(f"in {options.notation}: {text}")
     if fault is not None and options.validate:
         raise fault
     if fault is not None:

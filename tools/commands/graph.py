@@ -8,7 +8,7 @@ from pathlib import PurePath
 
 from quotient.api import saturate
 from quotient.ir.errors import UsageError
-from quotient.tools.arguments import add_common_flags, keywords
+from quotient.tools.arguments import add_common_flags, keywords, result_writer
 from quotient.tools.graph.files import check_writable, write_whole
 from quotient.tools.output import Status, write_line
 
@@ -33,6 +33,7 @@ def run(args: Namespace) -> Status:
     if extension not in _EXTENSIONS:
         raise UsageError(f"cannot tell the format of {args.output!r}: end its name in one of {', '.join(_EXTENSIONS)}")
     check_writable(args.output)
+    write = result_writer(args, args.expr)
     if extension == ".json":
         finished = saturate(args.expr, **keywords(args))
         text = json.dumps(finished.serialize(), indent=1) + "\n"
@@ -42,10 +43,10 @@ def run(args: Namespace) -> Status:
 
         recording = record(args.expr, keywords(args))
         finished = recording.run
-        text = {".html": page.to_html, ".svg": dot.to_svg, ".dot": dot.to_dot}[extension](recording)
+        text = {".html": page.to_html, ".svg": dot.to_svg, ".dot": dot.to_dot}[extension](recording, write)
     line = f"wrote {args.output}"
     if args.json:
-        line = json.dumps({"result": str(finished.result), "cost": finished.cost, "stop": finished.stop})
+        line = json.dumps({"result": write(finished.result), "cost": finished.cost, "stop": finished.stop})
     write_whole(args.output, text)
     write_line(line)
     return Status.DONE

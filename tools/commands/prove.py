@@ -5,6 +5,7 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 
 from quotient.engine.entry import Answer
+from quotient.ir.printer import Write
 from quotient.proof.wording import told_point
 from quotient.tools.answering import Reply, add_query_arguments, answer_queries
 from quotient.tools.output import Status
@@ -21,7 +22,7 @@ def run(args: Namespace) -> Status:
     return answer_queries(args, _reply, proving=True)
 
 
-def _reply(answer: Answer) -> Reply:
+def _reply(answer: Answer, write: Write) -> Reply:
     word = _WORDS[answer.verdict]
     reply = Reply(word, {"verdict": word}, Status.DONE if answer.verdict else Status.NEGATIVE)
     if (point := answer.counterexample) is None:

@@ -7,7 +7,7 @@ from argparse import ArgumentParser, Namespace
 
 from quotient.debug.api import trace
 from quotient.debug.catalog import rule_named
-from quotient.tools.arguments import add_common_flags, keywords
+from quotient.tools.arguments import add_common_flags, keywords, result_writer
 from quotient.tools.output import Status, write_line
 
 
@@ -27,14 +27,16 @@ def run(args: Namespace) -> Status:
     settings = keywords(args)
     only = [name if name in BUILT_IN else rule_named(name, settings).name for name in dict.fromkeys(args.only)]
     traced = trace(args.expr, **settings)
+    write = result_writer(args, args.expr)
     if args.json:
-        write_line(json.dumps((traced.of_rules(*only) if only else traced).to_json(args.profile)))
+        data = (traced.of_rules(*only) if only else traced).to_json(args.profile)
+        write_line(json.dumps(data | {"result": write(traced.result)}))
         return Status.DONE
     from quotient.tools.render.console import make_console  # rich is slow to import
     from quotient.tools.render.lines import Lines
     from quotient.tools.render.trace import TraceView, show_profile
 
-    lines = Lines(make_console(), args.verbose)
+    lines = Lines(make_console(), args.verbose, write)
     view = TraceView(lines, traced, only)
     if args.profile:
         show_profile(lines, traced, only)

@@ -16,6 +16,8 @@ from quotient.debug.tracer import BUILT_IN
 from quotient.ir.errors import QuotientError, UsageError
 from quotient.ir.lexer import brief
 from quotient.ir.mistakes import did_you_mean
+from quotient.ir.notations.frames import unframed
+from quotient.ir.printer import Write
 from quotient.tools.debugger.inspection import Moment
 from quotient.tools.debugger.session import Session
 from quotient.tools.output import Status, write_error
@@ -36,10 +38,10 @@ _MOST = 20  # classes, terms or matches in a list
 
 
 class Shell(cmd.Cmd):
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, write: Write = str) -> None:
         super().__init__()
         self._session = session
-        self._lines = Lines(make_console())
+        self._lines = Lines(make_console(), write=write)
         self._has_failed = False
         self._commands = [name[3:].replace("_", "-") for name in vars(Shell) if name.startswith("do_")]
         self.use_rawinput = sys.stdin.isatty()
@@ -105,7 +107,7 @@ class Shell(cmd.Cmd):
             print(f"warning: {session.fault}", file=sys.stderr)
         self._show_place()
         length = f"{counted(len(session.steps), 'step')} of lowering and {counted(len(trace.iterations), 'iteration')}"
-        self._say(f"{length} lead to {self._lines.term(trace.result, 10)}")
+        self._say(f"{length} lead to {self._lines.result(trace.result, 10)}")
 
     def _show_place(self) -> None:
         session, lines = self._session, self._lines
@@ -185,7 +187,8 @@ class Shell(cmd.Cmd):
     def do_best(self, argument: str) -> None:
         """best: the cheapest term so far"""
         best = self._session.best
-        self._lines.put((printable(str(best)), "bold green"), (f"  cost {best.cost}", "dim"))
+        text = self._lines.write(best) if best is self._session.trace.result else str(best)
+        self._lines.put((printable(text), "bold green"), (f"  cost {unframed(best)[0].cost}", "dim"))
 
     def do_class(self, argument: str) -> None:
         """class [EXPR | #N]: the terms and facts of a class; alone, of the whole expression's"""

@@ -6,6 +6,7 @@ import subprocess
 
 from quotient.debug.snapshots import NodeLabel, Snapshots
 from quotient.ir.errors import UsageError
+from quotient.ir.printer import Write
 from quotient.tools.graph.text import LABEL_WIDTH, abridged, cut
 
 _TITLE_WIDTH = 100
@@ -16,7 +17,7 @@ _HASTY = "splines=line, nslimit=1, nslimit1=1, mclimit=0.1"
 _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "]": "&#93;", "\\": "\\\\"})
 
 
-def to_dot(recording: Snapshots) -> str:
+def to_dot(recording: Snapshots, write: Write = str) -> str:
     """Return a graph in which each e-class is one node: a table of its e-nodes, with a port for each argument."""
     frame, heads, run = recording.frames[-1], recording.heads, recording.run
     members: dict[int, list[int]] = {}
@@ -24,7 +25,7 @@ def to_dot(recording: Snapshots) -> str:
         members.setdefault(frame.classes[node], []).append(node)
     title = [
         f"input: {abridged(run.input, _TITLE_WIDTH)}",
-        f"★ result: {abridged(run.result, _TITLE_WIDTH)}",
+        f"★ result: {abridged(run.result, _TITLE_WIDTH, write)}",
         f"cost {run.cost}, {run.stop}",
     ]
     lines = [
@@ -66,9 +67,11 @@ def _escaped(text: str) -> str:
     return text.translate(_ESCAPES)
 
 
-def to_svg(recording: Snapshots) -> str:
+def to_svg(recording: Snapshots, write: Write = str) -> str:
     try:
-        done = subprocess.run(["dot", "-Tsvg"], input=to_dot(recording).encode(), capture_output=True, check=False)
+        done = subprocess.run(
+            ["dot", "-Tsvg"], input=to_dot(recording, write).encode(), capture_output=True, check=False
+        )
     except FileNotFoundError:
         raise UsageError(
             "an .svg file is drawn by Graphviz, and its `dot` program is not on PATH; "

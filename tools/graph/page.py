@@ -8,18 +8,19 @@ from string import Template
 
 from quotient.debug.snapshots import Frame, Snapshots
 from quotient.ir.expr import Expr
+from quotient.ir.printer import Write
 from quotient.tools.graph.text import LABEL_WIDTH, abridged, cut
 
 _WHOLE_WIDTH, _PART_WIDTH = 5_000, 160
 _LISTED_EQUALITIES = 300  # in one frame
 
 
-def to_html(recording: Snapshots) -> str:
+def to_html(recording: Snapshots, write: Write = str) -> str:
     run, texts = recording.run, _Texts()
     data = {
         "input": abridged(run.input, _WHOLE_WIDTH),
         "assumptions": [abridged(fact, _PART_WIDTH) for fact in recording.assumptions],
-        "result": abridged(run.result, _WHOLE_WIDTH),
+        "result": abridged(run.result, _WHOLE_WIDTH, write),
         "cost": str(run.cost),
         "stop": run.stop,
         "root": recording.root,

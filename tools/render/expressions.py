@@ -56,7 +56,7 @@ def marked(expr: Expr, paths: Sequence[Sequence[int]], width: int, style: str = 
     return line, Text(carets, style)
 
 
-def shortened(expr: Expr, width: int) -> str:
+def shortened(expr: Expr | str, width: int) -> str:
     """Return the expression's text, without its middle if it is longer than `width`."""
     text, half = str(expr), max(width - len(_GAP), 8) // 2
     return text if len(text) <= width else text[:half] + _GAP + text[-half:]

@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.text import Text
 
 from quotient.ir.expr import Expr
+from quotient.ir.printer import Write
 from quotient.tools.render.console import UNLIMITED
 from quotient.tools.render.expressions import shortened
 
@@ -18,7 +19,8 @@ _MAX_COUNTS = 6
 class Lines:
     """Unless `whole`, an expression is cut to one line, and a list to its first few."""
 
-    def __init__(self, console: Console, whole: bool = False) -> None:
+    def __init__(self, console: Console, whole: bool = False, write: Write = str) -> None:
+        self.write = write  # for a result; steps are in the default notation
         self.console = console
         self.whole = whole
         self.width = UNLIMITED if whole else min(console.width, _WIDEST)
@@ -41,6 +43,9 @@ class Lines:
 
     def term(self, expr: Expr, margin: int = 0) -> str:
         return printable(shortened(expr, self.width - margin))
+
+    def result(self, expr: Expr, margin: int = 0) -> str:
+        return printable(shortened(self.write(expr), self.width - margin))
 
     def bindings(self, bindings: Mapping[str, Expr]) -> str:
         each = self.width * 2 // 3

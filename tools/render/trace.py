@@ -73,7 +73,10 @@ class TraceView:
         lines, trace = self._lines, self._trace
         lines.put(("stop", "bold"), f"    {trace.stop}", (f": {STOPS[trace.stop]}", "dim"))
         lines.put(
-            ("result", "bold"), "  ", (printable(str(trace.result)), "bold green"), (f"  cost {trace.cost}", "dim")
+            ("result", "bold"),
+            "  ",
+            (printable(lines.write(trace.result)), "bold green"),
+            (f"  cost {trace.cost}", "dim"),
         )
 
     def _chosen(self, events: Sequence[Event]) -> list[Event]:

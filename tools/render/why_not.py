@@ -39,10 +39,10 @@ def show_why_not(lines: Lines, answer: WhyNot) -> None:
         _show_finding(lines, finding, answer.outcome)
     if len(shown) < len(answer.findings):
         lines.put((f"and {counted(len(answer.findings) - len(shown), 'more place')}; -v shows all", "dim"), indent=2)
-    lines.put(("result", "bold"), "  ", lines.term(answer.result, 24), (f"  {answer.stop}", "dim"))
+    lines.put(("result", "bold"), "  ", lines.result(answer.result, 24), (f"  {answer.stop}", "dim"))
     if (remedy := answer.remedy) is not None:
         effect = _EFFECTS.get(remedy.outcome, "")
-        result = lines.term(remedy.result, 4)
+        result = lines.result(remedy.result, 4)
         lines.put(("try", "bold"), "     ", (flags_of(remedy), "green"), f": {effect}the result is {result}")
 
 

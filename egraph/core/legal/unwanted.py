@@ -16,6 +16,7 @@ from quotient.core.matching.library import CompiledRule
 from quotient.ir import ops
 from quotient.ir.expr import Expr, postorder
 from quotient.ir.identities import Scopes
+from quotient.ir.notations.mlir import Header, has_affine_operator
 from quotient.ir.sums import summands
 from quotient.query.options import Options
 
@@ -26,8 +27,7 @@ TRUNCATING_RULES = {
     ops.FLOORDIV: ("truncdiv-to-floor", "truncdiv-negatives-to-floor", "truncdiv-exact"),
     ops.FLOORMOD: ("truncmod-to-floor", "truncmod-negatives-to-floor"),
 }
-_NOT_IN_C = (ops.CEILDIV, ops.EUCDIV, ops.EUCMOD)
-_AFFINE = (ops.ADD, ops.SUB, ops.MUL, ops.NEG, ops.FLOORDIV, ops.FLOORMOD, ops.CEILDIV, ops.AND, ops.TUPLE, ops.EQ)
+_SPELT_OUT = (ops.CEILDIV, ops.EUCDIV, ops.EUCMOD)  # in C and in TVM, with a fix-up
 
 
 class _Tally(NamedTuple):
@@ -51,8 +51,10 @@ class Unwanted:
             self.kinds.append(("a `min` or `max`", lambda node: node.op in (ops.MIN, ops.MAX)))
         if options.notation == "c":
             self.kinds.append(("a division that C has no operator for", self._is_not_in_c))
+        if options.notation == "tvm":
+            self.kinds.append(("a division that TVM has no operator for", lambda node: node.op in _SPELT_OUT))
         if options.notation == "mlir":
-            self.kinds.append(("an operator that is not affine", _is_not_affine))
+            self.kinds += _not_affine(options.header)
 
     def introduced(self, old: Expr, new: Expr) -> str | None:
         """Return the name of a kind of node that `new` brings in."""
@@ -78,7 +80,7 @@ class Unwanted:
         name, test = kind
         done = self._tallies.setdefault(name, {})
         for node in postorder(root, skip=done):
-            nodes, variables = (1, self._scopes.free_in(node)) if node.args and test(node) else (0, 0)
+            nodes, variables = (1, self._scopes.free_in(node)) if test(node) else (0, 0)
             for arg in node.args:
                 nodes, variables = nodes + done[arg].nodes, variables | done[arg].variables
             done[node] = _Tally(nodes, variables)
@@ -92,8 +94,16 @@ class Unwanted:
         return node.op.divides and not self._context.is_nonnegative(node.args[0])
 
     def _is_not_in_c(self, node: Expr) -> bool:
-        return node.op in _NOT_IN_C or (node.op in TRUNCATING_RULES and not any(self.truncations(node, self._context)))
+        return node.op in _SPELT_OUT or (node.op in TRUNCATING_RULES and not any(self.truncations(node, self._context)))
 
 
-def _is_not_affine(node: Expr) -> bool:
-    return node.op not in _AFFINE and (node.op is ops.NE or node.op.precedence is not ops.Precedence.COMPARISON)
+def _not_affine(header: str | None) -> list[Kind]:
+    """Return what MLIR does not take. Without a header, any variable may be a dimension."""
+    if header is not None:
+        fault = Header(header).fault
+        return [("what is not affine under the header", lambda node: fault(node) is not None)]
+    return [
+        ("an operator that is not affine", lambda node: not has_affine_operator(node)),
+        ("a product of variables", lambda node: node.op is ops.MUL and all(a.op is not ops.CONST for a in node.args)),
+        ("a divisor that is no literal", lambda node: node.op.divides and node.args[1].op is not ops.CONST),
+    ]
