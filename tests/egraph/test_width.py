@@ -49,6 +49,12 @@ def test_the_safe_steps_are_kept(text, fact, result):
     assert q.check_explanation(explanation)
 
 
+def test_an_atom_that_overflows_is_not_hidden_in_a_sum():
+    expr = q.parse("truncdiv(n, 4) != 0")
+    assert str(q.simplify(expr)) == "abs(n) > 3"
+    assert q.simplify(expr, width=8) is expr  # abs(-128) does not fit
+
+
 def test_a_wider_type_allows_more():
     assert str(q.simplify("x // 65536 // 65536", width=64)) == "x // 4294967296"
 
