@@ -45,7 +45,7 @@ class EvaluationError(QuotientError):
 
 
 class UndefinedError(EvaluationError, ZeroDivisionError):
-    """A division by zero that is certain to be evaluated."""
+    """A division by zero, or a negative shift, that is certain to be evaluated."""
 
 
 class ContradictionError(QuotientError):

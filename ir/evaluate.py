@@ -129,7 +129,7 @@ class _Machine:
         op = node.op
         if op.total is not None:
             if op.restricts and not op.accepts(operands[1]) and not self.total:
-                raise UndefinedError(f"{'division by zero' if op.divides else 'negative shift'} in {node!r}")
+                raise UndefinedError(f"{op.failure} in {node!r}")
             value = op.total(*operands)
             if (op is ops.MUL or op is ops.SHL) and abs(value) > limits.MAX_LITERAL:
                 raise LimitError(f"a product has more than the limit of {limits.MAX_DIGITS:,} digits")

@@ -226,6 +226,14 @@ def apply(op: Op, *operands: Operand) -> Expr:
     return make(op, args, None, same if op.result == SAME else op.result)
 
 
+def requirement(node: Expr) -> Expr | None:
+    """Return the comparison with 0 that a divisor or a shift's count must pass, unless it is a literal that does."""
+    op = node.op
+    if not op.restricts or (node.args[1].op is ops.CONST and op.accepts(node.args[1].value)):
+        return None
+    return make(ops.NE if op.divides else ops.GE, (node.args[1], const(0)), None, BOOL)
+
+
 def with_args(node: Expr, args: Sequence[Expr]) -> Expr:
     """The same leaf over other children of the same sorts."""
     new = tuple(args)

@@ -1,7 +1,7 @@
 """What a `normalise` step may do, decided without the engine's normal form.
 
-That is: polynomial identities, operators over literals, the order and grouping of commutative and associative
-operators, moving terms across a comparison, and `not` before a comparison or another `not`.
+That is: polynomial identities with `~x` as `-1 - x`, operators over literals, the order and grouping of commutative and
+associative operators, moving terms across a comparison, and `not` before a comparison or another `not`.
 """
 
 from __future__ import annotations
@@ -85,8 +85,13 @@ class Forms:
             return self._literal(node.value)
         if not args:
             return self._number("leaf", node)
-        if op.total is not None and all(keys[arg][0] == "literal" for arg in args):
-            return self._literal(op.total(*[keys[arg][1] for arg in args]))
+        if (
+            all(keys[arg][0] == "literal" for arg in args)
+            and (value := op.folded(*[keys[a][1] for a in args])) is not None
+        ):
+            return self._literal(value)
+        if op is ops.BITNOT:
+            return self._sum(self._combine((args[0], -1), (self._literal(1), -1)))
         if op is ops.MUL:
             if node.flags & IMPURE and self._literal(0) in args:  # which keeps its effect
                 return self._number(op, *sorted(args))

@@ -7,6 +7,7 @@ MAX_DEPTH = 100_000
 MAX_DIGITS = 20_000  # of a literal, written or computed
 MAX_LITERAL: int = 10**MAX_DIGITS - 1
 MAX_BITS = MAX_LITERAL.bit_length()  # for sizing work; some numbers of so many bits are past the limit
+MAX_FOLDED_SHIFT = 4_096  # `1 << k` for a greater literal is left as it is written
 MAX_PRINTED_NODES = 5_000_000  # a shared subterm counts each time that it is printed
 MAX_INCLUDES = 200  # files reached from one .rules file
 MAX_PATTERN_NODES = 200  # of one side or guard of a rule

@@ -63,9 +63,19 @@ class Op:
         """Whether some values of the second argument leave the operator undefined."""
         return self.divides or self.shifts
 
+    @property
+    def failure(self) -> str:
+        """What it is called when the operator is undefined."""
+        return "negative shift" if self.shifts else "division by zero"
+
     def accepts(self, second: int) -> bool:
         """Tell whether the operator is defined at this value of its second argument."""
         return second != 0 if self.divides else second >= 0 or not self.shifts
+
+    def folded(self, *operands: Any) -> Any:
+        """Return the value on literals, or None where there is none or it is too large to be worth writing out."""
+        is_huge = self is SHL and operands[0] and operands[1] > limits.MAX_FOLDED_SHIFT
+        return None if self.total is None or is_huge else self.total(*operands)
 
     def __repr__(self) -> str:
         return f"<op {self.name}>"

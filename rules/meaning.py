@@ -14,14 +14,13 @@ from typing import NamedTuple
 from quotient.ir import ops
 from quotient.ir.declared import DeclaredOp
 from quotient.ir.errors import LimitError
-from quotient.ir.expr import FALSE, HAS_ANY, IMPURE, TRUE, Expr, const, make
+from quotient.ir.expr import FALSE, HAS_ANY, IMPURE, TRUE, Expr, const, make, requirement
 from quotient.ir.ops import BOOL, INT, Op, Sort
 from quotient.ir.scope import free_variables
 from quotient.ir.walking import recurse
 
 # A function of which nothing is known. The node's value tells one from another.
 OPAQUE = Op("opaque")
-ZERO = const(0)
 
 _MAX_STEPS = 200_000  # definitions and calls can expand without end
 
@@ -139,9 +138,10 @@ class Interpreter:
         if (body := self._body(node, values, scope)) is not None:
             result = yield body
             return Meaning(result.value, conjunction([*needs, result.defined]))
-        if op.divides and not (values[1].op is ops.CONST and values[1].value):
-            needs.append(negation(equality(values[1], ZERO)))
-        return Meaning(self._apply(node, values), conjunction(needs))
+        value = self._apply(node, values)
+        if op.restricts and (needed := requirement(value)) is not None:
+            needs.append(needed if op.shifts else negation(equality(*needed.args)))
+        return Meaning(value, conjunction(needs))
 
     def _body(self, node: Expr, values: list[Expr], scope: _Substitution) -> tuple[Expr, _Substitution] | None:
         op = node.op

@@ -52,7 +52,7 @@ def folded(node: Expr) -> Expr | None:
     if node.sort not in (INT, BOOL) or any(arg.op is not ops.CONST for arg in node.args):
         return None
     if op.total is not None:
-        value = op.total(*[arg.value for arg in node.args])
+        value = op.folded(*[arg.value for arg in node.args])
     elif isinstance(op, DeclaredOp) and op.definition is not None and not op.impure:
         try:
             value = evaluate(node, {}, total=True)
@@ -60,7 +60,7 @@ def folded(node: Expr) -> Expr | None:
             return None
     else:
         return None
-    return const(value) if abs(value) <= MAX_LITERAL else None
+    return const(value) if value is not None and abs(value) <= MAX_LITERAL else None
 
 
 def instance(pattern: Expr, bindings: Mapping[Expr, Expr]) -> Expr:

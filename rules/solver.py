@@ -2,7 +2,8 @@
 
 Z3 decides a linear claim at once, but often gives up on one with products. Such a claim is therefore posed in several
 ways: in other unknowns, with each product taken as a new unknown, as it stands, and last case by case. Any of these can
-show it impossible, but only one that keeps the products can give a point.
+show it impossible, but only one that keeps the products can give a point. A claim with bit operators is posed
+over the integers with axioms for those, and then over bit-vectors, which cover only inputs of a bounded width.
 
 Effort is counted in Z3's own steps, so an answer does not depend on the machine or its load.
 """
@@ -17,8 +18,10 @@ from typing import NamedTuple, TypeAlias
 import z3
 
 from quotient.ir import deadline, ops
-from quotient.ir.expr import FALSE, Expr, postorder, replace
+from quotient.ir.expr import FALSE, HAS_BITS, Expr, postorder, replace
 from quotient.ir.ops import BOOL
+from quotient.rules import bitvectors, witnesses
+from quotient.rules.bit_axioms import without_bits
 from quotient.rules.encoding import Problem, Script, encode
 from quotient.rules.meaning import conjunction, negation
 from quotient.rules.nonlinear import Order, eliminate, product_lemmas
@@ -28,15 +31,18 @@ Point: TypeAlias = dict[Expr, int]
 _BACKSTOP_MS = 60_000  # for the few places where Z3 does not count its steps
 _STEPS = 300_000
 _LINEAR_STEPS = 3_000_000
+_BITVECTOR_STEPS = 20_000_000
+_WIDTHS = (7, 12, 18, 33, 65)  # the first is searched in any case, and the last holds any 64-bit integer
 _MAX_SPLITS = 4
 _MAX_DIVISIONS = 40  # with more, only the plain encoding is tried
 
 
 class Finding(NamedTuple):
-    """Z3's answer, in which neither field is set if it gave up. A point still has to be confirmed by evaluation."""
+    """Z3's answer, in which no field is set if it gave up. A point still has to be confirmed by evaluation."""
 
     impossible: bool = False
     point: Point | None = None
+    width: int = 0  # if it is not shown impossible: there is no point whose inputs have only so many bits
 
 
 class _Attempt(NamedTuple):
@@ -47,6 +53,8 @@ class _Attempt(NamedTuple):
 
 def satisfy(claim: Expr, *, thorough: bool = True) -> Finding:
     """Look for a point where a claim, made as `meaning` makes them, is true under total division."""
+    if claim.flags & HAS_BITS:
+        return _satisfy_with_bits(claim, thorough)
     finding = _try_each(claim, thorough)
     if finding != Finding() or not thorough or len(cases := _cases(claim)) == 1:
         return finding
@@ -54,6 +62,42 @@ def satisfy(claim: Expr, *, thorough: bool = True) -> Finding:
         if not (finding := _try_each(case, thorough)).impossible:
             break
     return finding
+
+
+def _satisfy_with_bits(claim: Expr, thorough: bool) -> Finding:
+    """Bit-vectors settle a claim that bounds its own inputs. Of any other, they only search the small points."""
+    finding = satisfy(without_bits(claim), thorough=False)
+    if finding.impossible or not thorough:
+        return Finding(finding.impossible)
+
+    def is_within(width: int) -> bool:
+        outside = conjunction([claim, negation(bitvectors.within(claim, width))])
+        return satisfy(without_bits(outside), thorough=False).impossible
+
+    small = _among_bitvectors(claim, _WIDTHS[0])
+    if small.point is None and is_within(_WIDTHS[-1]):
+        width = next((width for width in _WIDTHS[:-1] if is_within(width)), _WIDTHS[-1])
+        if (whole := small if width == small.width else _among_bitvectors(claim, width)) != Finding():
+            return Finding(impossible=whole.point is None, point=whole.point)
+    if small.point is None and finding.point is not None and witnesses.is_met(claim, finding.point):
+        return finding
+    return small
+
+
+def _among_bitvectors(claim: Expr, width: int) -> Finding:
+    if (text := bitvectors.script(claim, width)) is None:
+        return Finding()
+    context = z3.Context()
+    solver = z3.SolverFor("QF_BV", ctx=context)
+    answer = _check(solver, text, _BITVECTOR_STEPS)
+    if answer != z3.sat:
+        return Finding(width=width if answer == z3.unsat else 0)
+    model, point = solver.model(), {}
+    for place, node in enumerate(witnesses.inputs_of(claim)):
+        name = z3.Bool(f"i{place}", context) if node.sort == BOOL else z3.BitVec(f"i{place}", width, context)
+        value = model.eval(name, model_completion=True)
+        point[node] = z3.is_true(value) if node.sort == BOOL else value.as_signed_long()
+    return Finding(point=point)
 
 
 def _cases(claim: Expr) -> list[Expr]:
@@ -93,11 +137,8 @@ def _try_each(claim: Expr, thorough: bool) -> Finding:
         # A context of its own, since what Z3 has seen before changes the order of its search.
         context = z3.Context()
         solver = z3.SimpleSolver(ctx=context)
-        milliseconds = int(max(0, min(_BACKSTOP_MS, deadline.seconds_left() * 1000))) + 1
-        solver.set(rlimit=attempt.steps, timeout=milliseconds, ctrl_c=False)
         solver.set("arith.nl.nra", False)  # this part does work that it does not count
-        solver.from_string(text)
-        answer = _check(solver)
+        answer = _check(solver, text, attempt.steps)
         if answer == z3.unsat:
             return Finding(impossible=True)
         if answer == z3.sat and attempt.exact:
@@ -109,7 +150,10 @@ def _try_each(claim: Expr, thorough: bool) -> Finding:
     return Finding()
 
 
-def _check(solver: z3.Solver) -> z3.CheckSatResult:
+def _check(solver: z3.Solver, text: str, steps: int) -> z3.CheckSatResult:
+    milliseconds = int(max(0, min(_BACKSTOP_MS, deadline.seconds_left() * 1000))) + 1
+    solver.set(rlimit=steps, timeout=milliseconds, ctrl_c=False)
+    solver.from_string(text)
     with ThreadPoolExecutor(1) as thread:  # so that this one is free to see Ctrl-C
         checking = thread.submit(solver.check)
         try:

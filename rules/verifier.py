@@ -19,7 +19,7 @@ from quotient.ir import ops
 from quotient.ir.declared import DeclaredOp
 from quotient.ir.errors import EvaluationError, LimitError, UndefinedError
 from quotient.ir.evaluate import evaluate
-from quotient.ir.expr import HAS_BINDER, TRUE, Expr, apply, const, make, postorder, replace
+from quotient.ir.expr import HAS_BINDER, TRUE, Expr, apply, const, make, postorder, replace, requirement
 from quotient.ir.ops import BOOL, INT, Op, Sort
 from quotient.ir.scope import bound_by, free_variables
 from quotient.ir.source import Span
@@ -39,6 +39,8 @@ _SAMPLE_VALUES: dict[Sort, Sequence[Any]] = {
 _MAX_CASES = 800  # of a bounded check
 _MAX_RADIUS = 8
 _MAX_OFFERS_TRIED = 4
+_TOTAL_DIVISION = "a quotient by zero is 0 and its remainder is the dividend"
+_TOTAL_SHIFT = f"a negative shift is a shift by 0, {_TOTAL_DIVISION}"
 
 
 class Verdict(StrEnum):
@@ -98,17 +100,21 @@ class _Verifier:
     def verify(self) -> Verification:
         if refutation := self._search(self._faults, _FEW_POINTS):
             return refutation
-        doubtful = []
+        doubtful, widths = [], []
         for fault in self._faults:
             finding = satisfy(fault)
             if finding.point is not None and (refutation := self._refutation(fault, finding.point)):
                 return refutation
             if not finding.impossible:
                 doubtful.append(fault)
+                widths.append(finding.width)
         if not doubtful:
             return Verification(Verdict.PROVED)
         if not witnesses.is_computable(*(self._concrete[fault] for fault in doubtful)):
             return self._sampled() or Verification(Verdict.UNCHECKED, _what_is_opaque(doubtful))
+        if width := min(widths):
+            reason = f"it is not proved at every width, but holds where each variable and literal has {width} bits"
+            return Verification(Verdict.BOUNDED, reason)
         return self._search(doubtful, _MANY_POINTS) or self._bounded(doubtful)
 
     def _search(self, faults: list[Expr], count: int) -> Verification | None:
@@ -146,11 +152,11 @@ class _Verifier:
         if left != right and not _may_give_a_function(rule):
             reason = "the sides differ"
             if not all(defined):
-                reason += " (inside the engine, a quotient by zero is 0 and its remainder is the dividend)"
+                reason += f" (inside the engine, {_TOTAL_SHIFT if _shifts(rule.lhs, rule.rhs) else _TOTAL_DIVISION})"
         elif defined == (True, False):
-            reason = "the right side divides by zero where the left does not"
+            reason = f"the right side {_failure(rule.rhs)} where the left does not"
         elif defined == (False, True) and rule.both_ways:
-            reason = "the left side divides by zero where the right does not, and `<=>` runs both ways"
+            reason = f"the left side {_failure(rule.lhs)} where the right does not, and `<=>` runs both ways"
         else:
             return None
         try:
@@ -162,7 +168,7 @@ class _Verifier:
     def _missing_guard(self, counterexample: Mapping[str, Any]) -> str | None:
         """Return the guard with one or two simple conditions added, if the rule is then proved and can still apply."""
         rule = self._rule
-        divisors = [node.args[1] for node in postorder(rule.lhs, rule.rhs) if node.op.divides]
+        divisors = [node.args[1] for node in postorder(rule.lhs, rule.rhs) if node.op.restricts]
         subjects = [*divisors, *self._variables]
         subjects = [s for s in dict.fromkeys(subjects) if s.sort == INT and s.op is not ops.CONST]
         subjects = [s for s in subjects if set(free_variables(s)) <= set(self._variables)]
@@ -259,6 +265,14 @@ def _compared(rule: Rule) -> Iterator[Expr]:
             yield from node.args
 
 
+def _shifts(*sides: Expr) -> bool:
+    return any(node.op.shifts and requirement(node) is not None for node in postorder(*sides))
+
+
+def _failure(side: Expr) -> str:
+    return "is undefined" if _shifts(side) else "divides by zero"
+
+
 def _is_defined(side: Expr, point: Mapping[str, Any]) -> bool:
     try:
         evaluate(side, point)
@@ -277,7 +291,7 @@ def _what_is_opaque(faults: list[Expr]) -> str:
 
 def _nonlinear_variables(faults: list[Expr]) -> list[Expr]:
     nodes = list(postorder(*faults))
-    roots = [node for node in nodes if is_literal_variable(node)] + [node.args[1] for node in nodes if node.op.divides]
+    roots = [node for node in nodes if is_literal_variable(node)] + [n.args[1] for n in nodes if n.op.restricts]
     fixed = dict.fromkeys(witnesses.inputs_of(*roots))
     for node in nodes:
         if node.op is ops.MUL:
@@ -292,8 +306,6 @@ def _instance(claim: Expr, values: Point) -> Expr:
     done = {variable: const(value) for variable, value in values.items()}
     for node in postorder(claim, skip=set(done)):
         args = tuple(done[arg] for arg in node.args)
-        if node.op.total is not None and all(arg.op is ops.CONST for arg in args):
-            done[node] = const(node.op.total(*(arg.value for arg in args)))
-        else:
-            done[node] = make(node.op, args, node.value, node.sort)
+        value = node.op.folded(*(arg.value for arg in args)) if all(arg.op is ops.CONST for arg in args) else None
+        done[node] = make(node.op, args, node.value, node.sort) if value is None else const(value)
     return done[claim]

@@ -43,6 +43,15 @@ def search(claim: Expr, count: int) -> dict[Expr, int] | None:
     return shrink(claim, _point(inputs, min(found, key=_size))) if found else None
 
 
+def is_met(claim: Expr, point: Mapping[Expr, int]) -> bool:
+    """Tell whether evaluation shows a claim true at a point, where an input that is left out is 0."""
+    inputs = inputs_of(claim)
+    try:
+        return is_computable(claim) and bool(satisfying(claim, inputs, [tuple(point.get(node, 0) for node in inputs)]))
+    except LimitError:
+        return False
+
+
 def shrink(claim: Expr, point: Mapping[Expr, int]) -> dict[Expr, int]:
     """Move toward 0 while the claim stays true."""
     if not is_computable(claim):
@@ -71,7 +80,7 @@ def satisfying(claim: Expr, inputs: Sequence[Expr], rows: Sequence[_Row]) -> Seq
             args = [columns[arg] for arg in node.args]
             if node.op.total is not None:
                 columns[node] = list(map(node.op.total, *args))
-                if node.op is ops.MUL and max(map(abs, columns[node]), default=0) > limits.MAX_LITERAL:
+                if node.op in (ops.MUL, ops.SHL) and max(map(abs, columns[node]), default=0) > limits.MAX_LITERAL:
                     raise LimitError(f"a product has more than the limit of {limits.MAX_DIGITS:,} digits")
             elif node.op is ops.TUPLE:
                 columns[node] = list(zip(*args, strict=True)) if args else [()] * len(rows)

@@ -16,10 +16,9 @@ from quotient.core.rewriting import alternatives
 from quotient.core.rewriting.alternatives import Alternative, Declined
 from quotient.core.rewriting.log import Log
 from quotient.core.rewriting.lowering import Lowering
-from quotient.core.rewriting.safety import Hazard, always_evaluated_divisions
+from quotient.core.rewriting.safety import Hazard, always_evaluated_partial_nodes
 from quotient.core.tuning import CLAIM_STEPS, RESULT_STEPS
-from quotient.ir import ops
-from quotient.ir.expr import TRUE, Expr
+from quotient.ir.expr import TRUE, Expr, requirement
 from quotient.query.model import Query
 from quotient.query.options import Options
 
@@ -100,9 +99,9 @@ class Core:
         return self._contexts.of(self._lowering.facts)
 
     @property
-    def nonzero_divisors(self) -> list[Expr]:
-        """The divisors that the input always evaluates, which are therefore taken not to be 0."""
-        return [division.args[1] for division in always_evaluated_divisions(self.input)]
+    def requirements(self) -> list[Expr]:
+        """What the divisions and shifts that the input always evaluates require, which is therefore taken to hold."""
+        return [needed for _, needed in always_evaluated_partial_nodes(self.input)]
 
     def is_contingent(self) -> bool:
         """Whether the input, a claim, is true at one sample and false at another."""
@@ -133,10 +132,9 @@ class Core:
         return (leaf.value for leaf in leaves if leaf.leaves & equated or facts.constant(leaf) is not None)
 
     def is_defined(self, node: Expr) -> bool:
-        """Whether the node itself, whatever its arguments do, is known never to divide by zero."""
-        lowering = self._lowering
-        claim = lowering.algebra.compare(ops.NE, lowering.convert(node.args[1])) if node.op.divides else None
-        return claim is None or bool(lowering.facts.decided(claim))
+        """Whether the node itself, whatever its arguments do, is known to be defined."""
+        needed = requirement(node)
+        return needed is None or bool(self._lowering.facts.decided(self._workspace.safety.claim(needed)))
 
     def hazard(self, old: Expr, new: Expr, one_step: bool = True) -> Hazard | None:
         """Return what stands against writing `new` for the equal `old`, if anything does."""

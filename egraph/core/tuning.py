@@ -69,6 +69,7 @@ MAX_DIVISIBILITY_DEPTH = 6  # assumed divisibilities that one proof chains; `a %
 MAX_REFUTATIONS = 8  # assumptions that are each tried against the others, when no sample meets them all
 PROPAGATION_PASSES = 3  # of bounds through inequalities; `x < y` and `y < x` would narrow for ever
 MAX_CONGRUENCE_SUMMANDS = 8  # spreading a congruence over a sum takes quadratic time
+MAX_COEFFICIENT_ONES = 4  # a multiple's known bits take an addition for each 1 in the coefficient, and soon say nothing
 HUGE_BOUND = 1 << 500  # a product's bound past this is widened, so that repeated squaring stays cheap
 
 # Samples: points that meet the assumptions, at which a claim is tried before it is proved.
@@ -84,6 +85,7 @@ ROUND_STEPS = (1, 1, 4, 96)  # later draws prefer round numbers, which meet assu
 ENOUGH_SAMPLES = 6  # once so many points meet the assumptions, no more are drawn
 WIDE_RANGE = 1 << 60  # a range this wide stands for "any size", so its points are drawn near 0
 HUGE_SAMPLE = 1 << 256  # a product's value wraps here, so that repeated squaring stays cheap
+MAX_SAMPLED_SHIFT = 256  # a count stops here at the samples, where a variable may be a billion
 
 # Matching.
 

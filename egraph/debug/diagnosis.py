@@ -53,6 +53,9 @@ class _Case:
         self.rivals = self._untried.rivals
 
     def findings(self) -> tuple[Event, ...]:
+        if not self._directions and any(rule.name == self._rule.name for rule in self._recording.options.rules):
+            reason = "it makes a mask, so it runs only on an expression that has a mask other than a low one"
+            return (Event(self._rule.name, Outcome.LIMIT, reason=reason),)
         if not self._directions:
             is_left_out = is_shipped(self._rule) and not self._recording.options.builtin
             reason = "--no-builtin leaves out the shipped rules" if is_left_out else "--disable leaves it out"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from quotient.ir import ops
 from quotient.ir.errors import ContradictionError, EvaluationError, LimitError, UndefinedError
 from quotient.ir.evaluate import evaluate
-from quotient.ir.expr import TRUE, Expr
+from quotient.ir.expr import TRUE, Expr, postorder, requirement
 from quotient.ir.scope import free_variables
 from quotient.query.model import Query
 from quotient.rules import witnesses
@@ -41,7 +41,12 @@ def _decide(query: Query) -> Decision:
     if failing.impossible and holding.impossible:
         if assumed is not TRUE and (claim.defined is TRUE or satisfy(assumed).impossible):
             raise ContradictionError("the assumptions are contradictory: Z3 shows that they hold at no point")
-        raise UndefinedError("division by zero: Z3 shows that the claim is defined at no point")
+        failures = dict.fromkeys(
+            node.op.failure for node in postorder(query.expr) if node.op.partial or requirement(node) is not None
+        )
+        raise UndefinedError(
+            f"{' or '.join(failures) or ops.FLOORDIV.failure}: Z3 shows that the claim is defined at no point"
+        )
     if failing.impossible or holding.impossible:
         return Decision(failing.impossible)
     return Decision(None, None if failing.point is None else _confirmed(query, fails, failing.point))

@@ -6,6 +6,7 @@ matching and the ring arithmetic here are a second implementation on purpose: a 
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import count
 from typing import Any
@@ -50,7 +51,7 @@ class _Checker:
         self._options = explanation._options
         self._rules = {rule.name: rule for rule in self._options.rules}
         self._forms = Forms()
-        self._cores: dict[tuple[Expr, ...], Core] = {}
+        self._cores: dict[tuple[tuple[Expr, ...], bool], Core] = {}
         self._where = "the explanation"
         self._around: list[Expr] = []  # the variables that are bound where the lemma in hand is used
         self._numbers = count(-1, -1)  # as the fresh context numbers those of the input
@@ -164,7 +165,11 @@ class _Checker:
         conditions, bound = surroundings(root, path)
         if self._is_assumed(claim, bound):
             return True
-        core = self._core((*self._around, *bound))
+        # Lowering may have used the assumptions as written, and their normal form can hide what those show.
+        cores = (self._core((*self._around, *bound), lazily) for lazily in (False, True))
+        return any(self._proved_in(core, claim, conditions, by_rules) for core in cores)
+
+    def _proved_in(self, core: Core, claim: Expr, conditions: Sequence[Expr], by_rules: bool) -> bool:
         core.renew_limits(replace(self._options, timeout=None))
         context: Context | None = core.context
         done: dict[Expr, Expr] = {}
@@ -192,12 +197,14 @@ class _Checker:
         clauses = [clause for assumption in self._explanation.assumptions for clause in clauses_of(assumption)]
         return any(self._same(clause, claim) for clause in clauses)
 
-    def _core(self, bound: tuple[Expr, ...]) -> Core:
+    def _core(self, bound: tuple[Expr, ...], lazily: bool) -> Core:
         """Return a core for the query's assumptions, in which those say nothing of the variables in `bound`."""
-        if bound not in self._cores:
+        if (bound, lazily) not in self._cores:
             start, *facts = (substitute(e, hidden_by(bound)) for e in (self._start, *self._explanation.assumptions))
-            self._cores[bound] = Core(Query(start, tuple(facts)), replace(self._options, traced=False))
-        return self._cores[bound]
+            self._cores[bound, lazily] = Core(
+                Query(start, tuple(facts)), replace(self._options, traced=False), lazily=lazily
+            )
+        return self._cores[bound, lazily]
 
 
 def _has(root: Expr, path: Path) -> bool:

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from quotient.core import Context, Core
 from quotient.ir import ops
-from quotient.ir.expr import Expr, const, make
+from quotient.ir.expr import Expr
 from quotient.ir.scope import free_variables
 from quotient.proof.model import Fact
 from quotient.proof.wording import told_bounds, told_congruence
@@ -44,9 +44,9 @@ class Premises:
     def _everywhere(self) -> dict[Expr, set[Expr]]:
         """What is given throughout the query, with its variables."""
         claims = [part for assumption in self._assumptions for part in clauses_of(assumption)]
-        if nonzero := [make(ops.NE, (divisor, const(0)), None, ops.BOOL) for divisor in self._core.nonzero_divisors]:
+        if required := self._core.requirements:
             assumed = self._bare.assuming(*claims)
-            claims += [claim for claim in nonzero if assumed is not None and not assumed.decided(claim)]
+            claims += [claim for claim in required if assumed is not None and not assumed.decided(claim)]
         return {claim: set(free_variables(claim)) for claim in claims}
 
     def _bounds(self, claim: Expr, context: Context) -> Iterator[str]:

@@ -44,6 +44,12 @@ _FORMULAS = {
     ops.MIN: "(min {0} {1})",
     ops.MAX: "(max {0} {1})",
     ops.ABS: "(abs {0})",
+    ops.BITAND: "(& {0} {1})",
+    ops.BITOR: "(| {0} {1})",
+    ops.BITXOR: "(^ {0} {1})",
+    ops.BITNOT: "(- -1 {0})",
+    ops.SHL: "(<< {0} (min 62 (max 0 {1})))",
+    ops.SHR: "(>> {0} (min 63 (max 0 {1})))",
     ops.LT: "(min 1 (max 0 (- {1} {0})))",
     ops.GT: "(min 1 (max 0 (- {0} {1})))",
     ops.LE: "(min 1 (max 0 (+ 1 (- {1} {0}))))",
@@ -101,8 +107,10 @@ def _peak(nodes: list[Expr], magnitude: int) -> int:
         args = [bounds[arg] for arg in node.args]
         if not args:
             bound = abs(node.value) if node.op is ops.CONST else magnitude
+        elif node.op is ops.SHL:
+            bound = min(BIG, args[0] << min(args[1], 64))
         else:
-            bound = min(BIG, args[0] * args[1] if node.op is ops.MUL else sum(args))
+            bound = min(BIG, args[0] * args[1] if node.op is ops.MUL else sum(args) + (node.op is ops.BITNOT))
         peak = max(peak, bound, 2 * sum(args) + 1)
         bounds[node] = 1 if node.sort == ops.BOOL else bound
     return peak

@@ -22,7 +22,7 @@ from typing import Any, NamedTuple
 
 from quotient.core import CompiledRule
 from quotient.ir import ops
-from quotient.ir.expr import HAS_ANY, HAS_BINDER, IMPURE, PARTIAL, Expr, const, make, postorder
+from quotient.ir.expr import HAS_ANY, HAS_BINDER, IMPURE, PARTIAL, Expr, make, postorder, requirement
 from quotient.ir.ops import BOOL, SAME, Op
 from quotient.rules.model import is_literal_variable
 from quotient.rules.patterns import is_numeric, variables_in
@@ -113,9 +113,7 @@ class _Compiler:
             return
         arithmetic = Arithmetic(self._values)
         checks = [f"(= 1 {arithmetic.value(clause)})" for clause in clauses if is_numeric(clause)]
-        checks += [
-            f"(!= 0 {arithmetic.value(divisor)})" for divisor in _new_divisors(pattern, rhs) if is_numeric(divisor)
-        ]
+        checks += [f"(= 1 {arithmetic.value(need)})" for need in _new_requirements(pattern, rhs) if is_numeric(need)]
         built = self._build(rhs, arithmetic)
         if (limit := arithmetic.limit) is None:
             yield self._request([])
@@ -272,19 +270,21 @@ def _is_for_python(source: CompiledRule | None, pattern: Expr) -> bool:
         return True  # its sort depends on the terms
     if source.is_shipped:  # verified to divide by zero only where its left side does
         return False
-    matched, zero = set(postorder(lhs)), const(0)
+    matched = set(postorder(lhs))
     if any(node.op.partial and (node not in matched or _is_lazy(lhs)) for node in postorder(rhs)):
         return True
-    guarded = [c.args for c in source.clauses if c.op in (ops.NE, ops.LT, ops.GT)]
-    divisors = [divisor for divisor in _new_divisors(lhs, rhs) if not is_numeric(divisor)]
-    return any((divisor, zero) not in guarded and (zero, divisor) not in guarded for divisor in divisors)
+    nonzero = [c.args for c in source.clauses if c.op in (ops.NE, ops.LT, ops.GT)]
+    return not all(
+        is_numeric(need) or need in source.clauses or (need.op is ops.NE and {need.args, need.args[::-1]} & {*nonzero})
+        for need in _new_requirements(lhs, rhs)
+    )
 
 
-def _new_divisors(lhs: Expr, rhs: Expr) -> list[Expr]:
-    """Return the right side's divisors that might be 0 where the left side is defined."""
-    old = set() if _is_lazy(lhs) else {node.args[1] for node in postorder(lhs) if node.op.divides}
-    new = [node.args[1] for node in postorder(rhs) if node.op.divides and not is_numeric(node)]
-    return [divisor for divisor in new if divisor not in old and not (divisor.op is ops.CONST and divisor.value)]
+def _new_requirements(lhs: Expr, rhs: Expr) -> list[Expr]:
+    """Return what the right side's divisions and shifts require that might fail where the left side is defined."""
+    old = set() if _is_lazy(lhs) else set(map(requirement, postorder(lhs)))
+    new = [requirement(node) for node in postorder(rhs) if not is_numeric(node)]
+    return [need for need in new if need is not None and need not in old]
 
 
 def _is_lazy(pattern: Expr) -> bool:

@@ -55,7 +55,7 @@ def own_flags(node: Expr) -> int:
     """Return the flags that a node has whatever its arguments are. Any division counts as one that may fail."""
     if not node.args:
         return node.flags & FLAGS
-    return (IMPURE if node.op.impure else 0) | (PARTIAL if node.op.partial or node.op.divides else 0)
+    return (IMPURE if node.op.impure else 0) | (PARTIAL if node.op.partial or node.op.restricts else 0)
 
 
 def pair_up(operands: Sequence[T], link: Callable[[T, T], T], nothing: T) -> Sequence[T]:
@@ -225,10 +225,11 @@ class Schema:
             self.ruleset(f"close-{name}", (f"(= c {node})", f"(union c ({either} x0 x1)) (union c ({either} x1 x0))"))
         if sample.op is ops.NEG:  # of a literal, it is a literal, as in `Expr`
             self.ruleset(f"close-{name}", (f"(= c {node}) (= x0 (Num v))", "(union c (Num (- 0 v)))"))
-        # A division by a literal other than 0 cannot fail.
-        sure = [(f"(= c {node}) (= x1 (Num v)) (!= v 0) (= f (Flags x0))", "(set (Flags c) f)")]
+        # A division by a literal other than 0 cannot fail, nor a shift by one that is not negative.
+        accepted = "(>= v 0)" if sample.op.shifts else "(!= v 0)"
+        sure = [(f"(= c {node}) (= x1 (Num v)) {accepted} (= f (Flags x0))", "(set (Flags c) f)")]
         weight = str(min(MAX_SCORE, table.weight + _NOT_GIVEN))
-        self._analyse(name, [], args, weight, str(own_flags(sample)), sure if sample.op.divides else [])
+        self._analyse(name, [], args, weight, str(own_flags(sample)), sure if sample.op.restricts else [])
 
     def _analyse(
         self,

@@ -13,6 +13,7 @@ from random_queries import Case, cases, index_case, points, random_case, value_a
 KINDS = {
     "bare": (partial(random_case, assuming=False), 300),
     "assuming": (random_case, 300),
+    "bits": (partial(random_case, bits=True), 150),
     "indices": (index_case, 40),
 }
 
@@ -29,7 +30,8 @@ def test_answers_are_right(kind, proving, effort):
 
 def test_the_generator_reaches_every_operator_and_zero_divisors():
     batch = cases(random_case, 300, seed=0)
-    used = {node.op for node in postorder(*(case.expr for case in batch))}
+    with_bits = cases(partial(random_case, bits=True), 50, seed=0)
+    used = {node.op for node in postorder(*(case.expr for case in batch + with_bits))}
     assert used >= {op for op in ops.BUILTIN.values() if op.total}
     partial_cases = [case for case in batch if case.expr.flags & PARTIAL]
     assert sum(any(value_at(case.expr, point) is None for point in points(case)) for case in partial_cases) > 20

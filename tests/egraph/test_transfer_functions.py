@@ -7,7 +7,7 @@ from math import inf
 import pytest
 
 from quotient.core import EMPTY
-from quotient.core.facts import values
+from quotient.core.facts import bits, values
 from quotient.ir import ops
 
 BOUNDS = range(-3, 4)
@@ -67,9 +67,12 @@ BINARY = {op.name: (transfer, op.total) for op, transfer in values.BINARY.items(
 }
 
 
-@pytest.mark.parametrize("name", BINARY)
+ON_BITS = {op.name: (transfer, op.total) for op, transfer in bits.BINARY.items()}
+
+
+@pytest.mark.parametrize("name", BINARY | ON_BITS)
 def test_binary(name):
-    transfer, function = BINARY[name]
+    transfer, function = (BINARY | ON_BITS)[name]
     for a in SETS:
         images = {y: {function(x, y) for x in members(a)} for y in WINDOW}
         for b in SETS:
@@ -77,9 +80,24 @@ def test_binary(name):
             assert not missed(result, set().union(*(images[y] for y in members(b)))), (a, b, result)
 
 
-@pytest.mark.parametrize("name", BINARY)
+@pytest.mark.parametrize("op", bits.ON_BITS, ids=lambda op: op.name)
+def test_known_bits(op):
+    def has(known, number):
+        return number & ~known.unknown == known.ones
+
+    patterns = [bits.Bits(ones, unknown) for ones, unknown in product(range(-8, 8), repeat=2) if not ones & unknown]
+    numbers = {known: [number for number in range(-16, 16) if has(known, number)] for known in patterns}
+    assert all(has(bits.bits_of(value), number) for value in SETS for number in members(value))
+    for a, b in product(patterns, repeat=2):
+        result = bits.ON_BITS[op](a, b)
+        taken = {op.total(x, y) for x in numbers[a] for y in numbers[b]}
+        assert all(has(result, number) for number in taken), (a, b)
+        assert not missed(bits.value_of(result), taken), (a, b)
+
+
+@pytest.mark.parametrize("name", BINARY | ON_BITS)
 def test_single_values_give_a_single_value(name):
-    transfer, function = BINARY[name]
+    transfer, function = (BINARY | ON_BITS)[name]
     for x, y in product(range(-7, 8), repeat=2):
         assert transfer(values.exactly(x), values.exactly(y)) == values.exactly(function(x, y)), (x, y)
 

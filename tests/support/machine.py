@@ -12,8 +12,14 @@ from quotient.ir.scope import free_variables
 _LAZY = {ops.AND: "({} and {})", ops.OR: "({} or {})", ops.SELECT: "({1} if {0} else {2})"}
 
 
+def _count(value: int) -> int:
+    if value < 0:
+        raise ValueError("negative shift count")
+    return value
+
+
 def compiled(expr: Expr, variables: Sequence[Expr], width: int | None, wraps: bool) -> Callable[..., object]:
-    """Return a function that is None where a division fails, or where a subterm overflows unless it `wraps`."""
+    """Return a function that is None where an operator is undefined, or where one overflows unless it `wraps`."""
     half = 1 << (width or 1) - 1
     names: dict[str, object] = {}
 
@@ -31,13 +37,14 @@ def compiled(expr: Expr, variables: Sequence[Expr], width: int | None, wraps: bo
         if node.args:
             names[f"_{node.op.name}"] = node.op.total
             args[1:] = [f"({args[1]} or 1 // 0)"] if node.op.divides else args[1:]
+            args[1:] = [f"count({args[1]})"] if node.op.shifts else args[1:]
             text = f"_{node.op.name}({', '.join(args)})"
         else:
             text = f"v{variables.index(node)}" if node.op is ops.VAR else str(node.value)
         return f"fit({text})" if node.sort == ops.INT else text
 
     parameters = ", ".join(f"v{place}" for place in range(len(variables)))
-    function = eval(f"lambda {parameters}: {source(expr)}", names | {"fit": fit})
+    function = eval(f"lambda {parameters}: {source(expr)}", names | {"fit": fit, "count": _count})
 
     def value(*point: int) -> object:
         try:

@@ -21,6 +21,9 @@ _DIVISIONS = (ops.FLOORDIV, ops.FLOORMOD) * 2 + (ops.TRUNCDIV, ops.TRUNCMOD, ops
 _ARITHMETIC = (ops.ADD, ops.SUB) * 3 + (ops.MUL, ops.MIN, ops.MAX)
 _COMPARISONS = (ops.LT, ops.LE, ops.GT, ops.GE, ops.EQ, ops.NE)
 _FACTORS = (2, 2, 3, 4, 4, 6, 8, 12, 1, -1, -2, -3, -4)
+_BITWISE = (ops.BITAND, ops.BITOR, ops.BITXOR)
+_SHIFTS = (ops.SHL, ops.SHR)
+_MASKS = (1, 3, 3, 7, 15, 2, 4, 6, 12, 5, 10, -1, -2, -4, -8, -7, -13)
 _HUGE = (2**31, 2**62, 2**63 - 1, -(2**63), 2**64 + 1)
 
 
@@ -34,7 +37,7 @@ class Case:
 
 
 def value_at(expr: Expr, point: Point) -> object:
-    """Return the value, or None where the expression divides by zero."""
+    """Return the value, or None where the expression is undefined."""
     try:
         return evaluate(expr, point)
     except UndefinedError:
@@ -145,10 +148,36 @@ class _Terms:
         return apply(self.rng.choice(_DIVISIONS), dividend, divisor)
 
 
-def random_case(rng: random.Random, *, claim: bool = False, assuming: bool = True) -> Case:
-    """Return a query with any operators, values of either sign, and divisors that may be symbolic and may be zero."""
+class _BitTerms(_Terms):
+    """The same with bit operators, and with the masks and powers of two that their laws ask for."""
+
+    def _compound(self, depth: int) -> Expr:
+        rng, roll = self.rng, self.rng.random()
+        if roll < 0.25:
+            return super()._compound(depth)
+        term = self.integer(depth)
+        if roll < 0.45:
+            return apply(rng.choice(_BITWISE), term, self.integer(depth))
+        if roll < 0.65:
+            return apply(rng.choice((ops.BITAND, *_BITWISE)), term, rng.choice(_MASKS))
+        if roll < 0.8:
+            return apply(rng.choice(_SHIFTS), term, rng.randint(0, 3))
+        if roll < 0.88:
+            return apply(rng.choice((ops.ADD, *_BITWISE)), term * rng.choice((2, 4, 8, 12)), self.leaf())
+        if roll < 0.91:
+            return ~term
+        count = rng.choice(self.variables) + rng.randint(-1, 1)
+        shifted = rng.choice((term << count, term >> count, term & (1 << count) - 1, term & -1 << count))
+        return shifted if roll < 0.97 else apply(ops.SELECT, count >= 0, shifted, self.integer(depth))
+
+
+def random_case(rng: random.Random, *, claim: bool = False, assuming: bool = True, bits: bool = False) -> Case:
+    """Return a query with values of either sign, and divisors that may be symbolic and may be zero.
+
+    It has any operators but those on `bits`, unless they are asked for. A shift's count may then be negative.
+    """
     while True:
-        terms, depth = _Terms(rng), rng.randint(2, 4)
+        terms, depth = (_BitTerms if bits else _Terms)(rng), rng.randint(2, 4)
         expr = terms.boolean(depth) if claim or rng.random() < 0.25 else terms.integer(depth)
         witness = {variable.value: rng.randint(-6, 9) for variable in terms.variables}
         if value_at(expr, witness) is not None:

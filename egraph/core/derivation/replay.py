@@ -28,7 +28,7 @@ from quotient.rules.patterns import instance
 # From a sum to the comparison that it is one side of. An expression has no subterm for such a sum.
 View: TypeAlias = Callable[[Term], Term] | None
 
-_RING = frozenset((ops.ADD, ops.SUB, ops.MUL, ops.NEG))
+_RING = frozenset((ops.ADD, ops.SUB, ops.MUL, ops.NEG, ops.BITNOT))
 _COMPARED = _RING | {ops.NOT, ops.LT, ops.LE, ops.GT, ops.GE, ops.EQ, ops.NE}
 _HOLE = "\0hole"
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from math import inf
 
+from quotient.core.facts.bits import mask_inequalities
 from quotient.core.facts.knowledge import Knowledge
 from quotient.core.terms.term import Term
 from quotient.core.tuning import MAX_ENUMERATED
@@ -20,7 +21,7 @@ def inequalities(knowledge: Knowledge, atom: Term, upper: bool, nonnegative: Cal
     if op is (ops.MIN if upper else ops.MAX):
         return [algebra.subtract(arg, atom) if upper else algebra.subtract(atom, arg) for arg in args]
     if op is not ops.FLOORDIV and op is not ops.FLOORMOD:
-        return []
+        return mask_inequalities(algebra, atom, upper, nonnegative) if op is ops.BITAND else []
     dividend, divisor = args
     if not nonnegative(algebra.shift(divisor, -1)):
         return []

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from itertools import groupby
 from math import gcd, inf
 
-from quotient.core.facts import values
+from quotient.core.facts import bits, values
 from quotient.core.facts.values import ANYTHING, EMPTY, NATURAL, Value
 from quotient.core.terms.algebra import Algebra
 from quotient.core.terms.conversion import Conversion
@@ -82,13 +82,17 @@ class Knowledge:
             return values.absolute(self.value(args[0]))
         if op is ops.ANY:
             return NATURAL
+        if op in bits.BINARY:
+            return bits.derived_value(term, self.value)
         meaning = self.meaning(term)
         return ANYTHING if meaning is None else self.value(meaning)
 
     def meaning(self, term: Term) -> Term | None:
-        """An equal term that facts can see into, for a group or an operator with a definition."""
+        """An equal term that facts can see into, for a group, a bit operator or an operator with a definition."""
         if term.op is GROUP:
             return term.args[0]
+        if term.op in bits.BINARY:
+            return bits.as_arithmetic(self.algebra, term)
         if (
             isinstance(term.op, DeclaredOp)
             and term.op.definition is not None

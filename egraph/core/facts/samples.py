@@ -23,6 +23,7 @@ from quotient.core.tuning import (
     HUGE_SAMPLE,
     LARGE_SAMPLE,
     MAGNITUDES,
+    MAX_SAMPLED_SHIFT,
     OWN_MAGNITUDES,
     ROUND_STEPS,
     SEEDS,
@@ -30,7 +31,7 @@ from quotient.core.tuning import (
     WIDE_RANGE,
 )
 from quotient.ir import ops
-from quotient.ir.ops import BOOL, INT
+from quotient.ir.ops import BOOL, INT, Op
 
 Sampled = Sequence[int]  # a term's value at each point
 
@@ -74,6 +75,13 @@ def _pick(value: Value, point_number: int, dice: tuple[int, int, int], step: int
 @lru_cache(maxsize=4096)
 def _draw(value: Value, seed: int, step: int) -> Sampled:
     return [_pick(value, point_number, dice, step) for point_number, dice in enumerate(_dice(seed))]
+
+
+def sampled_shift(op: Op) -> Callable[[int, int], int]:
+    """Return a shift as it is computed at the samples, where a huge count is cut down."""
+    total = op.total
+    assert total is not None
+    return lambda number, count: total(number, min(count, MAX_SAMPLED_SHIFT))
 
 
 class _Points:
@@ -143,7 +151,7 @@ class _Points:
         if (op is ops.FLOORDIV or op is ops.FLOORMOD) and args[1].op is ops.CONST and (divisor := args[1].const):
             dividends = self(args[0])
             return [x // divisor for x in dividends] if op is ops.FLOORDIV else [x % divisor for x in dividends]
-        return list(map(total, *map(self, args)))
+        return list(map(sampled_shift(op) if op.shifts else total, *map(self, args)))
 
     def _unknown(self, term: Term) -> Sampled:
         seed = (term.leaves.bit_length() if not term.args else 97 + len(self._sampled)) % SEEDS + SEEDS * self._attempt

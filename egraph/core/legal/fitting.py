@@ -38,7 +38,7 @@ from quotient.ir.scope import bound_by
 
 Conditions: TypeAlias = tuple[Expr, ...]  # that hold where a subterm is evaluated, outermost first
 
-RING = frozenset((ops.ADD, ops.SUB, ops.MUL, ops.NEG))  # whose wrapping is undone if the total fits
+RING = frozenset((ops.ADD, ops.SUB, ops.MUL, ops.NEG, ops.SHL))  # whose wrapping is undone if the total fits
 
 
 def entering(node: Expr, place: int, conditions: Conditions) -> Conditions:

@@ -152,4 +152,5 @@ class Overflow:
 
 
 def _must_fit(node: Expr, arg: Expr) -> bool:
-    return arg.sort == ops.INT and not (node.op in RING and arg.op in RING) and arg not in bound_by(node)
+    is_count = node.op is ops.SHL and arg is node.args[1]
+    return arg.sort == ops.INT and (is_count or not (node.op in RING and arg.op in RING)) and arg not in bound_by(node)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from quotient.core.facts.samples import sampled_shift
 from quotient.ir import ops
 from quotient.ir.expr import UNIQUE, Expr
 from quotient.ir.ops import INT, SAME
@@ -72,7 +73,7 @@ class Code:
         if op is ops.NEG or op is ops.NOT:
             return f"({op.symbol} {args[0]})"
         assert op.total is not None
-        return self.call(op.total, *args)
+        return self.call(sampled_shift(op) if op.shifts and not is_numeric(expr) else op.total, *args)
 
     def term(self, expr: Expr) -> str:
         """The normal form of a pattern's instance, with no rule applied."""

@@ -14,7 +14,7 @@ from quotient.core.terms.conversion import Conversion
 from quotient.core.terms.term import Term
 from quotient.core.tuning import MAX_COST_FOR_CASES
 from quotient.ir import ops
-from quotient.ir.expr import HAS_BINDER, IMPURE, Expr, make, postorder
+from quotient.ir.expr import HAS_BINDER, HAS_BITS, IMPURE, Expr, make, postorder
 from quotient.ir.ops import INT, SAME, Op
 from quotient.rules.loader import is_shipped
 from quotient.rules.model import Rewrite, RuleSet, Stage
@@ -30,6 +30,9 @@ class CompiledRule:
         # An eager rule's other direction is how the normal form is left again.
         self.stage = Stage.LATE if rewrite.backward and rewrite.rule.stage is Stage.EAGER else rewrite.rule.stage
         self.is_shipped = is_shipped(rewrite.rule)
+        self.brings_in_bits = self.is_shipped and bool(rewrite.rhs.flags & ~rewrite.lhs.flags & HAS_BITS)
+        is_multiple = rewrite.rhs.op is ops.MUL and rewrite.rhs.args[0].op.divides
+        self.expands_mask = self.is_shipped and rewrite.lhs.op is ops.BITAND and is_multiple
         # Only lowering finds values for these, so a rule that has any is never matched as it is written.
         self.solved = solved_literals(rewrite.lhs, rewrite.rule.guard)
         self.variables = [*variables_in(rewrite.lhs), *self.solved]
@@ -131,9 +134,6 @@ class Index:
         return found
 
 
-NO_RULES = Index(())
-
-
 @lru_cache(maxsize=4096)
 def _shipped_rule(rewrite: Rewrite) -> CompiledRule:
     """Every library shares these, so that each is compiled once."""
@@ -143,11 +143,30 @@ def _shipped_rule(rewrite: Rewrite) -> CompiledRule:
 class Library:
     """Shared by every query that uses one rule set."""
 
-    def __init__(self, rules: RuleSet) -> None:
-        compiled_rules = [(rewrite, is_shipped(rule)) for rule in rules for rewrite in rule.rewrites]
-        self.rules = [
-            _shipped_rule(rewrite) if shipped else CompiledRule(rewrite) for rewrite, shipped in compiled_rules
-        ]
+    def __init__(self, rules: list[CompiledRule]) -> None:
+        self.rules = rules
+
+    @cached_property
+    def without_new_masks(self) -> Library:
+        """For a query that has no mask, whose result must not get one."""
+        return Library([rule for rule in self.rules if not rule.brings_in_bits])
+
+    @cached_property
+    def keeping_masks(self) -> Library:
+        """Without the rules that write a mask as a multiple of a quotient or of a remainder."""
+        return Library([rule for rule in self.rules if not rule.expands_mask])
+
+    @cached_property
+    def respelling(self) -> Index:
+        """The rules that write shifts and masks as arithmetic."""
+        return Index([r for r in self.rules if r.stage is Stage.EAGER and r.rewrite.lhs.op in ops.BITWISE])
+
+    @cached_property
+    def quick_finishing(self) -> Index:
+        """For fast effort, only the late rules that undo that where it has gained nothing."""
+        return Index(
+            [r for r in self.rules if r.stage is Stage.LATE and r.is_shipped and r.rewrite.rhs.flags & HAS_BITS]
+        )
 
     @cached_property
     def normalising(self) -> Index:
@@ -176,7 +195,8 @@ class Library:
 
 @lru_cache(maxsize=32)
 def library_for(rules: RuleSet) -> Library:
-    return Library(rules)
+    rewrites = [(rewrite, is_shipped(rule)) for rule in rules for rewrite in rule.rewrites]
+    return Library([_shipped_rule(rewrite) if shipped else CompiledRule(rewrite) for rewrite, shipped in rewrites])
 
 
 def compiled_rules(rules: RuleSet) -> list[CompiledRule]:

@@ -31,7 +31,7 @@ class Judge(Protocol):
 Builder = Callable[[Registers], Term]
 Check = Callable[[Judge, Registers], bool]
 
-_PIECEWISE = (ops.MIN, ops.MAX, ops.ABS, ops.SELECT)
+_PIECEWISE = (ops.MIN, ops.MAX, ops.ABS, ops.SELECT, ops.BITAND, ops.BITOR, ops.BITXOR)
 _ORDERED = {ops.LE: (0, 1, False), ops.LT: (0, 1, True), ops.GE: (1, 0, False), ops.GT: (1, 0, True)}
 
 

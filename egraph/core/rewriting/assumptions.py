@@ -2,7 +2,8 @@
 
 An assumption about a compound term serves best in normal form: `(i * 4 + j) // 4 < n` says more as `i < n`, which is
 how the input's own subterms will be written. But normalising assumptions costs more than most queries do. So they are
-first taken as written, and normalised only when that is asked for.
+first taken as written, and normalised only when that is asked for. Shifts and masks are the exception: they become
+arithmetic at once, so that `i < n << 3` says just what `i < n * 8` does.
 """
 
 from __future__ import annotations
@@ -18,14 +19,14 @@ from quotient.core.rewriting.checkpoint import Checkpoint
 from quotient.core.rewriting.log import Log
 from quotient.core.rewriting.normaliser import Normaliser
 from quotient.core.rewriting.rewriter import Workspace
-from quotient.core.rewriting.safety import Safety, always_evaluated_divisions
+from quotient.core.rewriting.safety import Safety, always_evaluated_partial_nodes
 from quotient.core.terms.algebra import Algebra
 from quotient.core.terms.conversion import Conversion
 from quotient.core.terms.term import Term, is_comparison
 from quotient.core.tuning import MANY_ASSUMPTIONS
 from quotient.ir import ops
 from quotient.ir.errors import ContradictionError, UndefinedError
-from quotient.ir.expr import HAS_BINDER, PARTIAL, Expr
+from quotient.ir.expr import HAS_BINDER, HAS_BITS, PARTIAL, Expr
 from quotient.ir.identities import Identities
 from quotient.query.model import Query
 from quotient.query.options import Options
@@ -39,18 +40,24 @@ class Assumed:
         self.algebra = Algebra()
         self.convert = Conversion(self.algebra)
         safety = Safety(self.convert, identities.scopes)
-        self.workspace = Workspace(self.algebra, library_for(options.rules), limits, safety, may_be_unsafe=False)
+        library = library_for(options.rules).without_new_masks
+        self.workspace = Workspace(self.algebra, library, limits, safety, may_be_unsafe=False)
         self.workspace.log = Log() if options.traced else None
         self._identities = identities
         claims = [part for claim in map(self.convert, exprs) for part in _conjuncts(claim)]
         limits.allow_for(len(self.algebra))
+        if any(expr.flags & HAS_BITS for expr in exprs):
+            reader = Normaliser(
+                self.workspace, Facts(self.algebra, budget=Budget(0)), reads_assumptions=True, index=library.respelling
+            )
+            claims = [part for claim in claims for part in _conjuncts(reader(claim))]
         self._simple = [claim for claim in claims if _is_simple(claim)]
         self._compound = [claim for claim in claims if not _is_simple(claim)]
         self.may_gain_by_normalising = bool(self._compound and limits.proof_steps)
         facts = Facts(self.algebra, budget=Budget(limits.proof_steps))
         if claims:
             facts.assume(self._simple + self._compound)
-        self.written = self.with_nonzero_divisors(Normaliser(self.workspace, facts), exprs, identities)
+        self.written = self.where_defined(Normaliser(self.workspace, facts), exprs, identities)
         if facts.relations and limits.proof_steps and not self._compound:
             facts.check_consistent()
 
@@ -65,28 +72,29 @@ class Assumed:
         facts = Facts(self.algebra, bounds)
         facts.assume([claim for claim in normal if claim is not self.algebra.true])
         facts.check_consistent()
-        return self.with_nonzero_divisors(Normaliser(self.workspace, facts), self.exprs, self._identities).facts
+        return self.where_defined(Normaliser(self.workspace, facts), self.exprs, self._identities).facts
 
-    def with_nonzero_divisors(self, context: Normaliser, exprs: Sequence[Expr], identities: Identities) -> Normaliser:
-        """Return a context in which no divisor is 0 that the expressions always evaluate, or raise UndefinedError."""
+    def where_defined(self, context: Normaliser, exprs: Sequence[Expr], identities: Identities) -> Normaliser:
+        """Return a context in which what the expressions always evaluate is defined, or raise UndefinedError."""
         algebra, restore = self.algebra, identities.restore
         claims: dict[Term, Expr] = {}
         for expr in exprs:
-            for division in always_evaluated_divisions(expr) if expr.flags & PARTIAL else ():
-                claim = algebra.compare(ops.NE, self.convert(division.args[1]))
+            for node, needed in always_evaluated_partial_nodes(expr) if expr.flags & PARTIAL else ():
+                claim = self.workspace.safety.claim(needed)
                 if not context.facts.decided(claim):
                     normal = context(claim)
                     if normal is algebra.false:
-                        raise UndefinedError(f"division by zero: {restore(division)!r} is always evaluated")
-                    claims[claim] = claims[normal] = division
+                        raise UndefinedError(f"{node.op.failure}: {restore(node)!r} is always evaluated")
+                    claims[claim] = claims[normal] = node
         if not claims:
             return context
         facts = Facts(algebra, context.facts)
         try:
             facts.assume(claims)
         except ContradictionError:
-            shown = ", ".join(dict.fromkeys(repr(restore(division)) for division in claims.values()))
-            raise UndefinedError(f"division by zero: at every point, one of {shown} divides by 0") from None
+            shown = ", ".join(dict.fromkeys(repr(restore(node)) for node in claims.values()))
+            failures = " or ".join(dict.fromkeys(node.op.failure for node in claims.values()))
+            raise UndefinedError(f"{failures}: at every point, one of {shown} is undefined") from None
         return Normaliser(self.workspace, facts, context)
 
 

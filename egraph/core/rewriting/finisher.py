@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from quotient.core.facts.prover import Facts
-from quotient.core.matching.library import NO_RULES
 from quotient.core.rewriting.rewriter import Rewriter, Workspace
 from quotient.core.rewriting.steps import Builtin, Change, Descent, Plain, Step
 from quotient.core.terms.algebra import children_of
@@ -17,7 +16,8 @@ class Finisher(Rewriter):
     """Factors polynomials and applies late rules."""
 
     def __init__(self, workspace: Workspace, facts: Facts) -> None:
-        super().__init__(workspace, facts, NO_RULES if workspace.limits.is_fast else workspace.library.finishing)
+        library = workspace.library
+        super().__init__(workspace, facts, library.quick_finishing if workspace.limits.is_fast else library.finishing)
         self._share = FINISHING_SHARE
         self._factoring = Factoring(workspace.algebra)
 

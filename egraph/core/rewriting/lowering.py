@@ -14,16 +14,18 @@ from functools import cached_property
 
 from quotient.core.facts.prover import Facts, NoShortProofError
 from quotient.core.limits import Limits
+from quotient.core.matching.library import Library, library_for
 from quotient.core.rewriting.assumptions import read_query
 from quotient.core.rewriting.finisher import Finisher
 from quotient.core.rewriting.normaliser import Normaliser
 from quotient.core.rewriting.safety import Hazard
 from quotient.core.rewriting.steps import Builtin, Plain
+from quotient.core.terms.algebra import Algebra
 from quotient.core.terms.conversion import Conversion
 from quotient.core.terms.term import COMPARISONS, OFFSET, Term
 from quotient.core.tuning import MAX_EXPLORED_COST, MAX_HEIGHT, MAX_READ_HEIGHT, MAX_ROUNDS
 from quotient.ir import ops
-from quotient.ir.expr import HAS_BINDER, IMPURE, PARTIAL, UNIQUE, Expr
+from quotient.ir.expr import HAS_BINDER, HAS_BITS, IMPURE, PARTIAL, UNIQUE, Expr, postorder
 from quotient.query.model import Query
 from quotient.query.options import Options
 
@@ -41,6 +43,9 @@ class Lowering:
         self.normalises = options.builtin
         self.algebra, self.convert, self.workspace = assumed.algebra, assumed.convert, assumed.workspace
         self.spell = self.workspace.spell
+        library = library_for(options.rules)
+        self._has_mask = _has_mask(self.input)
+        self._library = self.workspace.library = library if self._has_mask else library.without_new_masks
         self.shortened: dict[Expr, Term] = {}  # tall parts of the input, and the terms that they first were
         self._assumed = assumed
         self._rounds = [self.input]  # the input, and each of its results that became cheaper when lowered again
@@ -53,11 +58,11 @@ class Lowering:
     def _enter(self, context: Normaliser) -> None:
         workspace, flags = self.workspace, self.input.flags
         workspace.may_be_unsafe = False
-        self.normalise = self._assumed.with_nonzero_divisors(context, [self.input], self.identities)
+        self.normalise = self._assumed.where_defined(context, [self.input], self.identities)
         self.facts = self.normalise.facts
         self.finish = Finisher(workspace, self.facts)
         workspace.may_be_unsafe = bool(flags & (UNIQUE | HAS_BINDER)) or (
-            bool(flags & PARTIAL) and workspace.safety.may_divide_by_zero(self.facts, self.input)
+            bool(flags & PARTIAL) and workspace.safety.may_be_undefined(self.facts, self.input)
         )
 
     def _normalise_assumptions(self) -> None:
@@ -113,6 +118,10 @@ class Lowering:
 
     def restrict(self, restriction: Callable[[Expr, Expr], Hazard | None]) -> None:
         """Forget what was lowered, and from now on take no step that a restriction finds a hazard in."""
+        self._start_over(restriction, self._library)
+
+    def _start_over(self, restriction: Callable[[Expr, Expr], Hazard | None] | None, library: Library) -> None:
+        self.workspace.library = library
         self.normalise, self.finish = Normaliser(self.workspace, self.facts), Finisher(self.workspace, self.facts)
         self.normalise.restriction = self.finish.restriction = restriction
         self._rounds = [self.input]
@@ -131,7 +140,30 @@ class Lowering:
         return self.spell(self.finish(self.normal_form(self.rounds(expr)[-1])))
 
     def lower_input(self, steps: int) -> Expr:
-        """Lower the input, with so many steps to decide it as a whole, until that makes it no cheaper.
+        """Lower the input, with so many steps to decide it as a whole.
+
+        A mask is written as arithmetic so that it can cancel, but what the rules make of that may have no way back:
+        `(i * 16 + j) & 56` falls into two fields. So an input with a mask is also lowered with its masks kept whole.
+        """
+        workspace, restriction = self.workspace, self.normalise.restriction
+        result = self._in_rounds(steps)
+        if not (self._has_mask and result.args) or self.shortened or workspace.is_spent():
+            return result
+        first = self.normalise, self.finish, self._rounds, workspace.log
+        workspace.log = None
+        try:
+            self._start_over(restriction, self._library.keeping_masks)
+            is_better = self._in_rounds(steps).cost < result.cost and not workspace.is_spent()
+        finally:
+            self.normalise, self.finish, self._rounds, workspace.log = first
+            self.facts, workspace.library = self.normalise.facts, self._library
+        if not is_better:
+            return result
+        self._start_over(restriction, self._library.keeping_masks)
+        return self._in_rounds(steps)
+
+    def _in_rounds(self, steps: int) -> Expr:
+        """Lower the input until that makes it no cheaper.
 
         Late rules build terms that the first pass has not seen. `(x * 5 - y * 56) % 56` is one, if it was made by
         joining two multiples of y, and only a further round drops that multiple.
@@ -189,6 +221,19 @@ class Lowering:
         if old is new or not (old.flags | new.flags or self.identities.scopes.binders):
             return None
         return self.workspace.safety.hazard(self.facts, old, new, one_step, None if one_step else self.normalise.where)
+
+
+def _has_mask(root: Expr) -> bool:
+    """Whether an expression has a `&` that is more than a remainder by a literal in another spelling."""
+    if not root.flags & HAS_BITS:
+        return False
+    read = Conversion(Algebra())
+
+    def is_low_mask(operand: Expr) -> bool:
+        term = read(operand)
+        return term.op is ops.CONST and term.const >= 0 and not term.const & term.const + 1
+
+    return any(node.op is ops.BITAND and not any(map(is_low_mask, node.args)) for node in postorder(root))
 
 
 def _operators(term: Term) -> int:

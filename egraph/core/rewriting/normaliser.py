@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from quotient.core.facts.prover import Facts
+from quotient.core.matching.library import Index
 from quotient.core.rewriting import structure
 from quotient.core.rewriting.rewriter import Rewriter, Workspace
 from quotient.core.rewriting.steps import Builtin, Change, Descent, Inherited, Plain, Step
@@ -33,9 +34,12 @@ class Normaliser(Rewriter):
         wider: Normaliser | None = None,
         depth: int = 0,
         reads_assumptions: bool = False,
+        index: Index | None = None,
     ) -> None:
         library = workspace.library
-        super().__init__(workspace, facts, library.quick if workspace.limits.is_fast else library.normalising)
+        super().__init__(
+            workspace, facts, index or (library.quick if workspace.limits.is_fast else library.normalising)
+        )
         self._reads_assumptions = reads_assumptions  # which are not worth trying to prove
         self._share = READING_SHARE if reads_assumptions else 1 if wider is None else wider._share
         self._wider = wider

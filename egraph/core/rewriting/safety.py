@@ -12,16 +12,17 @@ from quotient.core.terms.ring import Ring
 from quotient.core.terms.term import Term
 from quotient.core.tuning import MAX_CALLS, MAX_SAFETY_WORK, RESULT_SAFETY_WORK, TERM_WORK
 from quotient.ir import ops
+from quotient.ir.build import ne
 from quotient.ir.declared import unfold
 from quotient.ir.errors import ContradictionError
-from quotient.ir.expr import HAS_ANY, HAS_BINDER, IMPURE, PARTIAL, UNIQUE, Expr, make, postorder, replace
+from quotient.ir.expr import HAS_ANY, HAS_BINDER, IMPURE, PARTIAL, UNIQUE, Expr, make, postorder, replace, requirement
 from quotient.ir.identities import Scopes
 from quotient.ir.scope import bound_by
 from quotient.ir.stand_ins import StandIn, original
 
 Normalise = Callable[[list[Term], Term], Term]  # a term, where some conditions hold
 Conditions = tuple[Term | Expr, ...]  # of a path; an expression is the parameter of a lambda that must be called
-Given = Collection[tuple[Term, Conditions]]  # that a divisor of the old term is not 0, with the path to it
+Given = Collection[tuple[Term, Conditions]]  # what a node of the old term requires, with the path to it
 
 
 # A divisor that is zero where its argument, a call of an unknown function, is undefined.
@@ -46,7 +47,7 @@ class Hazard:
 
 Hazard.ANY = Hazard("it would duplicate a `?`")
 Hazard.EFFECT = Hazard("it would drop, duplicate or reorder an impure term")
-Hazard.UNDEFINED = Hazard("it might divide by zero where the original does not")
+Hazard.UNDEFINED = Hazard("it might divide by zero, or shift by a negative count, where the original does not")
 Hazard.SCOPE = Hazard("it would capture a variable or let a bound one escape")
 
 
@@ -64,15 +65,15 @@ def _entering(node: Expr, place: int, path: Branch | None) -> Branch | None:
     return Branch(node.args[0], None, path) if node.op is ops.LAMBDA else path
 
 
-def always_evaluated_divisions(root: Expr) -> list[Expr]:
-    """The divisions by other than a non-zero literal that no condition protects and no binder is around."""
+def always_evaluated_partial_nodes(root: Expr) -> list[tuple[Expr, Expr]]:
+    """Return the divisions and shifts that no condition protects and no binder is around, with what each requires."""
     found, seen, stack = [], set(), [root]
     while stack:
         node = stack.pop()
         if node.flags & PARTIAL and node not in seen:
             seen.add(node)
-            if node.op.divides and not (node.args[1].op is ops.CONST and node.args[1].value):
-                found.append(node)
+            if (needed := requirement(node)) is not None:
+                found.append((node, needed))
             binds = node.op is ops.LET or node.op is ops.LAMBDA
             stack += node.args[:1] if node.op.lazy else node.args[:-1] if binds else node.args
     return found
@@ -91,10 +92,11 @@ def _callee(function: Expr) -> Expr:
             return function
 
 
-def _divisors(root: Expr, ring: Ring, end: int, with_paths: bool = True) -> list[tuple[Expr, Branch | None]] | None:
-    """Return every divisor with its path, in terms of what `let` binds, or None if the ring's work reaches `end`.
+def _requirements(root: Expr, ring: Ring, end: int, with_paths: bool = True) -> list[tuple[Expr, Branch | None]] | None:
+    """Return what each division and shift requires, with its path, or None if the ring's work reaches `end`.
 
-    A shared subterm is visited once for each path to it, so without paths the walk may be exponentially shorter.
+    Both are in terms of what `let` binds. A shared subterm is visited once for each path to it, so without
+    paths the walk may be exponentially shorter.
     """
     found: list[tuple[Expr, Branch | None]] = []
     seen: set[tuple[Expr, int, int]] = set()
@@ -130,10 +132,10 @@ def _divisors(root: Expr, ring: Ring, end: int, with_paths: bool = True) -> list
             stack += [(value, path, values) for value in given]
             stack.append((body, path, values | {n: inlined(v, values) for n, v in zip(names, given, strict=True)}))
             continue
-        if node.op.divides:
-            found.append((inlined(args[1], values), path))
+        if (needed := requirement(node)) is not None:
+            found.append((inlined(needed, values), path))
         if isinstance(node.op, StandIn) and node.op.partial:
-            found.append((make(_RETURNS, (inlined(node, values),), None, ops.INT), path))
+            found.append((ne(make(_RETURNS, (inlined(node, values),), None, ops.INT), 0), path))
         if node.op is ops.LAMBDA and values:
             values = {name: value for name, value in values.items() if name not in args[:-1]}
         if node.op.partial and (definition := unfold(node)) is not None:
@@ -200,36 +202,37 @@ class Safety:
             self._checked.add(node)
         return not scopes.free_in(new) & ~scopes.free_in(old) & scopes.binders
 
-    def may_divide_by_zero(self, facts: Facts, expr: Expr) -> bool:
-        """Whether some divisor in it is not known to be non-zero at every point."""
-        return not self._has_nonzero_divisors(facts, expr, self._end(one_step=False))
+    def may_be_undefined(self, facts: Facts, expr: Expr) -> bool:
+        """Whether some division or shift in it is not known to be defined at every point."""
+        return not self._is_plainly_defined(facts, expr, self._end(one_step=False))
 
     def _end(self, one_step: bool) -> int:
         """Return the work at which a check that starts now is given up."""
         most = MAX_SAFETY_WORK if one_step else RESULT_SAFETY_WORK + 4 * TERM_WORK * len(self._convert.terms)
         return self._convert.algebra.work + most
 
-    def _has_nonzero_divisors(self, facts: Facts, expr: Expr, end: int) -> bool:
-        divisors = _divisors(expr, facts.algebra, end, with_paths=False)
-        return divisors is not None and all(facts.decided(self._nonzero(divisor)) for divisor, _ in divisors)
+    def _is_plainly_defined(self, facts: Facts, expr: Expr, end: int) -> bool:
+        needs = _requirements(expr, facts.algebra, end, with_paths=False)
+        return needs is not None and all(facts.decided(self.claim(need)) for need, _ in needs)
 
-    def _nonzero(self, divisor: Expr) -> Term:
-        return self._convert.algebra.compare(ops.NE, self._convert(divisor))
+    def claim(self, needed: Expr) -> Term:
+        """Return the term for what a division or a shift requires."""
+        return self._convert.algebra.compare(needed.op, self._convert(needed.args[0]))
 
     def _defined(self, facts: Facts, old: Expr, new: Expr, normalise: Normalise | None, one_step: bool) -> bool:
         """Whether the new term is shown to be defined wherever the old one is."""
         algebra, end = facts.algebra, self._end(one_step)
-        if self._has_nonzero_divisors(facts, new, end):
+        if self._is_plainly_defined(facts, new, end):
             return True
-        needed = _divisors(new, algebra, end)
+        needed = _requirements(new, algebra, end)
         if needed is None:
             return False
         given: dict[tuple[Term, Conditions], None] = {}
-        for divisor, path in _divisors(old, algebra, (algebra.work + end) // 2) or ():
+        for need, path in _requirements(old, algebra, (algebra.work + end) // 2) or ():
             if algebra.work < end:
-                given[self._nonzero(divisor), self._conditions(path)] = None
-        for divisor, path in needed:
-            claim = self._nonzero(divisor)
+                given[self.claim(need), self._conditions(path)] = None
+        for need, path in needed:
+            claim = self.claim(need)
             if facts.decided(claim) or (claim, conditions := self._conditions(path)) in given:
                 continue
             algebra.work += len(given)
@@ -254,7 +257,7 @@ class Safety:
 
     @staticmethod
     def _follows(facts: Facts, claim: Term, path: Conditions, given: Given, end: int) -> bool:
-        """Whether a divisor is not 0 on its path, where the divisors that the old term reaches there are not."""
+        """Whether a requirement is met on its path, where those that the old term reaches there are."""
         reached = set(path)
         if any(other is claim and reached.issuperset(conditions) for other, conditions in given):
             return True
@@ -263,20 +266,20 @@ class Safety:
         try:
             if here is None or here.holds(claim):
                 return True
-            nonzero = [
+            met = [
                 other
                 for other, needs in given
                 if facts.algebra.work < end
                 and all(need in reached or (isinstance(need, Term) and here.holds(need)) for need in needs)
             ]
-            here = here.assuming(*nonzero) if nonzero else here
+            here = here.assuming(*met) if met else here
             return here is None or here.holds(claim)
         except ContradictionError:  # the path is never taken, or only where the old term is undefined
             return True
 
 
 def _was_needed(normalise: Normalise, claim: Term, path: Conditions, given: Given) -> bool:
-    """Whether, on this path, the old term reaches a division whose divisor has the same normal form."""
+    """Whether, on this path, the old term reaches a node whose requirement has the same normal form."""
     conditions = [condition for condition in path if isinstance(condition, Term)]
 
     def is_true(term: Term | Expr) -> bool:

@@ -65,8 +65,11 @@ class Algebra(Ring):
             return self.compare(op, self.subtract(args[0], args[1]))
         if op.associative:
             return self.flatten(op, args)
-        if op.total is not None and args[0].op is ops.CONST and all(arg.op is ops.CONST for arg in args):
-            return self.constant(op.total(*[arg.value for arg in args]))
+        if op is ops.BITNOT:
+            return self.scale(args[0], -1, -1)
+        is_closed = args[0].op is ops.CONST and all(arg.op is ops.CONST for arg in args)
+        if is_closed and (number := op.folded(*[arg.value for arg in args])) is not None:
+            return self.constant(number)
         return self.node(op, tuple(sorted(args, key=by_key) if op.commutative else args), sort, value)
 
     def _would_disturb_effects(self, op: Op, args: Sequence[Term]) -> bool:

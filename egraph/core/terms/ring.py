@@ -98,7 +98,7 @@ class Ring:
             leaves |= arg.leaves
             if arg.height > height:
                 height = arg.height
-        if op.partial or (op.divides and not (args[1].op is ops.CONST and args[1].const)):
+        if op.partial or (op.restricts and not (args[1].op is ops.CONST and op.accepts(args[1].const))):
             flags |= PARTIAL
         if op.impure:
             flags |= IMPURE

@@ -43,7 +43,15 @@ def spell_over(term: Term, spell: Spell) -> Expr:
     args = tuple(map(spell, term.args))
     if op is HELD:
         return make(term.value, args, None, term.sort)
+    if op in ops.ON_BOOLEANS:
+        args = tuple(map(_as_complement, args))
     return joined(op, list(args)) if op.associative else make(op, args, term.value, term.sort)
+
+
+def _as_complement(operand: Expr) -> Expr:
+    """Return `~x` for `-1 - x`, which costs the same and is how an operand of `& | ^` is written."""
+    is_complement = operand.op is ops.SUB and operand.args[0] is const(-1)
+    return make(ops.BITNOT, operand.args[1:], None, INT) if is_complement else operand
 
 
 def joined(op: Op, operands: list[Expr]) -> Expr:
