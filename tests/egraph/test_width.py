@@ -51,7 +51,7 @@ def test_the_safe_steps_are_kept(text, fact, result):
 
 def test_an_atom_that_overflows_is_not_hidden_in_a_sum():
     expr = q.parse("truncdiv(n, 4) != 0")
-    assert str(q.simplify(expr)) == "abs(n) > 3"
+    assert str(q.simplify(expr)) == "abs(n) >= 4"
     assert q.simplify(expr, width=8) is expr  # abs(-128) does not fit
 
 

@@ -126,7 +126,7 @@ class Overflow:
         if comparison.flags & IMPURE or comparison.cost > MAX_PARTIAL_SUM_COST:
             return None
         fits = self.fitting.fits
-        if any(side.args and side.op not in RING and not fits(side, conditions) for side in comparison.args):
+        if any(side.op not in RING | {ops.CONST} and not fits(side, conditions) for side in comparison.args):
             return None  # an atom must fit wherever it stands
 
         def is_safe(choice: Expr, proves: bool) -> bool:
