@@ -189,7 +189,7 @@ class BaseConverter(ABC):
         if run.result is source.expr:
             return source
         parts = (part.expr for part in eager_parts(source))
-        guards = Guards(self._proves, {(p.op.divides, found) for p in parts if (found := failure_cause(p)) is not None})
+        guards = Guards(self._proves, set(map(failure_cause, parts)))
         own_model = not resolve(options).default_cost
 
         def written(result: Expr) -> Reading | None:

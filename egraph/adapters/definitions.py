@@ -9,6 +9,7 @@ from quotient.ir.build import ceildiv, select, truncdiv
 from quotient.ir.build import max as greatest
 from quotient.ir.errors import UsageError
 from quotient.ir.expr import IMPURE, Expr, const
+from quotient.rules.patterns import folded
 
 Proves = Callable[[Expr], bool]
 
@@ -22,6 +23,16 @@ def expanded(node: Expr, proves: Proves = lambda claim: False) -> Expr:
     match node.op, node.args:
         case ops.NEG, (a,):
             return 0 - a
+        case ops.BITNOT, (a,):
+            return -1 - a
+        case ops.SHL, (a, b) if (power := folded(1 << b)) is not None and b.value >= 0:
+            return a * power
+        case ops.SHL, (a, b) if a is not const(1):
+            return a * (1 << b)
+        case ops.SHR, (a, b):
+            return a // (1 << b)
+        case ops.BITAND, (a, b) if b.op is ops.CONST and b.value >= 0 and not b.value & b.value + 1:
+            return a % const(b.value + 1)
         case ops.ABS, (a,):
             return greatest(_repeatable(a), -a)
         case ops.CEILDIV, (a, b):

@@ -1,4 +1,4 @@
-"""Keeping what may fail behind its condition. Besides a division, that is any box: it may be a load out of bounds.
+"""Keeping what may fail behind its condition. Besides a division or a shift, that is any box, such as a load.
 
 In `select(i < n, A[i], 0)`, the load must not be evaluated when `i >= n`. So a result is refused if it reaches a box
 under a weaker condition than the input does, and a conditional is written in the peer's lazy form if it protects
@@ -11,22 +11,19 @@ from collections.abc import Container
 
 from quotient.adapters.definitions import Proves
 from quotient.ir import ops
-from quotient.ir.expr import FALSE, HAS_BOX, IMPURE, PARTIAL, TRUE, Boxed, Expr, make, postorder
+from quotient.ir.expr import FALSE, HAS_BOX, IMPURE, PARTIAL, TRUE, Boxed, Expr, make, postorder, requirement
 
 
 def failure_cause(node: Expr) -> Expr | None:
-    """Return the box that the node is, or the divisor that it needs to be non-zero."""
-    if node.op.divides:
-        divisor = node.args[1]
-        return None if divisor.op is ops.CONST and divisor.value else divisor
-    return node if node.op is ops.BOX else None
+    """Return the box that the node is, or what it requires of its divisor or its count."""
+    return node if node.op is ops.BOX else requirement(node)
 
 
 class Guards:
     """Tells which terms need a lazy conditional around them, where a peer has eager ones too."""
 
-    def __init__(self, proves: Proves, harmless: Container[tuple[bool, Expr]] = ()) -> None:
-        """`harmless` has each box or divisor that the input evaluates at every point, after whether it is a divisor."""
+    def __init__(self, proves: Proves, harmless: Container[Expr | None] = ()) -> None:
+        """`harmless` has the failure cause of each node that the input evaluates at every point."""
         self._proves = proves
         self._harmless = harmless
         self._needed: dict[Expr, bool] = {}
@@ -39,15 +36,15 @@ class Guards:
 
     def _may_fail(self, node: Expr) -> bool:
         found = failure_cause(node)
-        if found is None or ((node.op.divides, found) in self._harmless and not found.flags & IMPURE):
+        if found is None or (found in self._harmless and not found.flags & IMPURE):
             return False
-        return not (node.op.divides and self._proves((found < 0) | (found > 0)))
+        return node.op is ops.BOX or not self._proves(found)
 
 
 def exposes_a_box(old: Expr, new: Expr, proves: Proves) -> bool:
     """Tell whether `new` may evaluate a pure box where `old` does not.
 
-    The engine sees to divisions and impure boxes.
+    The engine sees to divisions, shifts and impure boxes.
     """
     if not new.flags & HAS_BOX:
         return False

@@ -15,7 +15,7 @@ from sympy.logic.boolalg import BooleanAtom, BooleanFunction
 from quotient.adapters.conversion import OPAQUE, PROHIBITIVE, BaseConverter, Reading, writable
 from quotient.adapters.guards import Guards
 from quotient.adapters.sympy_writer import RELATIONS, SympyWriter, as_given, piece
-from quotient.adapters.torch_functions import TorchClasses, division, torch_name
+from quotient.adapters.torch_functions import BITWISE, TorchClasses, bit_operation, division, torch_name
 from quotient.ir import ops
 from quotient.ir.build import ceildiv, eq, ne, none, select
 from quotient.ir.errors import SortError
@@ -33,6 +33,7 @@ _LOGIC = (sympy.And, sympy.Or, sympy.Not, sympy.Xor, sympy.Implies, sympy.Equiva
 # Others, such as a Sum, may bind a symbol.
 _ENTERED = (sympy.Add, sympy.Mul, sympy.Pow, Application, Relational, ExprCondPair, sympy.Indexed)
 _COSTS = {"floor": 3, "ceiling": 3, "Mod": 4, "PythonMod": 4, "FloorDiv": 4, "CleanDiv": 4, "CeilDiv": 4}
+_COSTS |= {"RShift": 4, BITWISE[ops.BITAND]: 4}
 _PRICES = {ops.TRUNCDIV: 20, ops.TRUNCMOD: 24, ops.EUCDIV: 12, ops.EUCMOD: 6, ops.CEILDIV: 4, ops.NEG: 1, ops.ABS: 1}
 _PROPERTIES: dict[str, Callable[[Expr], Expr]] = {
     "positive": lambda x: x > 0,
@@ -199,7 +200,8 @@ class Converter(BaseConverter):
         if name in _FOLDS or kind in (sympy.Min, sympy.Max):
             return reduce(partial(apply, _FOLDS[kind.__name__]), args)
         if name is not None:
-            return division(name, args, self._proves)
+            meaning = division(name, args, self._proves)
+            return bit_operation(name, args, self._proves) if meaning is None else meaning
         if _is_small_power(node) and node.exp >= 0:
             return product([args[0]] * int(node.exp))
         if kind is sympy.Add or kind is sympy.Mul:

@@ -10,10 +10,11 @@ from sympy.functions.elementary.piecewise import ExprCondPair
 
 from quotient.adapters.definitions import Proves, UnwritableError, expanded
 from quotient.adapters.guards import Guards
-from quotient.adapters.torch_functions import TorchClasses, naturals
+from quotient.adapters.torch_functions import BITWISE, TorchClasses, naturals
 from quotient.ir import ops
 from quotient.ir.expr import TRUE, Expr, const
 from quotient.ir.walking import Steps, Walk, each
+from quotient.rules.patterns import folded
 
 RELATIONS: dict[ops.Op, Any] = {
     ops.LT: sympy.Lt,
@@ -65,6 +66,10 @@ class SympyWriter:
             )
         if op.divides:
             return (yield from self._division(node))
+        if op in BITWISE and (function := self._torch.find(BITWISE[op])):
+            return function(*(yield from each(args)), evaluate=False)
+        if op is ops.SHL and args[0] is const(1) and folded(node) is None:
+            return (self._torch.find("PowByNatural") or sympy.Pow)(2, (yield args[1]), evaluate=False)
         if op is ops.SELECT and node.sort == ops.INT:
             return (yield from self._select(node))
         if op in RELATIONS and args[0].sort == ops.INT:

@@ -10,10 +10,13 @@ import sympy
 from sympy.core.function import Application, AppliedUndef
 
 from quotient.adapters.definitions import Proves
+from quotient.ir import ops
 from quotient.ir.build import ceildiv
-from quotient.ir.expr import Expr
+from quotient.ir.expr import Expr, apply, const
 
 _ARITIES = {"FloorDiv": 2, "CleanDiv": 2, "CeilDiv": 2, "ModularIndexing": 3, "Mod": 2, "PythonMod": 2, "Where": 3}
+BITWISE = {ops.BITAND: "BitwiseFn_bitwise_and", ops.BITOR: "BitwiseFn_bitwise_or", ops.BITXOR: "BitwiseFn_bitwise_xor"}
+_ARITIES |= dict.fromkeys((*BITWISE.values(), "LShift", "RShift", "PowByNatural"), 2)
 _LATTICE = ("Min", "Max")
 
 
@@ -40,6 +43,14 @@ def division(name: str, args: Sequence[Expr], proves: Proves) -> Expr | None:
         case "ModularIndexing" if naturals(args, proves):  # it is Python's `%` when folded, and C's when compiled
             return (a if b.value == 1 and not b.args else a // b) % args[2]
     return None
+
+
+def bit_operation(name: str, args: Sequence[Expr], proves: Proves) -> Expr | None:
+    """Return what a bitwise function or a shift means. PyTorch writes `x << k` as `x * PowByNatural(2, k)`."""
+    a, b = args[:2]
+    if name in ("LShift", "RShift") or (name == "PowByNatural" and a is const(2)):
+        return None if not proves(b >= 0) else a >> b if name == "RShift" else (a if name == "LShift" else 1) << b
+    return next((apply(op, a, b) for op, own in BITWISE.items() if own == name), None)
 
 
 def naturals(terms: Sequence[Expr], proves: Proves) -> bool:

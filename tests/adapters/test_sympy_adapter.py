@@ -231,6 +231,25 @@ def test_torchs_own_evaluation_does_not_touch_a_result(torch):
     assert at(written, {x: 1, y: -1}) == 0
 
 
+def test_torchs_bit_operators(torch):
+    both, either, xor = (getattr(torch, f"BitwiseFn_bitwise_{name}") for name in ("and", "or", "xor"))
+    assert simplify(both(32 * i + j, 31), [j >= 0, j < 32]) == j
+    assert simplify(torch.FloorDiv(either(8 * i, j), 8), [j >= 0, j < 8]) == i
+    assert simplify(xor(xor(x, y), both(y, -1))) == x
+    assert simplify(both(both(x, 255), 60)) == both(x, 60)
+    assert simplify(torch.RShift(torch.LShift(i, k) + j, k), [j >= 0, j < torch.LShift(1, k)]) == i
+    assert simplify(torch.LShift(whole, k)) == torch.LShift(x, k)
+
+
+def test_shifts_and_low_masks_are_written_as_arithmetic():
+    converter = Converter()
+    converter.to_quotient(x + k)
+    written = converter.from_quotient(q.parse("(~x << 2) + (x >> k) + (x & 7)"))
+    assert written.subs({x: -13, k: 2}).doit() == (~-13 << 2) + (-13 >> 2) + (-13 & 7)
+    with pytest.raises(q.QuotientError, match="bitxor"):
+        converter.from_quotient(q.parse("x ^ k"))
+
+
 def test_torchs_infinity_is_no_integer(torch):
     expr = torch.Min(x, torch.int_oo, evaluate=False)
     assert Converter().to_quotient(expr).sort != "int"
