@@ -74,10 +74,10 @@ class Selection:
         return True
 
     def last_edits(self) -> list[Edit]:
-        """Return the edits from `best` to the result: its regrouping, and the divisions that C is to have."""
+        """Return the edits from `best` to the result: its regrouping, and how its divisions are written."""
         edits = [Edit((), self.best, self.regrouped, Builtin.NORMALISE)] * (self.regrouped is not self.best)
-        if self._options.notation == "c" and (legaliser := self.core.legaliser(self._start)) is not None:
-            edits += legaliser.truncating_edits(self.regrouped)
+        if (legaliser := self.core.legaliser(self._start)) is not None:
+            edits += legaliser.division_edits(self.regrouped)
         return edits
 
     def result(self, edits: list[Edit] | None = None) -> Expr:

@@ -107,6 +107,12 @@ def test_no_power_is_written_that_does_not_fit(text):
     assert str(q.simplify(f"({text}) + 0", width=32)) == text
 
 
+def test_for_a_target_a_shift_of_what_may_be_negative_stays_a_shift():
+    run = q.saturate("(a >> 3) + (b * 32 + c >> 5) + (d * 8 + a & 7)", target="cpu")
+    assert str(run.result) == "(a >> 3) + (b + (c >> 5)) + (a & 7)"
+    assert q.check_explanation(run.explain())
+
+
 def test_results_are_right_at_every_point_of_a_narrow_machine():
     for case in cases(partial(random_case, bits=True), 120, seed=5):
         if len(free_variables(case.expr, *case.assumptions)) <= 2:

@@ -30,7 +30,8 @@ class Legaliser:
         self._context = context
         self._start = start
         self._width = options.width
-        self._unwanted = Unwanted(context, lowering.identities.scopes, lowering.workspace.library.rules, options)
+        self._truncates = options.notation == "c"
+        self._unwanted = Unwanted(context, lowering.identities.scopes, lowering.workspace.library.rules, options, start)
         self._overflow = None if options.width is None else Overflow(Fitting(lowering, start, options.width))
 
     def legalised(self, expr: Expr) -> Expr | Hazard:
@@ -55,8 +56,14 @@ class Legaliser:
         """Whether a node, whatever lies below its arguments, is likely to be legal in a result."""
         return self._unwanted.is_wanted(node) and (self._overflow is None or self._overflow.is_safe(node))
 
-    def truncating_edits(self, root: Expr) -> Iterator[Edit]:
-        """Yield the edits that make each division round toward zero, as C's does, where that is proved the same."""
+    def division_edits(self, root: Expr) -> Iterator[Edit]:
+        """Yield the edits that write each division as the machine is to have it.
+
+        For C it rounds toward zero, where that is proved the same. If the input has bit operators, one by a power of
+        two whose dividend may be negative is a shift or a mask.
+        """
+        if not (self._truncates or self._unwanted.may_shift):
+            return
         holding: set[Expr] = set()
         for node in postorder(root):
             if node.op in TRUNCATING_RULES or not holding.isdisjoint(node.args):
@@ -70,11 +77,15 @@ class Legaliser:
         for path in reversed(found):  # children first
             node = at(root, path)
             branch = None
-            use = next(self._unwanted.truncations(node, self._context), None)
-            if use is None and (branch := self._context.assuming(*surroundings(root, path)[0])) is not None:
-                use = next(self._unwanted.truncations(node, branch), None)
+            use = self._unwanted.shifting(node)
+            if use is not None and self._context.is_nonnegative(node.args[0]):
+                use = None
+            if use is None and self._truncates:
+                use = next(self._unwanted.truncations(node, self._context), None)
+                if use is None and (branch := self._context.assuming(*surroundings(root, path)[0])) is not None:
+                    use = next(self._unwanted.truncations(node, branch), None)
             if use is not None:
-                new = make(use.rule.rewrite.lhs.op, node.args, None, ops.INT)
+                new = make(use.rule.rewrite.lhs.op, tuple(use.bindings.values()), None, ops.INT)
                 root = put(root, path, new)
                 yield Edit(path, node, new, use, branch, backward=True)
 

@@ -14,8 +14,9 @@ from quotient.core.context import Context
 from quotient.core.derivation.edits import Use
 from quotient.core.matching.library import CompiledRule
 from quotient.ir import ops
-from quotient.ir.expr import Expr, postorder
+from quotient.ir.expr import HAS_BITS, Expr, const, postorder
 from quotient.ir.identities import Scopes
+from quotient.ir.limits import MAX_FOLDED_SHIFT
 from quotient.ir.notations.mlir import Header, has_affine_operator
 from quotient.ir.sums import summands
 from quotient.query.options import Options
@@ -27,6 +28,8 @@ TRUNCATING_RULES = {
     ops.FLOORDIV: ("truncdiv-to-floor", "truncdiv-negatives-to-floor", "truncdiv-exact"),
     ops.FLOORMOD: ("truncmod-to-floor", "truncmod-negatives-to-floor"),
 }
+# Backward, these write a division by a power of two as the shift or the mask that needs no fix-up at either sign.
+_SHIFTING_RULES = {ops.FLOORDIV: "shr-to-div", ops.FLOORMOD: "mask-to-mod"}
 _SPELT_OUT = (ops.CEILDIV, ops.EUCDIV, ops.EUCMOD)  # in C and in TVM, with a fix-up
 
 
@@ -38,11 +41,14 @@ class _Tally(NamedTuple):
 class Unwanted:
     """Counts the unwanted nodes in expressions, under a query's own facts."""
 
-    def __init__(self, context: Context, scopes: Scopes, rules: list[CompiledRule], options: Options) -> None:
+    def __init__(
+        self, context: Context, scopes: Scopes, rules: list[CompiledRule], options: Options, start: Expr
+    ) -> None:
         self._context = context
         self._scopes = scopes
         self._rules = {rule.name: rule for rule in rules if rule.is_shipped}
         self._tallies: dict[str, dict[Expr, _Tally]] = {}
+        self.may_shift = bool(start.flags & HAS_BITS) and options.target is not None and options.notation != "mlir"
         self.kinds: list[Kind] = []
         if options.target is not None or options.notation == "mlir":
             self.kinds.append(("a negative divisor", lambda node: node.op.divides and self._is_negative(node.args[1])))
@@ -76,6 +82,17 @@ class Unwanted:
             if not any(True for _ in context.unproved(rule, bindings)):
                 yield Use(rule, bindings)
 
+    def shifting(self, node: Expr) -> Use | None:
+        """Return the use of a rule by which a division is a shift or a mask, if the result may have those."""
+        rule = self._rules.get(_SHIFTING_RULES.get(node.op, "")) if self.may_shift else None
+        if rule is None or node.args[1].op is not ops.CONST:
+            return None
+        dividend, divisor = node.args[0], node.args[1].value
+        if divisor < 1 or divisor.bit_count() > 1 or divisor.bit_length() > MAX_FOLDED_SHIFT:
+            return None
+        operand = const(divisor.bit_length() - 1 if node.op is ops.FLOORDIV else divisor - 1)
+        return Use(rule, dict(zip(rule.variables, (dividend, operand), strict=True)))
+
     def _tally(self, kind: Kind, root: Expr) -> _Tally:
         name, test = kind
         done = self._tallies.setdefault(name, {})
@@ -91,10 +108,11 @@ class Unwanted:
         return high <= 0 or (low < 0 and all(sign < 0 for _, sign in summands(divisor).parts))
 
     def _has_doubtful_dividend(self, node: Expr) -> bool:
-        return node.op.divides and not self._context.is_nonnegative(node.args[0])
+        return node.op.divides and self.shifting(node) is None and not self._context.is_nonnegative(node.args[0])
 
     def _is_not_in_c(self, node: Expr) -> bool:
-        return node.op in _SPELT_OUT or (node.op in TRUNCATING_RULES and not any(self.truncations(node, self._context)))
+        rounds_down = node.op in TRUNCATING_RULES and self.shifting(node) is None
+        return node.op in _SPELT_OUT or (rounds_down and not any(self.truncations(node, self._context)))
 
 
 def _not_affine(header: str | None) -> list[Kind]:
