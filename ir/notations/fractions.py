@@ -15,6 +15,7 @@ from quotient.ir.expr import Expr, apply, const
 from quotient.ir.notations.model import RefusalError
 from quotient.ir.ops import Op, Precedence
 from quotient.ir.ratios import Ratio, added, multiplied, product
+from quotient.ir.sums import summands
 
 Number: TypeAlias = Expr | Ratio
 
@@ -112,7 +113,9 @@ def _reduced(ratio: Ratio) -> Number:
 
 
 def _rounded(division: Op, number: Number) -> Expr:
-    return apply(division, number.numerator, number.denominator) if isinstance(number, Ratio) else number
+    if not isinstance(number, Ratio):
+        return number
+    return apply(division, summands(number.numerator).written(), number.denominator)
 
 
 def _at_one_scale(numbers: Sequence[Number]) -> tuple[int, list[Expr]]:

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 from quotient.ir import limits, ops
 from quotient.ir.errors import LimitError, ParseError, SortError
-from quotient.ir.expr import TRUE, Expr, apply, const, make
+from quotient.ir.expr import Expr, apply, const, make
 from quotient.ir.grammar import Reader
 from quotient.ir.inference import Inference, SortOrCell
 from quotient.ir.lexer import brief
@@ -128,8 +128,6 @@ class Meaning:
             )
         if any(isinstance(operand, Ratio) for operand in operands):
             return fractions.applied(meaning, operands)
-        if meaning is ops.AND and self._reader.header and operands[1] is TRUE:  # which made a lone constraint boolean
-            return operands[0]
         if meaning in _ORDERINGS and self._meant(args[0]) in _ORDERINGS and self._is_bare(args[0]):
             text = brief(self._reader.span(node).text)
             self._reader.notes.append(f"C has no chains: `{text}` compares a 0 or a 1; join two comparisons with `&&`")

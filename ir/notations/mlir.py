@@ -57,6 +57,8 @@ class Header:
         """Return why a node, whatever is wrong within its operands, cannot stand under this header."""
         if node.op is ops.VAR and node.value not in self._names:
             return "it is neither a dimension nor a symbol of the header"
+        if node.op is ops.VAR and node.sort != ops.INT:
+            return "a constraint must be a comparison"
         if node.op is ops.MUL and all(map(self._varies, node.args)):
             return "both factors depend on dimensions"
         if node.op.divides and self._varies(node.args[1]):

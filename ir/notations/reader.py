@@ -18,13 +18,16 @@ from quotient.ir.grammar import FLOOR, Bracket, Context, Reader
 from quotient.ir.lexer import END, Tokens, brief
 from quotient.ir.notations import c, tvm
 from quotient.ir.notations.mlir import MLIR
-from quotient.ir.notations.model import FLOAT, POINTER, Complaint, Notation, RefusalError, Type, Word
+from quotient.ir.notations.model import FLOAT, POINTER, Complaint, Notation, RefusalError, Type, Word, itself
 from quotient.ir.notations.sympy import POWER, SYMPY
 from quotient.ir.ops import BOOL, INT, SAME, Op, Precedence
 from quotient.ir.source import Diagnostic, Source
 
 # The brackets that only notations open.
 _LOAD, _CONDITIONAL, _PIECEWISE = Op("load"), Op("conditional"), Op("Piecewise")
+
+# What holds each part of an MLIR map or set to its sort.
+_RESULT, _CONSTRAINT = (Word(sort, (sort,), sort, meaning=itself) for sort in (INT, BOOL))
 
 _TWO_WORDS = re.compile(r"\w\s+\w")
 
@@ -308,24 +311,23 @@ class NotationReader(Reader):
         self.expect(":" if is_set else "->")
         self.header = self.tokens.span(0, self.at - 1).text
         self._screen()
-        first, parts = self.at, list[int]()
+        first, count = self.at, 0
         self.expect("(")
         while not self.accept(")"):
-            if parts:
+            if count:
                 self.expect(",", "an operator or a `)` may be missing")
-            parts.append(self.expression(Context.QUERY))
-        if is_set:
+            start = self.at
+            self._operands.append(self.expression(Context.QUERY))
+            self._push(_CONSTRAINT if is_set else _RESULT, 1, None, start)
+            if is_set and count:
+                self._push(ops.AND, 2, None, first)
+            count += 1
+        if not is_set:
+            self._push(ops.TUPLE, count, None, first)
+        elif not count:
             self._push(ops.CONST, 0, True, first)
-            truth = self._operands.pop()
-            root, *others = parts if len(parts) > 1 else [*parts, truth]
-            for other in others:
-                root = self._join(ops.AND, root, other)
-        else:
-            self._operands += parts
-            self._push(ops.TUPLE, len(parts), None, first)
-            root = self._operands.pop()
         self.expect(">")
-        return root
+        return self._operands.pop()
 
     def _identifiers(self, closer: str, declared: list[str]) -> list[str]:
         """Read a header's dimensions or symbols, which must differ from each other and from those `declared`."""

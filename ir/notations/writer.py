@@ -105,7 +105,7 @@ class Writer:
                 _filled(self._name(node, node.value)), False, self._notation is c.C and node.value in c.CUDA_INDICES
             )
         if op is ops.CALL or op is ops.TUPLE or isinstance(op, DeclaredOp):
-            args = list(node.args[op is ops.CALL :])
+            args = list(map(self._as_operand, node.args[op is ops.CALL :]))
             parts = yield from each(args)
             parts = [self._signed([arg], [part])[0] for arg, part in zip(args, parts, strict=True)]
             return _Part(_filled(self._application(node, len(args)), parts))

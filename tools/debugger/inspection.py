@@ -11,7 +11,7 @@ from quotient.ir import ops
 from quotient.ir.errors import ContradictionError, UsageError
 from quotient.ir.expr import Expr
 from quotient.ir.identities import Identities
-from quotient.ir.parser import Item, parse_pattern, parse_together
+from quotient.ir.parser import Item, parse_input, parse_pattern
 from quotient.ir.scope import free_variables
 from quotient.ir.source import Source, Span
 from quotient.proof.wording import told_value
@@ -45,9 +45,9 @@ class Moment:
             if not 0 <= number < len(self._graph):
                 raise UsageError(f"there is no class {text} at this point; `classes` lists them")
             return self._graph.classes[number]
-        query = self._recording.query
+        query, options = self._recording.query, self._recording.options
         given: list[Item] = [(text, None), (query.expr, None), *[(fact, None) for fact in query.assumptions]]
-        expr = parse_together(given, self._recording.options.rules)[0]
+        expr = parse_input(given, options.rules, options.notation).exprs[0]
         owner = self.classes.find(expr)
         if owner is None:  # a `?` or a bound variable is known only by how it is written
             graph = self._graph
