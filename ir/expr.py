@@ -20,6 +20,7 @@ PARTIAL = 4  # a division by something other than a non-zero literal, or a shift
 HAS_BINDER = 8
 HAS_BOX = 16
 HAS_BITS = 32  # a bit operator
+HAS_ARRAY = 64  # a variable named like `a[]`. A call of it is another notation's load, which may be out of bounds
 UNIQUE = HAS_ANY | IMPURE  # a term with either flag equals no other, and must not be duplicated
 
 Operand: TypeAlias = "Expr | int"
@@ -156,6 +157,8 @@ def make(op: Op, args: tuple[Expr, ...], value: Any, sort: Sort) -> Expr:
             depth = arg.depth
     if op.partial or (op.restricts and not (args[1].op is ops.CONST and op.accepts(args[1].value))):
         flags |= PARTIAL
+    if op is ops.VAR and value.endswith("[]"):
+        flags |= HAS_ARRAY
     if op.impure or (op is ops.BOX and value.impure):
         flags |= IMPURE
     node = object.__new__(Expr)

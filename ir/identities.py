@@ -13,7 +13,19 @@ from itertools import count
 
 from quotient.ir import ops
 from quotient.ir.errors import LimitError
-from quotient.ir.expr import HAS_BINDER, IMPURE, PARTIAL, UNIQUE, Boxed, Expr, make, postorder, var, with_args
+from quotient.ir.expr import (
+    HAS_ARRAY,
+    HAS_BINDER,
+    IMPURE,
+    PARTIAL,
+    UNIQUE,
+    Boxed,
+    Expr,
+    make,
+    postorder,
+    var,
+    with_args,
+)
 from quotient.ir.limits import MAX_NODES
 from quotient.ir.scope import bound_by
 from quotient.ir.stand_ins import original, with_stand_ins
@@ -155,7 +167,7 @@ class Identities:
     def restore(self, root: Expr) -> Expr:
         """Return the expression in the user's own objects and names."""
         scoped = root.flags & HAS_BINDER or self.scopes.binders
-        if not (scoped or root.flags & UNIQUE):
+        if not (scoped or root.flags & (UNIQUE | HAS_ARRAY)):
             return root
         names = self._display_names(root) if scoped else {}
         done: dict[Expr, Expr] = {}

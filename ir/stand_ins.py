@@ -7,7 +7,7 @@ from functools import cache
 
 from quotient.ir import ops
 from quotient.ir.declared import DeclaredOp
-from quotient.ir.expr import HAS_BINDER, IMPURE, PARTIAL, Expr, make, postorder
+from quotient.ir.expr import HAS_ARRAY, HAS_BINDER, IMPURE, PARTIAL, Expr, make, postorder
 from quotient.ir.ops import Op
 from quotient.ir.scope import bound_by
 
@@ -42,9 +42,10 @@ def _may_call(op: Op) -> bool:
 def with_stand_ins(root: Expr) -> Expr:
     """Flag the calls that may reach an impure or a dividing function, as `f()` does in `let f = lambda: rand() in f()`.
 
-    Which function a bound variable holds is not tracked: it may be any of those in the expression.
+    Which function a bound variable holds is not tracked: it may be any of those in the expression. A load is flagged
+    too, so that it stays behind the test of its index.
     """
-    if not (root.flags & IMPURE or (root.flags & PARTIAL and root.flags & HAS_BINDER)):
+    if not (root.flags & (IMPURE | HAS_ARRAY) or (root.flags & PARTIAL and root.flags & HAS_BINDER)):
         return root
     nodes = list(postorder(root))
     hidden = 0
@@ -60,5 +61,7 @@ def with_stand_ins(root: Expr) -> Expr:
             op = _stand_in(op, True)  # or facts would take the impure terms of all its uses for one
         elif hidden and _may_call(op) and any(arg in carriers and arg.sort not in _SCALARS for arg in node.args):
             op = _stand_in(op, bool(hidden & IMPURE))
+        elif op is ops.CALL and node.args[0].flags & HAS_ARRAY:
+            op = _stand_in(op, False)
         done[node] = make(op, tuple([done[arg] for arg in node.args]), node.value, node.sort)
     return done[root]

@@ -14,7 +14,7 @@ from typing import NamedTuple, cast
 from quotient.ir import names, ops, printer
 from quotient.ir.declared import DeclaredOp
 from quotient.ir.errors import UsageError
-from quotient.ir.expr import FALSE, IMPURE, PARTIAL, TRUE, Expr, apply, const, make, postorder
+from quotient.ir.expr import FALSE, HAS_ARRAY, IMPURE, PARTIAL, TRUE, Expr, apply, const, make, postorder
 from quotient.ir.lexer import brief
 from quotient.ir.notations import c, rounding
 from quotient.ir.notations.frames import WIDE_BITS, is_header, unframed
@@ -72,7 +72,6 @@ class Writer:
         self._has_guards = self._given is None or not self._given.isdisjoint({*lazy, "if"})
         self._unary = c.UNARY if notation is c.C else Precedence.NEGATION
         self._signs = Signs()
-        self._may_fail: dict[Expr, bool] = {}
         self._write = Walk(self._part, lambda node: node)
 
     def text(self) -> str:
@@ -183,10 +182,7 @@ class Writer:
 
     def _is_guard(self, node: Expr) -> bool:
         """Tell whether a lazy operator keeps back an operand that may divide by zero, or load out of bounds."""
-        known = self._may_fail
-        for part in postorder(*node.args[1:], skip=known):
-            known[part] = bool(part.flags & (PARTIAL | IMPURE)) or part.op is ops.CALL or any(map(known.get, part.args))
-        return self._has_guards and any(map(known.get, node.args[1:]))
+        return self._has_guards and any(arg.flags & (PARTIAL | IMPURE | HAS_ARRAY) for arg in node.args[1:])
 
     def _must_nest(self, node: Expr) -> bool:
         """Tell whether a node is a `select` on an `and` or an `or` for which the notation has no lazy word."""

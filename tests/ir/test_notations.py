@@ -183,8 +183,18 @@ def test_a_text_comes_back_with_its_own_words(notation, text):
 
 @pytest.mark.parametrize(
     ("notation", "text"),
-    [("c", "(a, b)"), ("c", "?"), ("c", "`a b`"), ("c", "long + 1"), ("c", "a + 0x10000000000000000"), ("c", "sqrt(a)"),
-     ("mlir", "min(a, b)"), ("mlir", "mod + 1"), ("sympy", "let a = 1 in a"), ("tvm", "f(a)")],
+    [
+        ("c", "(a, b)"),
+        ("c", "?"),
+        ("c", "`a b`"),
+        ("c", "long + 1"),
+        ("c", "a + 0x10000000000000000"),
+        ("c", "sqrt(a)"),
+        ("mlir", "min(a, b)"),
+        ("mlir", "mod + 1"),
+        ("sympy", "let a = 1 in a"),
+        ("tvm", "f(a)"),
+    ],
 )
 def test_what_a_notation_lacks_is_not_written(notation, text):
     with pytest.raises(UsageError, match="cannot write"):

@@ -27,6 +27,8 @@ THREADS = "threadIdx.x >= 0 && threadIdx.x < 128 && blockIdx.x >= 0"
         ("c", "((int)threadIdx.x - 5) * 1", [], "(int)(threadIdx.x - 5)"),
         ("c", "std::min(a + 0, b)", [], "std::min(a, b)"),
         ("c", "x", ["x"], "x"),
+        ("c", "z[k + 0] > 0 && a[i] > 0", [], "z[k] > 0 && a[i] > 0"),  # the first load guards the second
+        ("c", "a & 6 == 6", [], "a & 1"),
         ("mlir", MAP, [], SIMPLE_MAP),
         ("mlir", "#m = affine_map<(d0, d1)[s0] -> (d1 + 0)>", [], "#m = affine_map<(d0, d1)[s0] -> (d1)>"),
         ("mlir", "affine_set<(d0) : (d0 - 10 >= 0, d0 - 5 >= 0)>", [], "affine_set<(d0) : (d0 - 10 >= 0)>"),
