@@ -59,6 +59,7 @@ RESULT_STEPS = 400  # for deciding a whole result that was only to be simplified
 CLAIM_STEPS = 2_000  # for a claim that the user asked to have proved
 SPLIT_STEPS = 6  # what entering a case costs, since it copies and narrows the facts
 SUMMANDS_PER_STEP = 3  # a wider goal takes longer to build, and so counts as several steps
+RELAXATION_WORK = 200  # for the short cut before a proof, which settles most true guards within a tenth of this
 MAX_PROOF_DEPTH = 10  # atoms eliminated one after another; index expressions have fewer
 MAX_PROOF_SUMMANDS = 60  # in a wider goal, the steps run out before the atoms do
 MAX_SPLITS = 10  # cases within cases, which multiply
@@ -87,6 +88,7 @@ HUGE_SAMPLE = 1 << 256  # a product's value wraps here, so that repeated squarin
 # Matching.
 
 MAX_GROUPINGS = 24  # ways to group a sum for one part of a pattern; those of nested parts multiply
+MAX_INDEXED_SHAPES = 20_000  # for which the candidate rules are kept; real workloads have a few thousand
 MAX_LOOPS = 18  # Python's limit on nested blocks; a pattern that needs more is left to saturation
 WIDE_TERM = 16  # summands or operands; in a wider term, matches are first sought among neighbours
 WINDOW = 8  # such neighbours; windows overlap by half, so that any five in a row meet

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from math import gcd, inf
 
 from quotient.core.facts import bounds
 from quotient.core.facts.knowledge import Knowledge
+from quotient.core.facts.relaxation import holds_when_relaxed
 from quotient.core.facts.samples import Samples
 from quotient.core.terms.algebra import Algebra
 from quotient.core.terms.polynomials import cofactor, exact_quotient, factors
@@ -40,19 +42,15 @@ class Inequalities(Knowledge):
         super().__init__(algebra, parent)
         self._parent = parent
         self.budget: Budget = parent.budget if parent else budget or Budget()
-        self._samples: Samples | None = None
         self._in_proof = False
         self._proved: set[Term] = set()  # claims, and integer terms shown to be >= 0
         self._failed: dict[Term, int] = {}  # with the steps that the attempt had
 
-    @property
+    @cached_property
     def samples(self) -> Samples:
-        """Drawn at first use, so assume everything before that."""
-        if self._samples is None:
-            parent = self._parent
-            outer = parent._samples if parent is not None and parent.claims else None
-            self._samples = Samples(self, outer, redraw=bool(self.budget.allowance) and not self._in_proof)
-        return self._samples
+        """The points that meet the assumptions. They are drawn at first use, so assume everything before that."""
+        outer = vars(self._parent).get("samples") if self._parent is not None and self._parent.claims else None
+        return Samples(self, outer, redraw=bool(self.budget.allowance) and not self._in_proof)
 
     def _begin(self, steps: int) -> None:
         """Start a proof that may take so many steps."""
@@ -86,6 +84,8 @@ class Inequalities(Knowledge):
             return verdict
         if depth > MAX_PROOF_DEPTH or len(term.summands) > MAX_PROOF_SUMMANDS:
             return False
+        if not depth and self.budget.steps > 0 and holds_when_relaxed(self, term):
+            return True
         goal = self._tightened(term)
         return self._attempt(goal, lambda: self._eliminate(goal, depth + 1))
 

@@ -120,6 +120,10 @@ class Facts(Inequalities):
             return None if truth is None else algebra.constant(truth)
         if term.sort != INT:
             return None
+        is_sampled = self.budget.allowance and (term.height > 1 or self.relations)
+        sampled = self.samples.of(term) if is_sampled else ()
+        if sampled and sampled.count(sampled[0]) < len(sampled):
+            return None
         _, _, modulus, number = self.value(term)
         if modulus == 0:
             return algebra.literal(number)
@@ -127,14 +131,8 @@ class Facts(Inequalities):
             self._begin(FIRST_STEPS)  # few points meet an assumed divisibility, too few for the test below
             if self._is_multiple(*term.args):
                 return algebra.zero
-        if self.budget.allowance and (term.height > 1 or self.relations):
-            sampled = self.samples.of(term)
-            if (
-                len(sampled) > 2
-                and min(sampled) == max(sampled)
-                and self.holds(algebra.compare(ops.EQ, algebra.shift(term, -sampled[0])))
-            ):
-                return algebra.literal(sampled[0])
+        if len(sampled) > 2 and self.holds(algebra.compare(ops.EQ, algebra.shift(term, -sampled[0]))):
+            return algebra.literal(sampled[0])
         return None
 
     def tightest_value(self, term: Term) -> Value:

@@ -93,9 +93,9 @@ class _Points:
             if subject in relation.summands and sum(bool(m.leaves & subject.leaves) for m in relation.args) == 1:
                 self._steering.setdefault(subject, []).append(relation)
         for subject in sorted(self._steering, key=lambda leaf: leaf.leaves):
-            self(subject)
+            self.of(subject)
 
-    def __call__(self, term: Term) -> Sampled:
+    def of(self, term: Term) -> Sampled:
         sampled = self._sampled.get(term)
         if sampled is None:
             self._knowledge.algebra.work += TERM_WORK + 2 * len(term.args)
@@ -107,43 +107,46 @@ class _Points:
         if op is ops.ADD:
             sampled: Sampled = [term.const] * _WIDTH if term.const else _ZEROS
             for monomial, c in term.summands.items():
+                column = self._sampled.get(monomial) or self.of(monomial)
                 if c == 1 and sampled is _ZEROS:
-                    sampled = self(monomial)
+                    sampled = column
                 elif c == 1 or c == -1:
-                    sampled = list(map(add if c == 1 else sub, sampled, self(monomial)))
+                    sampled = list(map(add if c == 1 else sub, sampled, column))
                 else:
-                    sampled = [total + c * x for total, x in zip(sampled, self(monomial), strict=False)]
+                    sampled = list(map(add, sampled, [c * x for x in column]))
             return sampled
         if op is ops.CONST:
             return [term.value] * _WIDTH
+        if op is ops.VAR and self._keep is None:
+            return self._unknown(term)
         total = op.total
         if total is None:
             meaning = self._knowledge.meaning(term)
             if meaning is not None:
-                return self(meaning)
+                return self.of(meaning)
             if self._keep is None:
                 return self._unknown(term)
             earlier, good = self._keep
             return [
-                old if kept else new for old, kept, new in zip(earlier(term), good, self._unknown(term), strict=True)
+                old if kept else new for old, kept, new in zip(earlier.of(term), good, self._unknown(term), strict=True)
             ]
         if op is ops.MIN or op is ops.MAX:
-            return list(map(total, *map(self, args)))
+            return list(map(total, *map(self.of, args)))
         if op.associative:
-            sampled = self(args[0])
+            sampled = self.of(args[0])
             for arg in args[1:]:
-                sampled = list(map(mul if term.shape & NONLINEAR else total, sampled, self(arg)))
+                sampled = list(map(mul if term.shape & NONLINEAR else total, sampled, self.of(arg)))
             return (
                 [x % HUGE_SAMPLE for x in sampled]
                 if op is ops.MUL and max(map(abs, sampled)) > HUGE_SAMPLE
                 else sampled
             )
         if len(args) == 1 and op.params is not None and len(op.params) == 2:  # a comparison with 0
-            return list(map(total, self(args[0]), _ZEROS))
+            return list(map(total, self.of(args[0]), _ZEROS))
         if (op is ops.FLOORDIV or op is ops.FLOORMOD) and args[1].op is ops.CONST and (divisor := args[1].const):
-            dividends = self(args[0])
+            dividends = self.of(args[0])
             return [x // divisor for x in dividends] if op is ops.FLOORDIV else [x % divisor for x in dividends]
-        return list(map(total, *map(self, args)))
+        return list(map(total, *map(self.of, args)))
 
     def _unknown(self, term: Term) -> Sampled:
         seed = (term.leaves.bit_length() if not term.args else 97 + len(self._sampled)) % SEEDS + SEEDS * self._attempt
@@ -159,7 +162,7 @@ class _Points:
         for relation in self._steering[term]:
             c = relation.summands[term]
             others = {monomial: k for monomial, k in relation.summands.items() if monomial is not term}
-            rest = self(self._knowledge.algebra.sum(others, relation.const))
+            rest = self.of(self._knowledge.algebra.sum(others, relation.const))
             if c > 0:
                 lows = list(map(max, lows, [-(x // c) for x in rest]))
             else:
@@ -192,15 +195,15 @@ class Samples:
             self._valid = _meeting(self._points, knowledge.claims, [True] * _WIDTH)
         knowledge.algebra.work += 2 * TERM_WORK + len(knowledge.claims)
         self.count = sum(self._valid)
-        self.of: Callable[[Term], Sampled] = self._points if self.count == _WIDTH else self._at_valid_points
+        self.of: Callable[[Term], Sampled] = self._points.of if self.count == _WIDTH else self._at_valid_points
 
     def _at_valid_points(self, term: Term) -> Sampled:
-        return list(compress(self._points(term), self._valid))
+        return list(compress(self._points.of(term), self._valid))
 
 
 def _meeting(points: _Points, claims: list[Term], valid: list[bool]) -> list[bool]:
     for claim in claims:
-        sampled = points(claim)
+        sampled = points.of(claim)
         if not all(sampled):
             valid = [was and bool(now) for was, now in zip(valid, sampled, strict=True)]
             if not any(valid):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from math import inf
@@ -11,14 +12,16 @@ from quotient.core.matching.needs import needed_shapes
 from quotient.core.matching.templates import FIRST_BINDING, Builder, Check, Judge, Registers, builder, checker
 from quotient.core.terms.algebra import Algebra
 from quotient.core.terms.conversion import Conversion
-from quotient.core.terms.term import Term
-from quotient.core.tuning import MAX_COST_FOR_CASES
+from quotient.core.terms.term import LEVEL, Term
+from quotient.core.tuning import MAX_COST_FOR_CASES, MAX_INDEXED_SHAPES
 from quotient.ir import ops
-from quotient.ir.expr import HAS_BINDER, IMPURE, Expr, make, postorder
+from quotient.ir.expr import HAS_BINDER, IMPURE, Expr, make, postorder, replace
 from quotient.ir.ops import INT, SAME, Op
 from quotient.rules.loader import is_shipped
 from quotient.rules.model import Rewrite, RuleSet, Stage
 from quotient.rules.patterns import clauses_of, is_numeric, solved_literals, variables_in
+
+_SHAPE_WIDTH = 2 * LEVEL  # the shapes of up to three arguments lie side by side in one integer
 
 
 class CompiledRule:
@@ -29,6 +32,7 @@ class CompiledRule:
         self.name = rewrite.rule.name
         # An eager rule's other direction is how the normal form is left again.
         self.stage = Stage.LATE if rewrite.backward and rewrite.rule.stage is Stage.EAGER else rewrite.rule.stage
+        self.is_eager = self.stage is Stage.EAGER
         self.is_shipped = is_shipped(rewrite.rule)
         # Only lowering finds values for these, so a rule that has any is never matched as it is written.
         self.solved = solved_literals(rewrite.lhs, rewrite.rule.guard)
@@ -39,7 +43,19 @@ class CompiledRule:
 
     @cached_property
     def matcher(self) -> Matcher:
-        return Matcher(_with_integer_equalities(self.rewrite.lhs), self.clauses, self.solved)
+        return Matcher(_with_integer_equalities(self.rewrite.lhs), self.clauses, self.solved, self._interchangeable())
+
+    def _interchangeable(self) -> set[Expr]:
+        """Return the operands that can be swapped with each other without changing the rule, as in `min(x, y) + $c`."""
+        found: set[Expr] = set()
+        parts = self.rewrite.lhs, self.rewrite.rhs, *self.clauses
+        convert = Conversion(Algebra(), shorten=lambda _, tall: tall)
+        for node in postorder(self.rewrite.lhs) if self.is_shipped else ():
+            if node.op in (ops.MIN, ops.MAX) and all(arg.op is ops.VAR and not is_numeric(arg) for arg in node.args):
+                swap = dict(zip(node.args, node.args[::-1], strict=True))
+                if all(convert(part) is convert(replace(part, swap)) for part in parts):
+                    found.update(node.args)
+        return found
 
     @cached_property
     def unscreened_matcher(self) -> Matcher:
@@ -75,6 +91,10 @@ def failed_clause(checks: list[tuple[Expr, Check]], judge: Judge, r: Registers) 
     return None
 
 
+def _has_cases(clause: Expr) -> bool:
+    return clause.op is ops.OR and not is_numeric(clause)
+
+
 def _with_integer_equalities(lhs: Expr) -> Expr:
     """`x == y` at any sort is matched as integers here, since those have their own normal form."""
     if not any(node.op in (ops.EQ, ops.NE) and node.args[0].sort == SAME for node in postorder(lhs)):
@@ -90,8 +110,9 @@ class Index:
     """Finds the rules of some stages that may match a term, in the order in which to try them."""
 
     def __init__(self, rules: Sequence[CompiledRule]) -> None:
-        self._entries: dict[Op, list[tuple[CompiledRule, list[int]]]] = {}
-        self._found: dict[tuple[Op | int, ...], list[CompiledRule]] = {}
+        self._entries: dict[Op, list[tuple[CompiledRule, int]]] = {}
+        self._needed: dict[Op, int] = {}  # the bits that any rule for an operator needs
+        self._found: dict[tuple[Op, int], list[CompiledRule]] = {}
         convert = Conversion(Algebra(), shorten=lambda _, tall: tall)
         for rule in sorted(rules, key=lambda rule: rule.stage is not Stage.EAGER):
             lhs = _with_integer_equalities(rule.rewrite.lhs)
@@ -102,32 +123,32 @@ class Index:
                 ops.VAR,
                 ops.CONST,
             ):
-                needs = needed_shapes(pattern, rule.clauses)
+                uses = Counter(arg for node in postorder(lhs) for arg in node.args)
+                needs = needed_shapes(pattern, rule.clauses, {part for part, count in uses.items() if count > 1})
                 if needs is not None:
-                    self._entries.setdefault(ops.ADD if pattern.op is ops.MUL else pattern.op, []).append((rule, needs))
+                    op = ops.ADD if pattern.op is ops.MUL else pattern.op
+                    bits = sum(each << place * _SHAPE_WIDTH for place, each in enumerate(needs[:3]))
+                    self._entries.setdefault(op, []).append((rule, bits))
+                    self._needed[op] = self._needed.get(op, 0) | bits
 
     def candidates(self, term: Term) -> list[CompiledRule]:
-        op = term.op
-        if op is ops.ADD or op is ops.MUL:
-            op = ops.ADD
-            key: tuple[Op | int, ...] = (op, term.shape)
-        elif op not in self._entries:
+        """Return the rules whose needs the term's shape meets. The answer is kept for each operator and shape."""
+        op = ops.ADD if term.op is ops.MUL else term.op
+        needed = self._needed.get(op)
+        if needed is None:
             return []
-        elif op.commutative:
-            shape = 0
-            for arg in term.args:
-                shape |= arg.shape
-            key = (op, shape)
+        if op is ops.ADD:
+            shape = term.shape
         else:
-            key = (op, *[arg.shape for arg in term.args[:3]])
+            shape, width = 0, 0 if op.commutative else _SHAPE_WIDTH
+            for arg in term.args[2::-1] if width else term.args:
+                shape = shape << width | arg.shape
+        key = op, shape & needed
         found = self._found.get(key)
         if found is None:
-            shapes = [shape for shape in key if isinstance(shape, int)]
-            found = self._found[key] = [
-                rule
-                for rule, needs in self._entries.get(op, [])
-                if all(shape & bits == bits for shape, bits in zip(shapes, needs, strict=False))
-            ]
+            if len(self._found) > MAX_INDEXED_SHAPES:
+                self._found.clear()
+            found = self._found[key] = [rule for rule, needs in self._entries[op] if shape & needs == needs]
         return found
 
 
@@ -168,6 +189,12 @@ class Library:
     @cached_property
     def finishing(self) -> Index:
         return Index([rule for rule in self.rules if rule.stage is Stage.LATE])
+
+    @cached_property
+    def finishing_trials(self) -> Index:
+        """The late rules for a term on trial. A guard with cases is costly, and has failed on the term before it."""
+        late = [rule for rule in self.rules if rule.stage is Stage.LATE]
+        return Index([rule for rule in late if not (rule.is_shipped and any(map(_has_cases, rule.clauses)))])
 
     @cached_property
     def uphill(self) -> Index:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 
 from quotient.core.matching.plan import Plan
 from quotient.core.matching.sums import SumMatcher, anchor_of, has_product
@@ -26,7 +26,15 @@ class Matcher:
     At the root, a sum also matches scaled and among other summands, and an associative operator among other operands.
     """
 
-    def __init__(self, lhs: Expr, clauses: Sequence[Expr], solved: dict[Expr, Expr], screened: bool = True) -> None:
+    def __init__(
+        self,
+        lhs: Expr,
+        clauses: Sequence[Expr],
+        solved: dict[Expr, Expr],
+        interchangeable: Container[Expr] = (),
+        screened: bool = True,
+    ) -> None:
+        self._interchangeable = interchangeable
         variables = [*variables_in(lhs), *solved]
         self._plan = plan = Plan(lhs, variables, clauses, screened)
         pattern = Conversion(plan.patterns, shorten=lambda _, tall: tall)(lhs)
@@ -161,7 +169,9 @@ class Matcher:
             self._match(pattern, whole, op.result)
             return "()"
         place, operand = plan.temporary(), plan.temporary()
-        plan.each(f"enumerate({rest})", f"{place}, {operand}")
+        is_mirrored = pattern.op is ops.VAR and pattern.value in self._interchangeable and not last
+        choices = f"{rest}[:1] if len({rest}) == 2 else {rest}" if is_mirrored else rest
+        plan.each(f"enumerate({choices})", f"{place}, {operand}")
         plan.count(rest)
         self._match(pattern, operand, op.result)
         left = f"{rest}[:{place}] + {rest}[{place} + 1:]"

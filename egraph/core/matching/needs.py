@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from functools import reduce
 from operator import or_
 
 from quotient.core.matching.sums import anchor_of
 from quotient.core.terms.term import (
+    LEVEL,
     LITERAL,
     NEGATIVE,
     NONLINEAR,
     OFFSET,
     SCALED,
     SEVERAL,
+    TOP_LEVEL,
     Term,
     factors_of,
     operator_bit,
@@ -24,20 +27,20 @@ from quotient.rules.model import is_literal_variable
 from quotient.rules.patterns import is_numeric, variables_in
 
 
-def needed_shapes(pattern: Term, clauses: list[Expr]) -> list[int] | None:
+def needed_shapes(pattern: Term, clauses: list[Expr], shared: Container[Expr]) -> list[int] | None:
     """For a sum, of the sum; for a commutative operator, of its operands together; otherwise of each argument.
 
-    None if the pattern would match any sum in every way.
+    None if the pattern would match any sum in every way. `shared` holds the variables that the rule repeats.
     """
     if pattern.op in (ops.ADD, ops.MUL):
-        needs = _of_root_sum(pattern, clauses)
+        needs = _of_root_sum(pattern, clauses, shared)
         return None if needs is None else [needs]
     if pattern.op.divides:  # `x * n` matches n alone, and `m * $a` a literal
         return [
-            _of_argument(pattern.args[0], clauses) & ~NONLINEAR,
-            _of_argument(pattern.args[1], []) & LITERAL | _of_anchors(pattern.args[1]),
+            _of_argument(pattern.args[0], clauses, shared) & ~NONLINEAR,
+            _of_argument(pattern.args[1], [], shared) & LITERAL | _of_anchors(pattern.args[1], clauses, shared),
         ]
-    each = [_of_argument(arg, clauses) for arg in pattern.args]
+    each = [_of_argument(arg, clauses, shared) for arg in pattern.args]
     if pattern.op is ops.SELECT:  # one branch may be the common factor itself
         return [needs & ~(NONLINEAR | SCALED | NEGATIVE | SEVERAL) for needs in each]
     if pattern.op.commutative:
@@ -51,10 +54,16 @@ def _allows(clauses: list[Expr], variable: Expr, *numbers: int) -> bool:
     return any(all(evaluate(clause, {variable: number}, total=True) for clause in own) for number in numbers)
 
 
-def _of_anchors(pattern: Term) -> int:
+def _below(anchor: Term, clauses: list[Expr], shared: Container[Expr]) -> int:
+    """Return the bits that the arguments of an atom must have. There a variable may stand for nothing, or for 1."""
+    needs = reduce(or_, needed_shapes(anchor, clauses, shared) or (), 0)
+    return (needs & TOP_LEVEL & ~(SEVERAL | NONLINEAR)) << LEVEL
+
+
+def _of_anchors(pattern: Term, clauses: list[Expr], shared: Container[Expr]) -> int:
     anchors = [anchor for monomial in pattern.summands if (anchor := anchor_of(monomial)) is not None]
     # A negated comparison has no `not`.
-    bits = [operator_bit(anchor.op) for anchor in anchors if anchor.op is not ops.NOT]
+    bits = [operator_bit(anchor.op) | _below(anchor, clauses, shared) for anchor in anchors if anchor.op is not ops.NOT]
     return reduce(or_, bits, SEVERAL if len(anchors) > 1 else 0)
 
 
@@ -64,17 +73,19 @@ def _variables(monomial: Term) -> tuple[list[Expr], list[Expr]]:
     return [v for v in found if is_literal_variable(v)], [v for v in found if not is_literal_variable(v)]
 
 
-def _of_argument(pattern: Term, clauses: list[Expr]) -> int:
+def _of_argument(pattern: Term, clauses: list[Expr], shared: Container[Expr]) -> int:
     if pattern.op is ops.CONST or (pattern.op is ops.VAR and is_literal_variable(pattern.value)):
         return LITERAL
     bare = [m for m, c in pattern.summands.items() if m.op is ops.VAR and c == 1 and not is_literal_variable(m.value)]
-    needs = _of_anchors(pattern) | (SEVERAL if len(bare) > 1 else 0)
+    needs = _of_anchors(pattern, clauses, shared) | (SEVERAL if len(bare) > 1 else 0)
     for monomial in pattern.summands:
         literals, others = _variables(monomial)
         if anchor_of(monomial) is not None or len(literals) > 1:
             continue
         if len(others) > 1:
             needs |= NONLINEAR
+        elif literals and others and bare and literals[0] not in shared:
+            needs |= SCALED  # beside a bare variable, only coefficients above 1 are tried
         elif literals and others and not _allows(clauses, literals[0], 1):
             needs |= NEGATIVE if not _allows(clauses, literals[0], 2, 3, 4) and _allows(clauses, literals[0], -1) else 0
             needs |= 0 if _allows(clauses, literals[0], -1) else SCALED
@@ -83,8 +94,8 @@ def _of_argument(pattern: Term, clauses: list[Expr]) -> int:
     return needs
 
 
-def _of_root_sum(pattern: Term, clauses: list[Expr]) -> int | None:
-    needs = _of_anchors(pattern) | (OFFSET if pattern.const else 0)
+def _of_root_sum(pattern: Term, clauses: list[Expr], shared: Container[Expr]) -> int | None:
+    needs = _of_anchors(pattern, clauses, shared) | (OFFSET if pattern.const else 0)
     is_anchored = any(map(anchor_of, pattern.summands))
     for monomial, coefficient in pattern.summands.items():
         literals, others = _variables(monomial)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import repeat
 
 from quotient.core.matching.code import Code
 from quotient.core.terms.algebra import Algebra
@@ -65,6 +66,9 @@ class Plan(Code):
 
     def _at_samples(self, expr: Expr) -> str:
         """Return the source of an iterator over an expression's values at the samples."""
+        if expr.op.total and expr.args and all(arg.op is ops.VAR or is_numeric(arg) for arg in expr.args):
+            each = [self.call(repeat, self.number(a)) if is_numeric(a) else f"L({self.name(a)})" for a in expr.args]
+            return f"map({self.constant(expr.op.total)}, {', '.join(each)})"  # which is faster than a lambda
         variables = variables_in(expr)
         names = [self.name(variable) for variable in variables if not is_literal_variable(variable)]
         numbers = [f"{name}={name}" for name in map(self.name, variables) if name not in names]

@@ -101,7 +101,7 @@ class SumMatcher:
                 self._take_term(f"A.multiply({plan.built(weight)}, {atom})", exactly=True)
             return
         found, left = plan.temporary(), plan.temporary()
-        plan.let(plan.call(split_by_atom, "A", self.summands, atom), f"{found}, {left}")
+        plan.let(plan.call(split_by_atom, "A", self.summands, atom, f"{self._subject}.shape"), f"{found}, {left}")
         plan.require(f"{found} is not A.zero")
         self._leave(left, self.const)
         if is_known:
@@ -152,6 +152,8 @@ class SumMatcher:
         else:
             self._take_summands(variable, coefficient, coefficient == 1 and len(later) == 1 and later[0][1] == -1)
         plan.now_bound(variable)
+        if later and not self._at_root:
+            plan.screen()  # before a term is built of what is left
 
     def _guess_factor(self, variable: Expr, of_all: bool) -> None:
         plan = self._plan

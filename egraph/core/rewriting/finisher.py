@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import repeat
+
 from quotient.core.facts.prover import Facts
 from quotient.core.matching.library import NO_RULES
 from quotient.core.rewriting.rewriter import Rewriter, Workspace
@@ -18,8 +20,11 @@ class Finisher(Rewriter):
 
     def __init__(self, workspace: Workspace, facts: Facts) -> None:
         super().__init__(workspace, facts, NO_RULES if workspace.limits.is_fast else workspace.library.finishing)
+        self._trial_index = NO_RULES if workspace.limits.is_fast else workspace.library.finishing_trials
         self._share = FINISHING_SHARE
         self._factoring = Factoring(workspace.algebra)
+
+    _at_root = Rewriter._apply_a_rule
 
     def _descend(self, term: Term) -> Step | None:
         if not term.args:
@@ -30,11 +35,11 @@ class Finisher(Rewriter):
         if may_factor and (factored := self._factoring.cheapest(term)) is not term:
             return Plain(factored, Builtin.NORMALISE)
         children = children_of(term)
-        new = tuple(map(self, children))
+        new = tuple([self.rewrite(child) for child in children])
         if new == children:
             return None
         after = self._algebra.rebuild(term, new, expand=False)
-        return Descent(after, [Change(old, child, self) for old, child in zip(children, new, strict=True)])
+        return Descent(after, list(map(Change, children, new, repeat(self))))
 
     def _compared(self, claim: Term) -> Step | None:
         """A comparison has room for a constant, or a strict one for -1, so what is compared may keep one or not."""
@@ -42,7 +47,7 @@ class Finisher(Rewriter):
         best: Descent | None = None
         for offset in dict.fromkeys((-side.const, 0, 1) if claim.op is ops.GE else (-side.const, 0)):
             before = algebra.shift(side, offset)
-            finished = self(before)
+            finished = self.rewrite(before)
             after = algebra.compare(claim.op, algebra.shift(finished, -offset))
             if after.cost < (claim if best is None else best.after).cost:
                 best = Descent(after, [Change(before, finished, self)], offset)

@@ -17,10 +17,11 @@ from quotient.core.limits import Limits
 from quotient.core.rewriting.assumptions import read_query
 from quotient.core.rewriting.finisher import Finisher
 from quotient.core.rewriting.normaliser import Normaliser
+from quotient.core.rewriting.rewriter import Rewriter
 from quotient.core.rewriting.safety import Hazard
-from quotient.core.rewriting.steps import Builtin, Plain
+from quotient.core.rewriting.steps import Builtin, Match, Plain
 from quotient.core.terms.conversion import Conversion
-from quotient.core.terms.term import COMPARISONS, OFFSET, Term
+from quotient.core.terms.term import COMPARISONS, OFFSET, TOP_LEVEL, Term
 from quotient.core.tuning import MAX_EXPLORED_COST, MAX_HEIGHT, MAX_READ_HEIGHT, MAX_ROUNDS
 from quotient.ir import ops
 from quotient.ir.expr import HAS_BINDER, IMPURE, PARTIAL, UNIQUE, Expr
@@ -148,13 +149,24 @@ class Lowering:
             seen, stack = {root}, [root] if rewriter.declined else []
             while stack:
                 term = stack.pop()
-                # A late rule's tie that only moves a constant has hardly ever led anywhere.
-                ties = rewriter.declined.get(term, ())
-                if any(rewriter is self.normalise or _operators(tie.after) != _operators(term) for tie in ties):
+                if any(self._may_lead_on(root, term, tie, rewriter) for tie in rewriter.declined.get(term, ())):
                     return True
                 stack += [arg for arg in term.args if arg not in seen]
                 seen.update(term.args)
         return False
+
+    def _may_lead_on(self, root: Term, term: Term, tie: Match, rewriter: Rewriter) -> bool:
+        """Whether a tie is of a kind from which saturation has been seen to gain. A search costs six usual queries."""
+        is_late = rewriter is self.finish
+        if is_late and _operators(tie.after) == _operators(term):  # it only moves a constant
+            return False
+        other = self.algebra.substitute(root, {term: tie.after})
+        normal = self.normalise(other)
+        if min(self.finish(normal).cost, self.finish(other).cost) < self.finish(root).cost:
+            return True
+        if is_late:  # lowering cannot follow a tie that the first pass undoes
+            return self.finish(normal) is root
+        return normal is not root and term.op not in (ops.MIN, ops.MAX)
 
     def _decided(self, expr: Expr, steps: int) -> Term:
         """Return an expression's normal form, on which as a whole more steps are spent than a guard gets."""
@@ -181,4 +193,4 @@ class Lowering:
 
 
 def _operators(term: Term) -> int:
-    return term.shape & ~OFFSET
+    return term.shape & TOP_LEVEL & ~OFFSET

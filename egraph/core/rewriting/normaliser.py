@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import repeat
+
 from quotient.core.facts.prover import Facts
 from quotient.core.rewriting import structure
 from quotient.core.rewriting.rewriter import Rewriter, Workspace
@@ -72,10 +74,11 @@ class Normaliser(Rewriter):
         else:
             children = children_of(term)
             context = self._outside_of(term) if term.flags & HAS_BINDER else self
-            new = tuple(map(context, children))
+            new = tuple([context.rewrite(child) for child in children])
             if new == children:
                 return None
-            changes = [Change(before, after, context) for before, after in zip(children, new, strict=True)]
+            after = self._algebra.rebuild(term, new)
+            return None if after is term else Descent(after, list(map(Change, children, new, repeat(context))))
         if all(change.before is change.after for change in changes):
             return None
         after = self._algebra.rebuild(term, [change.after for change in changes])

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain, islice
 
 from quotient.core.facts.prover import Facts
@@ -35,7 +36,6 @@ from quotient.core.tuning import (
 from quotient.ir import deadline, ops
 from quotient.ir.expr import Expr
 from quotient.ir.ops import Op
-from quotient.rules.model import Stage
 
 
 @dataclass
@@ -70,21 +70,26 @@ class Rewriter(ABC):
         self.steps: dict[Term, Step] = {}
         self.declined: dict[Term, list[Match]] = {}  # matches that came close to making the term cheaper
         self._algebra = workspace.algebra
-        self._index = index
+        self._index = self._trial_index = index  # the second serves within the trial of a rule
         self._share = 1.0  # of the query's allowance, at which this rewriter stops
         self._searched: set[tuple[Window, Op, bool]] = set()  # windows in which no rule, or no eager one, helps
 
-    def __call__(self, term: Term) -> Term:
+    def rewrite(self, term: Term) -> Term:
+        """Return the term at which no step helps any more. Calling the rewriter itself does the same."""
         results = self.results
         result = results.get(term)
         if result is not None:
             return result
         if term.op is ops.CONST:
             return term
+        if term.op is ops.VAR and not self.facts.claims:
+            results[term] = term
+            return term
         workspace = self.workspace
         if workspace.nesting > MAX_NESTING:
             return term
-        deadline.check()
+        if workspace.limits.timed:
+            deadline.check()
         workspace.nesting += 1
         passed = []
         try:
@@ -92,7 +97,7 @@ class Rewriter(ABC):
                 results[term] = term  # a term met again on the way is left as it is, which ends any cycle
                 self._algebra.work += TERM_WORK + len(term.args)
                 step = self._descend(term) or self._at_root(term)
-                if step is None or step.after.height > max(term.height, MAX_GROWN_HEIGHT):
+                if step is None or term.height < step.after.height > MAX_GROWN_HEIGHT:
                     result = term
                 else:
                     passed.append(term)
@@ -105,6 +110,8 @@ class Rewriter(ABC):
             results[earlier] = result
         return result
 
+    __call__ = rewrite
+
     def proves(self, claim: Term) -> bool:
         return self.facts.holds(claim)
 
@@ -116,8 +123,9 @@ class Rewriter(ABC):
     def _descend(self, term: Term) -> Step | None:
         """Rewrite the children."""
 
+    @abstractmethod
     def _at_root(self, term: Term) -> Step | None:
-        return self._apply_a_rule(term)
+        """Return a step at the root of a term whose children are done, if any helps."""
 
     def _is_spent(self) -> bool:
         return self.workspace.limits.is_spent(self._algebra.work, self._share)
@@ -145,26 +153,26 @@ class Rewriter(ABC):
 
     def _first_helpful(self, term: Term, subject: Term, eager_only: bool) -> Match | None:
         """Return a match of the first rule that helps. It is sought in the term, its negation or one of its windows."""
-        rules = self._index.candidates(subject)
-        if not rules or self._is_spent():
+        workspace, algebra = self.workspace, self._algebra
+        rules = (self._trial_index if workspace.lookahead else self._index).candidates(subject)
+        if not rules or workspace.limits.is_spent(algebra.work, self._share):
             return None
-        algebra, sample, log = self._algebra, self.facts.samples.of, self.workspace.log
+        sample, log = self.facts.samples.of, workspace.log
         algebra.work += len(rules) * (2 + len(subject.args) // 8)
         is_window = len(subject.args) < len(term.args) and term.op.associative
         for rule in rules:
-            if eager_only and rule.stage is not Stage.EAGER:
+            if eager_only and not rule.is_eager:
                 break  # the eager ones come first
             if term.cost > rule.max_cost:
                 continue
             if log is not None:
                 outer = log.rule
                 log.turn(self, rule, term, term if is_window else subject)
-            matches = rule.matcher.search(algebra, subject, sample)
-            first = next(matches, None)
             best = None
-            if first is not None:
-                matches = chain((first,), matches)
-                best = self._best_of(rule, term, (widened(term, r) for r in matches) if is_window else matches)
+            for first in (rest := rule.matcher.search(algebra, subject, sample)):
+                matches = chain((first,), rest)
+                best = self._best_of(rule, term, map(partial(widened, term), matches) if is_window else matches)
+                break
             if log is not None:
                 log.charge_to(outer)
             if best is not None:
@@ -181,7 +189,7 @@ class Rewriter(ABC):
             if found is not None and (best is None or found[0] < best[0]):
                 best = found
             rivals += best is not None
-            if rivals > (0 if rule.stage is Stage.EAGER else MAX_RIVALS) or blocked > MAX_BLOCKED or self._is_spent():
+            if rivals > (0 if rule.is_eager else MAX_RIVALS) or blocked > MAX_BLOCKED or self._is_spent():
                 break
         return None if best is None else best[1]
 
@@ -221,10 +229,10 @@ class Rewriter(ABC):
     def _helpful(self, term: Term, match: Match) -> tuple[int, Match] | None:
         """Return how a match changes the cost, and the match, if it is to be applied."""
         after, rule = match.after, match.rule
-        cost = after.cost if rule.stage is Stage.EAGER else self._trial_cost(after)
+        cost = after.cost if rule.is_eager else self._trial_cost(after)
         if self.workspace.log is not None:
             self.workspace.log.trial(self, term, match, cost)
-        if rule.stage is Stage.EAGER:
+        if rule.is_eager:
             return 0, match
         excess = cost - term.cost
         if excess < 0:

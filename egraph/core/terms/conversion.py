@@ -25,23 +25,30 @@ class Conversion:
         terms, algebra = self.terms, self.algebra
         if root in terms:
             return terms[root]
-        stack: list[tuple[Expr, Parts | None]] = [(root, None)]
+        stack: list[tuple[Expr, Parts | None, bool]] = [(root, None, False)]
         while stack:
-            expr, parts = stack.pop()
+            expr, parts, linear = stack.pop()
             if expr in terms:
                 continue
+            op = expr.op
             if not expr.args:
                 terms[expr] = algebra.leaf(expr)
                 continue
-            deadline.check()
-            op = expr.op
-            linear = _is_linear(expr)
             if parts is None:
+                deadline.check()
+                linear = _is_linear(expr)
                 parts = self._summands(expr) if linear else self._operands(expr)
-                missing = [(part, None) for part, _ in reversed(parts) if part not in terms]
+                missing: list[tuple[Expr, Parts | None, bool]] = []
+                for part, _ in parts:
+                    if part in terms:
+                        continue
+                    if part.args or (missing and part.op is not ops.CONST):  # leaves are numbered from left to right
+                        missing.append((part, None, False))
+                    else:
+                        terms[part] = algebra.leaf(part)
                 if missing:
-                    stack.append((expr, parts))
-                    stack += missing
+                    stack.append((expr, parts, linear))
+                    stack += missing[::-1]
                     continue
             algebra.work += len(parts)
             if linear:
@@ -64,7 +71,7 @@ class Conversion:
         stack = [(root, 1, True)]
         while stack:
             expr, scale, opened = stack.pop()
-            if not (opened and _is_linear(expr)):
+            if not (opened and expr.args and _is_linear(expr)):
                 parts.append((expr, scale))
                 continue
             left, right = expr.args[0], expr.args[-1]

@@ -37,8 +37,11 @@ def _monomial_quotient(ring: Ring, monomial: Term, divisor: Term) -> Term | None
     return ring.monomial(left)
 
 
-def split_by_atom(ring: Ring, summands: Summands, atom: Term) -> tuple[Term, Summands]:
-    """`(k, rest)` such that the summands are `k * atom + rest`."""
+def split_by_atom(ring: Ring, summands: Summands, atom: Term, shape: int) -> tuple[Term, Summands]:
+    """Return `(k, rest)` such that some summands, of a sum with this shape, are `k * atom + rest`."""
+    if not shape & NONLINEAR:
+        others = summands.copy()
+        return ring.literal(others.pop(atom, 0)), others
     cofactor: Summands = {}
     rest: Summands = {}
     const = 0
@@ -55,7 +58,7 @@ def split_by_atom(ring: Ring, summands: Summands, atom: Term) -> tuple[Term, Sum
 
 def cofactor(ring: Ring, term: Term, atom: Term) -> Term:
     if term.shape & NONLINEAR:
-        return split_by_atom(ring, term.summands, atom)[0]
+        return split_by_atom(ring, term.summands, atom, term.shape)[0]
     return ring.literal(term.summands.get(atom, 0))
 
 

@@ -11,12 +11,14 @@ from quotient.core.terms.term import (
     GROUP,
     GROUPED,
     HELD,
+    LEVEL,
     LITERAL,
     NEGATIVE,
     NONLINEAR,
     OFFSET,
     SCALED,
     SEVERAL,
+    TOP_LEVEL,
     Summands,
     Term,
     factors_of,
@@ -61,6 +63,7 @@ class Ring:
     def __init__(self) -> None:
         self._literals: dict[int, Term] = {}
         self._terms: dict[tuple[Any, ...], Term] = {}
+        self._forms: dict[object, Term] = {}  # some sum with each `Term.form`
         self._products: dict[tuple[Term, Term], Term] = {}
         self.factors_seen: dict[Term, None] = {}  # sums of the input that were multiplied by another sum
         self.work = 0  # done so far by all that uses these terms; see `limits`
@@ -91,8 +94,9 @@ class Ring:
         self.work += TERM_WORK + len(args)
         actual: Op = value if op is HELD else op
         cost = actual.cost * (len(args) - 1) if op.associative else actual.cost
-        flags = height = leaves = 0
+        flags = height = leaves = shape = 0
         for arg in args:
+            shape |= arg.shape
             cost += arg.cost
             flags |= arg.flags
             leaves |= arg.leaves
@@ -102,14 +106,14 @@ class Ring:
             flags |= PARTIAL
         if op.impure:
             flags |= IMPURE
-        term.op, term.args, term.value, term.sort = op, args, value, sort
+        term.op, term.args, term.value = op, args, value
         term.summands, term.const, term.atoms = {term: 1}, 0, (term,)
-        term.cost, term.flags, term.height, term.leaves = cost, flags, height + 1, leaves
-        term.shape = operator_bit(op)
+        term.cost, term.flags, term.height = cost, flags, height + 1
+        term.sort, term.leaves = sort, leaves
         if op is ops.MUL:
-            term.shape, term.atoms = NONLINEAR, tuple(dict.fromkeys(args))
-            for arg in args:
-                term.shape |= arg.shape
+            term.shape, term.atoms = NONLINEAR | shape, tuple(dict.fromkeys(args))
+        else:
+            term.shape = operator_bit(op) | (shape & TOP_LEVEL) << LEVEL
         label = op.name if value is None else f"{op.name} {value!r}"
         keys = tuple(map(by_key, args))
         term.key = (min(keys)[0], height + 1, label, keys)
@@ -119,18 +123,20 @@ class Ring:
         """The sum of monomials with non-zero coefficients. The dictionary is kept, so do not change it."""
         count = len(summands)
         self.work += count + 1
-        if count == 0:
-            return self.literal(const)
-        if count == 1:
-            ((monomial, coefficient),) = summands.items()
+        if count > 1:
+            form: object = frozenset(summands.items())
+        elif count:
+            (form,) = ((monomial, coefficient),) = summands.items()
             if coefficient == 1 and not const:
                 return monomial.args[0] if monomial.op is GROUP else monomial
-            identity: tuple[Any, ...] = (const, monomial, coefficient)
         else:
-            identity = (const, frozenset(summands.items()))
-        term = self._terms.get(identity)
+            return self.literal(const)
+        term = self._terms.get((const, form))
         if term is not None:
             return term
+        like = self._forms.get(form)
+        if like is not None:
+            return self._with_constant(like, const)
         self.work += TERM_WORK + count
         monomials = tuple(summands)
         if count > 1 and (ordered := tuple(sorted(monomials, key=by_key))) != monomials:
@@ -166,12 +172,32 @@ class Ring:
                 raise _too_large()
         elif not scales and 1 not in summands.values():
             cost += 2
-        term = self._terms[identity] = _new(Term)
-        term.op, term.args, term.value, term.sort = ops.ADD, monomials, None, INT
-        term.summands, term.const = summands, const
-        term.atoms = tuple({atom: None for m in summands for atom in m.atoms}) if shape & NONLINEAR else term.args
-        term.cost, term.flags, term.height, term.leaves, term.shape = cost, flags, height + 1, leaves, shape
+        term = self._terms[const, form] = self._forms[form] = _new(Term)
+        term.op, term.args, term.value = ops.ADD, monomials, None
+        term.sort, term.summands, term.const = INT, summands, const
+        term.atoms = tuple({atom: None for m in summands for atom in m.atoms}) if shape & NONLINEAR else monomials
+        term.cost, term.flags, term.height = cost, flags, height + 1
+        term.leaves, term.shape, term.form = leaves, shape, form
         term.key = (monomials[0].key[0], height + 1, "", (keys, -const))
+        return term
+
+    def _with_constant(self, like: Term, const: int) -> Term:
+        """Make the sum that differs from another in its constant alone, which nearly half of all sums do."""
+        if abs(const) > _LARGEST:
+            raise _too_large()
+        self.work += TERM_WORK
+        cost, shape = like.cost, like.shape
+        if not (const and like.const):
+            shape ^= OFFSET
+            if shape & SCALED or 1 in like.summands.values():  # or the constant takes the place of a negation
+                cost += 2 if const else -2
+        term = self._terms[const, like.form] = _new(Term)
+        term.op, term.args, term.value = ops.ADD, like.args, None
+        term.sort, term.summands, term.const = INT, like.summands, const
+        term.atoms, term.flags, term.height = like.atoms, like.flags, like.height
+        term.leaves, term.shape, term.form = like.leaves, shape, like.form
+        first, height, label, (keys, _) = like.key
+        term.cost, term.key = cost, (first, height, label, (keys, -const))
         return term
 
     def combine(self, parts: Iterable[tuple[Term, int]], const: int = 0, start: Summands | None = None) -> Term:
@@ -179,13 +205,18 @@ class Ring:
         summands = dict(start) if start else {}
         for term, scale in parts:
             const += term.const * scale
-            self.work += len(term.summands) >> 1
+            if scale == 1 and not summands:
+                summands = term.summands.copy()
+                continue
+            self.work += len(term.summands)
             for monomial, coefficient in term.summands.items():
-                total = summands.get(monomial, 0) + coefficient * scale
-                if total:
+                if monomial not in summands:
+                    if scale:
+                        summands[monomial] = coefficient * scale
+                elif total := summands[monomial] + coefficient * scale:
                     summands[monomial] = total
                 else:
-                    summands.pop(monomial, None)
+                    del summands[monomial]
         return self.sum(summands, const)
 
     def add(self, a: Term, b: Term) -> Term:
@@ -195,7 +226,12 @@ class Ring:
         return self.combine(((a, 1), (b, -1)), const)
 
     def shift(self, term: Term, const: int) -> Term:
-        return self.sum(term.summands, term.const + const) if const else term
+        if not const:
+            return term
+        const += term.const
+        if term.op is not ops.ADD or not const:
+            return self.sum(term.summands, const)
+        return self._terms.get((const, term.form)) or self._with_constant(term, const)
 
     def scale(self, term: Term, factor: int, const: int = 0) -> Term:
         if factor == 1:

@@ -12,7 +12,7 @@ GROUP = Op("group", cost=0)  # a sum that stays one factor of a product; args: t
 HELD = Op("held", cost=0)  # an operator that must not be normalised, for its impure arguments; value: the operator
 SEALED = Op("sealed")  # a finished part of a very deep input, not looked into again; value: its expression
 
-# Bits of `Term.shape`, a summary of the top level that tells which rules cannot match.
+# Bits of `Term.shape`, a summary of the top two levels that tells which rules cannot match.
 LITERAL = 1
 OFFSET = 2  # a non-zero constant
 SCALED = 4  # a coefficient other than 1 and -1
@@ -22,6 +22,8 @@ GROUPED = 32
 NEGATIVE = 64  # a coefficient below 0
 _DECLARED = 128
 _OPERATOR_BITS = {op: 256 << place for place, op in enumerate(ops.BUILTIN.values())} | {ops.VAR: 0, GROUP: GROUPED}
+LEVEL = 8 + len(ops.BUILTIN)  # the same bits, shifted by so much, describe the arguments of the term's atoms
+TOP_LEVEL = (1 << LEVEL) - 1
 
 Summands = dict["Term", int]
 
@@ -44,6 +46,7 @@ class Term:
         "const",
         "cost",
         "flags",
+        "form",
         "height",
         "key",
         "leaves",
@@ -60,6 +63,7 @@ class Term:
     sort: Sort
     summands: Summands  # every term read as a sum: monomial -> coefficient, in the order of `key`
     const: int
+    form: object  # of a sum: stands for its summands, so that sums that differ in their constants alone share it
     atoms: tuple[Term, ...]  # the distinct factors of those monomials
     cost: int  # of its spelling
     flags: int  # as `Expr.flags`
