@@ -72,7 +72,7 @@ class Limits:
         return work - self._start >= (self._end - self._start) * share or (self.timed and self.out_of_time)
 
     def nodes(self, initial: int) -> int:
-        """The size at which a graph that starts with so many nodes stops growing."""
+        """Return the size at which a graph that starts with so many nodes stops growing."""
         return self._options.max_nodes or initial + self._added_nodes
 
     @property

@@ -1,4 +1,9 @@
-"""What each operator says about its result: inequalities that bound it, and cases that define it."""
+"""What each operator says about its result: inequalities that bound it, and cases that define it.
+
+The prover knows the operators only through this module. For `q = x // 4`, the inequalities are `x - 4 * q >= 0` from
+above and `4 * q + 3 - x >= 0` from below. For `abs(x)`, the cases are `x` where `x >= 0`, and `-x` elsewhere. An atom's
+cases always cover every point.
+"""
 
 from __future__ import annotations
 
@@ -15,7 +20,7 @@ Case = tuple[Term, Term]  # a condition, and what the atom equals under it
 
 
 def inequalities(knowledge: Knowledge, atom: Term, upper: bool, nonnegative: Callable[[Term], bool]) -> list[Term]:
-    """Terms that are at least 0 and bound the atom from above, or else from below."""
+    """Return terms that are at least 0 and bound the atom from above, or else from below."""
     algebra, op, args = knowledge.algebra, atom.op, atom.args
     if op is (ops.MIN if upper else ops.MAX):
         return [algebra.subtract(arg, atom) if upper else algebra.subtract(atom, arg) for arg in args]
@@ -43,7 +48,7 @@ def inequalities(knowledge: Knowledge, atom: Term, upper: bool, nonnegative: Cal
 
 
 def cases(knowledge: Knowledge, atom: Term) -> list[Case]:
-    """Conditions that cover every point, for an atom that is defined piece by piece."""
+    """Return conditions that cover every point, for an atom that is defined piece by piece."""
     algebra, op, args = knowledge.algebra, atom.op, atom.args
 
     def either(condition: Term, then: Term, otherwise: Term) -> list[Case]:
@@ -89,7 +94,7 @@ def cases(knowledge: Knowledge, atom: Term) -> list[Case]:
 
 
 def enumerated(knowledge: Knowledge, atom: Term) -> list[Case]:
-    """One case for each value of an atom that has few; for a quotient, for each of its remainders."""
+    """Return a case for each value of an atom that has few, or for each remainder of a quotient."""
     algebra = knowledge.algebra
     for term in (atom, algebra.node(ops.FLOORMOD, atom.args, INT)) if atom.op is ops.FLOORDIV else (atom,):
         low, high, step, _ = knowledge.value(term)

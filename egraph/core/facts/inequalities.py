@@ -1,4 +1,10 @@
-"""Proving that a polynomial is at least 0, by eliminating its atoms one at a time."""
+"""Proving that a polynomial is at least 0, by eliminating its atoms one at a time.
+
+This is Fourier-Motzkin elimination as a depth-first search. A multiple of a known inequality is subtracted from the
+goal so that one atom cancels, which leaves a goal that implies the first. To prove `n - i >= 0` given `n - j >= 0` and
+`j - i >= 0`, subtracting the first leaves `j - i`, and the second leaves 0. A goal is done when its interval is not
+negative, and is dropped when a sample refutes it.
+"""
 
 from __future__ import annotations
 
@@ -25,7 +31,7 @@ from quotient.ir import ops
 
 
 class Budget:
-    """Shared by a context and all that narrow it."""
+    """The steps of the present proof, which a context shares with all that narrow it."""
 
     def __init__(self, allowance: int = GUARD_STEPS) -> None:
         self.allowance = allowance  # for one guard; with 0, only values decide
@@ -97,7 +103,7 @@ class Inequalities(Knowledge):
         return False if high < 0 or min(self.samples.of(term), default=0) < 0 else None
 
     def _tightened(self, term: Term) -> Term:
-        """An equivalent goal that uses integrality: `4 * x + 3 >= 0` is `x >= 0`."""
+        """Return an equivalent goal that uses integrality: `4 * x + 3 >= 0` is `x >= 0`."""
         common = gcd(*term.summands.values())
         if common == 1:
             return term
@@ -153,7 +159,7 @@ class Inequalities(Knowledge):
         return False
 
     def _sign(self, term: Term, depth: int) -> int:
-        """1 if proved >= 0, -1 if proved <= 0, otherwise 0."""
+        """Return 1 if the term is proved to be at least 0, -1 if at most 0, and otherwise 0."""
         if not term.summands:
             return 1 if term.const >= 0 else -1
         if self._nonnegative(term, depth):
@@ -161,7 +167,7 @@ class Inequalities(Knowledge):
         return -1 if self._nonnegative(self.algebra.scale(term, -1), depth) else 0
 
     def _weakenings(self, goal: Term, atom: Term, weight: Term, sign: int, depth: int) -> Iterator[Term]:
-        """Terms without the atom, each of which implies the goal if it is at least 0."""
+        """Yield terms without the atom, each of which implies the goal if it is at least 0."""
         algebra = self.algebra
         known = bounds.inequalities(self, atom, sign < 0, lambda term: self._nonnegative(term, depth))
         known += self.relations_on(atom)

@@ -1,4 +1,9 @@
-"""What a set of assumptions says, and the value of each term under it."""
+"""What a set of assumptions says, and the value of each term under it.
+
+Each assumption is taken apart into a range of one monomial, a relation among several, or a truth to remember. Bounds
+are then propagated through the relations for a few passes. From `0 <= i < n` and `n <= 8`, `i` gets the range 0 to 7,
+and so `i * 4 + 1` has the value 1 to 29, and 1 modulo 4. A value may be wider than the truth, but never narrower.
+"""
 
 from __future__ import annotations
 
@@ -39,7 +44,7 @@ class Knowledge:
         algebra.work += 2 * TERM_WORK + len(self.claims) // 4
 
     def value(self, term: Term) -> Value:
-        """An interval and a congruence that hold for an integer term."""
+        """Return an interval and a congruence that hold for an integer term."""
         value = self._values.get(term)
         if value is None:
             self.algebra.work += TERM_WORK + len(term.args)
@@ -86,7 +91,7 @@ class Knowledge:
         return ANYTHING if meaning is None else self.value(meaning)
 
     def meaning(self, term: Term) -> Term | None:
-        """An equal term that facts can see into, for a group or an operator with a definition."""
+        """Return an equal term that facts can see into, for a group or an operator with a definition."""
         if term.op is GROUP:
             return term.args[0]
         if (
@@ -100,7 +105,7 @@ class Knowledge:
         return None
 
     def decided(self, claim: Term) -> bool | None:
-        """The truth of a claim, where it was assumed or follows from values alone."""
+        """Return the truth of a claim, where it was assumed or follows from values alone."""
         if claim.op is ops.CONST:
             return bool(claim.value)
         if is_comparison(claim):
@@ -280,12 +285,12 @@ class Knowledge:
 
 
 def pushed_negation(algebra: Algebra, junction: Term) -> Term:
-    """`not junction`, with the negation moved onto the operands."""
+    """Return `not junction`, with the negation moved onto the operands."""
     return algebra.flatten(ops.OR if junction.op is ops.AND else ops.AND, [algebra.negate(a) for a in junction.args])
 
 
 def _solve(value: Value, coefficient: int, const: int) -> Value:
-    """The set of x for which `coefficient * x + const` lies in `value`."""
+    """Return the set of x for which `coefficient * x + const` lies in `value`."""
     low, high, modulus, remainder = value
     remainder -= const
     low, high = (end if end in (inf, -inf) else end - const for end in (low, high))

@@ -1,4 +1,10 @@
-"""Proving claims from facts: their logic, and case by case, within a budget of steps."""
+"""Proving claims from facts: their logic, and case by case, within a budget of steps.
+
+A claim is first looked up, then tried at the samples, and then taken apart by its logic down to inequalities. If that
+fails, it is split on an atom that is defined by cases, and each case is proved in a narrower context. `abs(x) >= x`
+becomes `x >= x` where `x >= 0`, and `-x >= x` where `x < 0`. Only a proof gives True, so a spent budget loses a rewrite
+and is never wrong.
+"""
 
 from __future__ import annotations
 
@@ -42,7 +48,7 @@ class Facts(Inequalities):
         self._narrowed: dict[Term, Facts | None] = {}
 
     def assuming(self, *claims: Term) -> Facts | None:
-        """A narrower context, or None if the claims plainly contradict this one."""
+        """Return a narrower context, or None if the claims plainly contradict this one."""
         claim = self.algebra.flatten(ops.AND, claims)
         if claim not in self._narrowed:
             narrower = Facts(self.algebra, self)
@@ -95,7 +101,7 @@ class Facts(Inequalities):
             self._has_counterexample(self.algebra.true)
 
     def at_most(self, a: Term, b: Term, strictly: bool = False) -> bool:
-        """`holds(a <= b)`, without building the difference where values or samples settle it."""
+        """Whether `a <= b` is proved, without building the difference where values or samples settle it."""
         test = lt if strictly else le
         (low_a, high_a, _, _), (low_b, high_b, _, _) = self.value(a), self.value(b)
         if test(high_a, low_b):
@@ -106,14 +112,14 @@ class Facts(Inequalities):
         return self.holds(self.algebra.at_least(b, a, strictly))
 
     def equal(self, a: Term, b: Term) -> bool:
-        """`holds(a == b)` for integers, likewise."""
+        """Whether two integers are proved equal, without building their difference where a sample refutes it."""
         if a is b:
             return True
         sample = self.samples.of
         return sample(a) == sample(b) and self.holds(self.algebra.compare(ops.EQ, self.algebra.subtract(a, b)))
 
     def constant(self, term: Term) -> Term | None:
-        """The literal that an integer or boolean term is proved to equal."""
+        """Return the literal that an integer or boolean term is proved to equal."""
         algebra = self.algebra
         if term.sort == BOOL:
             truth = self.truth(term)
@@ -136,7 +142,7 @@ class Facts(Inequalities):
         return None
 
     def tightest_value(self, term: Term) -> Value:
-        """`value`, narrowed to the extreme samples wherever those can be proved to be bounds."""
+        """Return `value`, narrowed to the extreme samples wherever those can be proved to be bounds."""
         low, high, modulus, remainder = self.value(term)
         if sampled := self.samples.of(term):
             least, most = self.algebra.literal(min(sampled)), self.algebra.literal(max(sampled))

@@ -40,7 +40,7 @@ _ZEROS = [0] * _WIDTH
 
 @lru_cache(maxsize=512)
 def _dice(seed: int) -> list[tuple[int, int, int]]:
-    """For each point: a choice of end, a signed offset, and a large random number."""
+    """Return for each point a choice of end, a signed offset, and a large random number."""
     rng = random.Random(seed)
     sizes = [*MAGNITUDES, *rng.sample(OWN_MAGNITUDES, len(OWN_MAGNITUDES))]
     if seed >= SEEDS * len(ROUND_STEPS):  # further series look at the edges, where a near-truth fails

@@ -25,7 +25,7 @@ def exactly(number: int) -> Value:
 
 
 def between(low: float, high: float, modulus: int = 1, remainder: int = 0) -> Value:
-    """The interval and the congruence, each tightened by the other."""
+    """Return the interval and the congruence, each tightened by the other."""
     if modulus == 0:
         return exactly(remainder) if low <= remainder <= high else EMPTY
     if modulus > 1:
@@ -72,7 +72,7 @@ def without(value: Value, number: int) -> Value:
 
 
 def linear(parts: Iterable[tuple[Value, int]], const: int = 0) -> Value:
-    """The sum of values, each times a non-zero integer."""
+    """Return the sum of values, each times a non-zero integer."""
     low: float = const
     high: float = const
     modulus, remainder = 0, const
@@ -95,7 +95,7 @@ def negative(a: Value) -> Value:
 
 
 def _times(x: float, y: float) -> float:
-    """`x * y`, where one may be infinite and the other past the range of floats."""
+    """Return `x * y`, where one may be infinite and the other past the range of floats."""
     if not (x and y):
         return 0
     return (inf if (x > 0) == (y > 0) else -inf) if inf in (abs(x), abs(y)) else x * y
@@ -141,7 +141,7 @@ def _unless_empty(function: Callable[[Value], Value], value: Value) -> Value:
 
 
 def _floor(x: float, y: float) -> float:
-    """`x // y` for a positive y, where either may be infinite."""
+    """Return `x // y` for a positive y, where either may be infinite."""
     if x == inf or x == -inf:
         return x
     return (0 if x >= 0 else -1) if y == inf else x // y
@@ -169,7 +169,7 @@ Transfer = Callable[[Value, Value], Value]
 
 
 def _by_divisor_sign(by_positive: Transfer, by_negative: Transfer, by_zero: Callable[[Value], Value]) -> Transfer:
-    """`by_negative` is given the divisor's magnitude."""
+    """Return a transfer function that splits on the divisor's sign. `by_negative` is given its magnitude."""
 
     def transfer(a: Value, b: Value) -> Value:
         if b[0] > 0:

@@ -1,4 +1,9 @@
-"""Python source generated from patterns. No text of a rule enters it: names are numbered, constants passed in."""
+"""Python source generated from patterns. No text of a rule enters it: names are numbered, constants passed in.
+
+The code is straight-line, with a loop for each choice, and a failed test goes on to the next choice of the innermost
+loop. The right side `x + $c // $d` becomes `A.scale(v0, 1, 1 * k0(v1, v2))`, so the part that is made of literals is
+worked out in plain integers.
+"""
 
 from __future__ import annotations
 
@@ -60,7 +65,7 @@ class Code:
         return self._namespace["generated"]
 
     def number(self, expr: Expr) -> str:
-        """The value of an expression whose variables hold numbers, with division total."""
+        """Return the value of an expression whose variables hold numbers, with division total."""
         op = expr.op
         if op is ops.CONST:
             return f"({expr.value})" if abs(expr.value) < 1 << 64 else self.constant(expr.value)
@@ -75,7 +80,7 @@ class Code:
         return self.call(op.total, *args)
 
     def term(self, expr: Expr) -> str:
-        """The normal form of a pattern's instance, with no rule applied."""
+        """Return the normal form of a pattern's instance, with no rule applied."""
         op, args = expr.op, expr.args
         if is_numeric(expr):
             return f"A.{'literal' if expr.sort == INT else 'constant'}({self.number(expr)})"
@@ -102,7 +107,7 @@ class Code:
         return f"A.apply({self.constant(op)}, [{', '.join(built)}], {sort}, {self.constant(expr.value)})"
 
     def _linear(self, expr: Expr, scale: str) -> list[tuple[Expr | None, str]]:
-        """Summands and their coefficients; None stands for 1."""
+        """Return a pattern's summands and the source of their coefficients. None stands for the summand 1."""
         op, args = expr.op, expr.args
         if is_numeric(expr):
             return [(None, f"{scale} * {self.number(expr)}")]

@@ -1,4 +1,9 @@
-"""The ways to group what is left of a sum, its summands and its constant, for one part of a pattern."""
+"""The ways to group what is left of a sum, its summands and its constant, for one part of a pattern.
+
+There are exponentially many ways to split a sum, so only those that rules have use for are offered. For `x * $a + y` in
+`8 * i + 4 * j + k`, the literal `$a` is 8 or 4, and `x` then takes all the multiples: `i`, or `2 * i + j`. A grouping
+that is left out loses a match, and cannot make a wrong one.
+"""
 
 from __future__ import annotations
 
@@ -27,7 +32,7 @@ def without(summands: Summands, part: Term, exactly: bool) -> Summands | None:
 
 
 def ratio(summands: Summands, const: int, unit: Term) -> int | None:
-    """How many times a term occurs, judged by its first summand."""
+    """Return how many times a term occurs, judged by its first summand."""
     have, wanted = const, unit.const
     for monomial, coefficient in unit.summands.items():
         have, wanted = summands.get(monomial, 0), coefficient
@@ -36,7 +41,7 @@ def ratio(summands: Summands, const: int, unit: Term) -> int | None:
 
 
 def common_literals(summands: Summands, const: int) -> list[int]:
-    """Literals that the whole sum is a multiple of."""
+    """Return literals that the whole sum is a multiple of."""
     if not summands:
         return [const] if const else []
     common = gcd(const, *summands.values())
@@ -44,7 +49,7 @@ def common_literals(summands: Summands, const: int) -> list[int]:
 
 
 def partial_literals(summands: Summands, *hints: int) -> list[int]:
-    """Literals that some summands are a multiple of, largest first, with those that they share with a hint."""
+    """Return literals that some summands are a multiple of, largest first, with those that they share with a hint."""
     found: set[int] = set()
     running = 0
     for coefficient in sorted(set(map(abs, summands.values())), reverse=True)[:MAX_GROUPINGS]:
@@ -56,12 +61,12 @@ def partial_literals(summands: Summands, *hints: int) -> list[int]:
 
 
 def common_factors(algebra: Algebra, whole: Term) -> list[Term]:
-    """Terms other than literals that the whole sum is a multiple of."""
+    """Return terms other than literals that the whole sum is a multiple of."""
     return list(dict.fromkeys(factors(algebra, whole)))[:MAX_GROUPINGS] if whole.summands else []
 
 
 def partial_factors(summands: Summands) -> list[Term]:
-    """Atoms that multiply other atoms."""
+    """Return atoms that multiply other atoms."""
     atoms = {atom: None for monomial in summands if monomial.op is ops.MUL for atom in monomial.args}
     return list(atoms)[:MAX_GROUPINGS]
 
@@ -69,7 +74,7 @@ def partial_factors(summands: Summands) -> list[Term]:
 def single_summands(
     algebra: Algebra, summands: Summands, const: int, whole_first: bool
 ) -> Iterator[tuple[Term, Summands, int]]:
-    """Each summand alone, and all of them together, with what each choice leaves."""
+    """Yield each summand alone, and all of them together, with what each choice leaves."""
     if whole_first and (len(summands) > 1 or const):
         yield algebra.sum(summands, const), {}, 0
     for monomial in list(summands)[:MAX_GROUPINGS]:
@@ -79,7 +84,7 @@ def single_summands(
 
 
 def by_sign(algebra: Algebra, summands: Summands, const: int) -> Iterator[tuple[Term, Summands, int]]:
-    """The positive summands, with the constant on either side."""
+    """Yield the positive summands, with the constant on either side."""
     positive = {monomial: c for monomial, c in summands.items() if c > 0}
     negative = {monomial: c for monomial, c in summands.items() if c < 0}
     yield algebra.sum(positive, const), negative, 0

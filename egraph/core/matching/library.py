@@ -1,4 +1,9 @@
-"""A rule set made ready for matching, and an index of which rules can match a term."""
+"""A rule set made ready for matching, and an index of which rules can match a term.
+
+Most rules cannot match most terms, and a failed search is the commonest thing that lowering does. So each rule has the
+bits of `Term.shape` that it needs, and the index keeps the rules that remain for each operator and shape. For
+`(i + 3) // 4` it leaves out every rule that needs a coefficient, a product or an inner division.
+"""
 
 from __future__ import annotations
 
@@ -59,7 +64,7 @@ class CompiledRule:
 
     @cached_property
     def unscreened_matcher(self) -> Matcher:
-        """Also finds the matches that the guard is sure to block."""
+        """A matcher that also finds the matches that the guard is sure to block."""
         return Matcher(_with_integer_equalities(self.rewrite.lhs), self.clauses, self.solved, screened=False)
 
     @cached_property
@@ -91,12 +96,8 @@ def failed_clause(checks: list[tuple[Expr, Check]], judge: Judge, r: Registers) 
     return None
 
 
-def _has_cases(clause: Expr) -> bool:
-    return clause.op is ops.OR and not is_numeric(clause)
-
-
 def _with_integer_equalities(lhs: Expr) -> Expr:
-    """`x == y` at any sort is matched as integers here, since those have their own normal form."""
+    """Return a left side in which `x == y` at any sort compares integers, which have their own normal form."""
     if not any(node.op in (ops.EQ, ops.NE) and node.args[0].sort == SAME for node in postorder(lhs)):
         return lhs
     done: dict[Expr, Expr] = {}
@@ -157,12 +158,12 @@ NO_RULES = Index(())
 
 @lru_cache(maxsize=4096)
 def _shipped_rule(rewrite: Rewrite) -> CompiledRule:
-    """Every library shares these, so that each is compiled once."""
+    """Return the one compiled form of a shipped rule, which every library shares."""
     return CompiledRule(rewrite)
 
 
 class Library:
-    """Shared by every query that uses one rule set."""
+    """The compiled rules of one rule set and their indexes, which all its queries share."""
 
     def __init__(self, rules: RuleSet) -> None:
         compiled_rules = [(rewrite, is_shipped(rule)) for rule in rules for rewrite in rule.rewrites]
@@ -176,7 +177,7 @@ class Library:
 
     @cached_property
     def quick(self) -> Index:
-        """For fast effort. Of the shipped plain rules, only those that cancel within a sum repay their trials."""
+        """The rules of fast effort. Of the shipped plain ones, only those that cancel in a sum repay their trials."""
         return Index(
             [
                 rule
@@ -193,8 +194,7 @@ class Library:
     @cached_property
     def finishing_trials(self) -> Index:
         """The late rules for a term on trial. A guard with cases is costly, and has failed on the term before it."""
-        late = [rule for rule in self.rules if rule.stage is Stage.LATE]
-        return Index([rule for rule in late if not (rule.is_shipped and any(map(_has_cases, rule.clauses)))])
+        return Index([rule for rule in self.rules if rule.stage is Stage.LATE and rule.max_cost == inf])
 
     @cached_property
     def uphill(self) -> Index:

@@ -1,4 +1,9 @@
-"""A rule's left side, compiled to match the normal form."""
+"""A rule's left side, compiled to match the normal form.
+
+The left side is itself put in normal form, and then turned into a Python generator with one loop for each choice. For
+`min(x, y) => x if x <= y`, two loops pick the operands, and a pair is yielded if `x <= y` at every sample. The rewriter
+then proves the guard. Each turn of a loop counts as work, and a search ends when it has had its share.
+"""
 
 from __future__ import annotations
 
@@ -61,14 +66,14 @@ class Matcher:
         self.search = plan.function("A, t, L") if plan.loops <= MAX_LOOPS else lambda *_: iter(())
 
     def surroundings(self, r: Registers) -> tuple[Term | None, Operands]:
-        """The factor on the matched part, if any, and the summands or operands beside it."""
+        """Return the factor on the matched part, if any, and the summands or operands beside it."""
         if self._op is ops.ADD:
             scale, summands, const = r[2]
             return scale, (r[0].sum(summands, const),)
         return None, r[2] or ()
 
     def in_place(self, r: Registers, replacement: Term) -> Term:
-        """The matched term with something else in the place of the left side."""
+        """Return the matched term with something else in the place of the left side."""
         algebra: Algebra = r[0]
         if self._op is ops.ADD:
             scale, summands, const = r[2]
@@ -82,7 +87,7 @@ class Matcher:
         return algebra.flatten(self._op, (*others[:place], replacement, *others[place:]))
 
     def _match(self, pattern: Term, subject: str, sort: str = SAME) -> None:
-        """`sort` is that of the subject, where its place tells."""
+        """Write the code that matches a pattern against a subject, whose `sort` is given where its place tells it."""
         plan, op = self._plan, pattern.op
         if not plan.unbound(pattern):
             plan.require(f"{subject} is {plan.built(pattern)}")

@@ -1,4 +1,8 @@
-"""The bits of `Term.shape` that a term must have for a rule to be worth matching against it."""
+"""The bits of `Term.shape` that a term must have for a rule to be worth matching against it.
+
+They are read off the pattern and the numeric clauses of the guard. `(x + $c) // $d if $c != 0` needs a constant in the
+dividend and a literal as the divisor. Asking for too few bits only costs time, but asking for too many loses matches.
+"""
 
 from __future__ import annotations
 
@@ -28,9 +32,9 @@ from quotient.rules.patterns import is_numeric, variables_in
 
 
 def needed_shapes(pattern: Term, clauses: list[Expr], shared: Container[Expr]) -> list[int] | None:
-    """For a sum, of the sum; for a commutative operator, of its operands together; otherwise of each argument.
+    """Return the bits needed of a sum, of all operands of a commutative operator together, or of each argument.
 
-    None if the pattern would match any sum in every way. `shared` holds the variables that the rule repeats.
+    Return None if the pattern would match any sum in every way. `shared` holds the variables that the rule repeats.
     """
     if pattern.op in (ops.ADD, ops.MUL):
         needs = _of_root_sum(pattern, clauses, shared)
@@ -68,7 +72,7 @@ def _of_anchors(pattern: Term, clauses: list[Expr], shared: Container[Expr]) -> 
 
 
 def _variables(monomial: Term) -> tuple[list[Expr], list[Expr]]:
-    """The `$` variables among its factors, and the others."""
+    """Return the `$` variables among a monomial's factors, and the others."""
     found = [atom.value for atom in factors_of(monomial) if atom.op is ops.VAR]
     return [v for v in found if is_literal_variable(v)], [v for v in found if not is_literal_variable(v)]
 

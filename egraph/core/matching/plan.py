@@ -43,7 +43,7 @@ class Plan(Code):
         return self.term(self.spell(pattern))
 
     def numeric(self, pattern: Term) -> str | None:
-        """The pattern's value, if it is a number."""
+        """Return the pattern's value, if it is a number."""
         return self.number(self.spell(pattern)) if is_numeric(self.spell(pattern)) else None
 
     def now_bound(self, variable: Expr) -> None:

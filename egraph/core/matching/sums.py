@@ -1,6 +1,10 @@
 """Matching a polynomial pattern against a polynomial, whatever the order and grouping of its summands.
 
 Whatever is chosen, the term equals `scale * pattern + rest`. Below the root, scale is 1 and rest is 0.
+
+Parts with an operator in them, called anchors, are found first, by a loop over the sum's atoms. Parts whose variables
+are then all bound are subtracted, and the others share what is left. To match `x // y * y + x % y` in
+`a // 4 * 12 + a % 4 * 3 + b`, the anchors bind `x` to `a` and `y` to 4. The scale is then 3, and the rest is `b`.
 """
 
 from __future__ import annotations
@@ -19,7 +23,7 @@ Part = tuple[Term, int]  # a monomial of the pattern and its coefficient
 
 
 def anchor_of(monomial: Term) -> Term | None:
-    """A factor that is not a variable, by which the monomial is found."""
+    """Return a factor that is not a variable, by which the monomial is found."""
     return next((atom for atom in factors_of(monomial) if atom.op is not ops.VAR), None)
 
 
@@ -127,7 +131,7 @@ class SumMatcher:
         self._leave(left, plan.let(f"{self.const} - {part}.const"))
 
     def _difficulty(self, part: Part) -> tuple[int, int, int]:
-        """Known parts first, then the constant, then products. Of bare variables, one used nowhere else comes last."""
+        """Rank a part: known ones first, then the constant, products, and bare variables, the least used last."""
         unbound = self._plan.unbound(part[0])
         if all(map(is_literal_variable, unbound)):
             return bool(unbound), -len(factors_of(part[0])), 0

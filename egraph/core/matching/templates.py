@@ -25,7 +25,7 @@ class Judge(Protocol):
     def facts(self) -> Facts: ...
 
     def proves(self, claim: Term) -> bool:
-        """As `facts.holds`, for a claim that need not be in normal form."""
+        """Whether a claim, which need not be in normal form, is proved."""
 
 
 Builder = Callable[[Registers], Term]
@@ -45,7 +45,7 @@ def _reading(expr: Expr, variables: list[Expr]) -> Code:
 
 
 def builder(expr: Expr, variables: list[Expr]) -> Builder:
-    """Builds the normal form of a pattern's instance, applying no rule."""
+    """Return a function that builds the normal form of a pattern's instance, and applies no rule."""
     code = _reading(expr, variables)
     code.line(f"return {code.term(expr)}")
     build: Builder = code.function("r")
@@ -53,7 +53,7 @@ def builder(expr: Expr, variables: list[Expr]) -> Builder:
 
 
 def checker(clause: Expr, variables: list[Expr]) -> Check:
-    """Tells whether one clause of a guard is proved."""
+    """Return a function that tells whether one clause of a guard is proved."""
     code, args = _reading(clause, variables), clause.args
     if is_numeric(clause):
         proof = code.number(clause)

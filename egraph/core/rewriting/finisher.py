@@ -1,4 +1,9 @@
-"""The second pass: from the normal form to the cheapest way of writing it."""
+"""The second pass: from the normal form to the cheapest way of writing it.
+
+The normal form multiplies products out and moves constants out of quotients, so that parts can cancel. What has not
+cancelled is now put together again: `i * n + j * n` becomes `(i + j) * n`, and `(x + 1) // 4 + 2` becomes
+`(x + 9) // 4`. Products are not multiplied out again here, and a late rule applies only if it lowers the cost.
+"""
 
 from __future__ import annotations
 
@@ -7,10 +12,10 @@ from itertools import repeat
 from quotient.core.facts.prover import Facts
 from quotient.core.matching.library import NO_RULES
 from quotient.core.rewriting.rewriter import Rewriter, Workspace
-from quotient.core.rewriting.steps import Builtin, Change, Descent, Plain, Step
+from quotient.core.rewriting.steps import Builtin, Change, Descent, Match, Plain, Step
 from quotient.core.terms.algebra import children_of
 from quotient.core.terms.polynomials import Factoring
-from quotient.core.terms.term import NONLINEAR, Term, is_comparison
+from quotient.core.terms.term import NONLINEAR, Term, is_comparison, moves_a_constant
 from quotient.core.tuning import FINISHING_SHARE
 from quotient.ir import ops
 
@@ -25,6 +30,12 @@ class Finisher(Rewriter):
         self._factoring = Factoring(workspace.algebra)
 
     _at_root = Rewriter._apply_a_rule
+
+    def _deserves_a_trial(self, term: Term, match: Match) -> bool:
+        """Whether a match may pay once its children are rewritten. Moving a constant to a dearer place does not."""
+        after = match.after
+        is_futile = after.cost > term.cost and after.const != term.const and moves_a_constant(term, after)
+        return not (is_futile and self.workspace.limits.prunes(match.rule))
 
     def _descend(self, term: Term) -> Step | None:
         if not term.args:
@@ -42,7 +53,7 @@ class Finisher(Rewriter):
         return Descent(after, list(map(Change, children, new, repeat(self))))
 
     def _compared(self, claim: Term) -> Step | None:
-        """A comparison has room for a constant, or a strict one for -1, so what is compared may keep one or not."""
+        """Finish what a comparison compares, with and without its constant, which may go on the other side."""
         algebra, side = self._algebra, claim.args[0]
         best: Descent | None = None
         for offset in dict.fromkeys((-side.const, 0, 1) if claim.op is ops.GE else (-side.const, 0)):

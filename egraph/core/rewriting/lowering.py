@@ -21,7 +21,7 @@ from quotient.core.rewriting.rewriter import Rewriter
 from quotient.core.rewriting.safety import Hazard
 from quotient.core.rewriting.steps import Builtin, Match, Plain
 from quotient.core.terms.conversion import Conversion
-from quotient.core.terms.term import COMPARISONS, OFFSET, TOP_LEVEL, Term
+from quotient.core.terms.term import COMPARISONS, Term, moves_a_constant
 from quotient.core.tuning import MAX_EXPLORED_COST, MAX_HEIGHT, MAX_READ_HEIGHT, MAX_ROUNDS
 from quotient.ir import ops
 from quotient.ir.expr import HAS_BINDER, IMPURE, PARTIAL, UNIQUE, Expr
@@ -158,7 +158,7 @@ class Lowering:
     def _may_lead_on(self, root: Term, term: Term, tie: Match, rewriter: Rewriter) -> bool:
         """Whether a tie is of a kind from which saturation has been seen to gain. A search costs six usual queries."""
         is_late = rewriter is self.finish
-        if is_late and _operators(tie.after) == _operators(term):  # it only moves a constant
+        if is_late and moves_a_constant(term, tie.after):
             return False
         other = self.algebra.substitute(root, {term: tie.after})
         normal = self.normalise(other)
@@ -190,7 +190,3 @@ class Lowering:
         if old is new or not (old.flags | new.flags or self.identities.scopes.binders):
             return None
         return self.workspace.safety.hazard(self.facts, old, new, one_step, None if one_step else self.normalise.where)
-
-
-def _operators(term: Term) -> int:
-    return term.shape & TOP_LEVEL & ~OFFSET

@@ -1,4 +1,10 @@
-"""The first pass: toward the normal form, in which equal parts meet and cancel."""
+"""The first pass: toward the normal form, in which equal parts meet and cancel.
+
+At each term it asks whether the facts fix its value, then inlines a `let` or a call, then tries the rules, and then the
+assumed equations. A branch of a `select`, and an operand of `and` or `or`, is rewritten by a normaliser of its own,
+which also assumes what must hold for it to matter. So `select(x > 0, abs(x), y)` becomes `select(x > 0, x, y)`. What a
+wider context has found holds in a narrower one, and is reused.
+"""
 
 from __future__ import annotations
 
@@ -85,7 +91,7 @@ class Normaliser(Rewriter):
         return None if after is term else Descent(after, changes)
 
     def _outside_of(self, term: Term) -> Normaliser:
-        """The nearest context whose conditions say nothing of a variable that the term binds anew."""
+        """Return the nearest context whose conditions say nothing of a variable that the term binds anew."""
         bound = structure.bound_by(term)
         context = self
         while context._wider is not None and any(claim.leaves & bound for claim in context.facts.claims):
@@ -119,7 +125,7 @@ class Normaliser(Rewriter):
         ]
 
     def _junction(self, junction: Term) -> list[Change]:
-        """Each operand matters only where the others do not decide the whole."""
+        """Rewrite each operand of `and` or `or` where the others do not decide the whole, as only there it matters."""
         # Where evaluating an operand can fail or has an effect, only the operands before it can be relied on.
         in_order = junction.flags & IMPURE or (self.workspace.may_be_unsafe and junction.flags & PARTIAL)
         if not in_order:

@@ -1,4 +1,10 @@
-"""The greedy loop: children first, then the first rule that helps, until nothing changes."""
+"""The greedy loop: children first, then the first rule that helps, until nothing changes.
+
+An eager rule helps wherever its guard is proved. Any other is put on trial: the children of its right side are
+rewritten, and it helps if the outcome is cheaper. So `select(c, 4, 8) // 4` takes the division into the branches, since
+`select(c, 4 // 4, 8 // 4)` then folds to `select(c, 1, 2)`. Each result is remembered with the step that led to it, and
+a term that is met again on the way is left as it is, which ends any cycle.
+"""
 
 from __future__ import annotations
 
@@ -131,7 +137,7 @@ class Rewriter(ABC):
         return self.workspace.limits.is_spent(self._algebra.work, self._share)
 
     def _apply_a_rule(self, term: Term) -> Match | None:
-        """A comparison is also matched negated, so that a rule about `>=` or `==` serves `<` or `!=`."""
+        """Return a helpful match. A comparison is also matched negated, so that a rule for `==` serves `!=`."""
         eager_only = self.workspace.lookahead >= MAX_LOOKAHEAD
         is_wide = len(term.args) > WIDE_TERM and term.op.associative and term.op is not ops.MUL
         match = (is_wide and self._among_neighbours(term, eager_only)) or self._first_helpful(term, term, eager_only)
@@ -207,7 +213,7 @@ class Rewriter(ABC):
                         yield match
 
     def _allowed(self, rule: CompiledRule, term: Term, r: Registers) -> Match | None:
-        """The match, if its guard is proved and it makes a safe change."""
+        """Return the match, if its guard is proved and it makes a safe change."""
         self._algebra.work += MATCH_WORK if rule.is_shipped else USERS_MATCH_WORK
         clause = failed_clause(rule.symbolic_checks, self, r)
         if clause is not None:
@@ -229,7 +235,7 @@ class Rewriter(ABC):
     def _helpful(self, term: Term, match: Match) -> tuple[int, Match] | None:
         """Return how a match changes the cost, and the match, if it is to be applied."""
         after, rule = match.after, match.rule
-        cost = after.cost if rule.is_eager else self._trial_cost(after)
+        cost = self._trial_cost(after) if not rule.is_eager and self._deserves_a_trial(term, match) else after.cost
         if self.workspace.log is not None:
             self.workspace.log.trial(self, term, match, cost)
         if rule.is_eager:
@@ -243,6 +249,9 @@ class Rewriter(ABC):
             self.workspace.has_pruned = True
         return None
 
+    def _deserves_a_trial(self, term: Term, match: Match) -> bool:
+        return True
+
     def _hazard(self, term: Term, after: Term) -> Hazard | None:
         workspace = self.workspace
         if not (workspace.may_be_unsafe and term.flags | after.flags):
@@ -250,7 +259,7 @@ class Rewriter(ABC):
         return workspace.safety.hazard(self.facts, workspace.spell(term), workspace.spell(after))
 
     def _trial_cost(self, after: Term) -> int:
-        """The cost of a term once its children are rewritten."""
+        """Return the cost of a term once its children are rewritten."""
         self.workspace.lookahead += 1
         try:
             for _ in range(TRIAL_PASSES):

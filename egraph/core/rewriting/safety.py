@@ -1,4 +1,10 @@
-"""What equality under total division does not cover: definedness, `?`, effects and scope."""
+"""What equality under total division does not cover: definedness, `?`, effects and scope.
+
+A replacement is defined wherever the original is if each of its divisors is not 0 on the path that reaches it. That may
+be proved from the facts, from the path's conditions, and from the divisors that the original reaches there. So
+`select(y != 0, x // y, 0)` must not become `x // y`, although the two are equal when division is total. A check that
+runs out of work reports a hazard.
+"""
 
 from __future__ import annotations
 
@@ -52,7 +58,7 @@ def _entering(node: Expr, place: int, path: Branch | None) -> Branch | None:
 
 
 def always_evaluated_divisions(root: Expr) -> list[Expr]:
-    """The divisions by other than a non-zero literal that no condition protects and no binder is around."""
+    """Return the divisions by other than a non-zero literal that no condition protects and no binder is around."""
     found, seen, stack = [], set(), [root]
     while stack:
         node = stack.pop()
@@ -134,7 +140,7 @@ def _divisors(root: Expr, ring: Ring, end: int, with_paths: bool = True) -> list
 
 
 def _occurrences(root: Expr, flag: int) -> list[tuple[object, Branch | None]] | None:
-    """The identities of the `?`s or of the impure terms, in the order of evaluation; None if one occurs twice."""
+    """Return the `?`s or the impure terms in the order of evaluation, or None if one occurs twice."""
     found: dict[object, Branch | None] = {}
     stack: list[tuple[Expr, Branch | None, bool]] = [(root, None, False)]
     while stack:
@@ -161,7 +167,7 @@ class Safety:
     def hazard(
         self, facts: Facts, old: Expr, new: Expr, one_step: bool = True, normalise: Normalise | None = None
     ) -> Hazard | None:
-        """What stands against writing `new` for the equal `old`. Over many steps, conditions may be respelled.
+        """Return what stands against writing `new` for the equal `old`. Many steps may respell a condition.
 
         `normalise` lets divisors that were rewritten on the way be recognised.
         """

@@ -11,7 +11,7 @@ from quotient.ir.stand_ins import original
 
 
 def bound_by(term: Term) -> int:
-    """The bits of the variables that the term itself binds."""
+    """Return the bits of the variables that the term itself binds."""
     bits = 0
     for variable in term.args[:1] if term.op is ops.LET else term.args[:-1] if term.op is ops.LAMBDA else ():
         bits |= variable.leaves

@@ -1,4 +1,9 @@
-"""Building the normal form of any operator's application."""
+"""Building the normal form of any operator's application.
+
+An integer comparison gets 0 on one side and becomes `>=`, `==` or `!=`, so `i < n` and `n - 1 >= i` are both
+`n - i - 1 >= 0`. The operands of `min`, `max`, `and` and `or` are flattened and sorted, unless their order of
+evaluation matters. An operator whose impure arguments would be reordered or dropped is held as it was written.
+"""
 
 from __future__ import annotations
 
@@ -27,7 +32,7 @@ class Algebra(Ring):
         self.sealed_leaves = 0  # the bits of the sealed ones, inside which any variable may occur
 
     def leaf(self, expr: Expr, sealed: bool = False) -> Term:
-        """The term for an expression that is not looked into."""
+        """Return the term for an expression that is not looked into."""
         if expr.op is ops.CONST:
             return self.constant(expr.value)
         term = self._leaves.get((expr, sealed))
@@ -44,7 +49,7 @@ class Algebra(Ring):
         return term
 
     def apply(self, op: Op, args: Sequence[Term], sort: Sort, value: Any = None) -> Term:
-        """The normal form of an operator as expressions have it, over at least one argument."""
+        """Return the normal form of an operator as expressions have it, over at least one argument."""
         for arg in args:
             if arg.flags & IMPURE and self._would_disturb_effects(op, args):
                 return self.node(HELD, tuple(args), sort, op)
@@ -76,7 +81,7 @@ class Algebra(Ring):
         return reorders and sum(1 for arg in args if arg.flags & IMPURE) > 1
 
     def compare(self, op: Op, term: Term) -> Term:
-        """`term >= 0`, `term == 0` or `term != 0`."""
+        """Return the claim `term >= 0`, `term == 0` or `term != 0`."""
         if not term.summands:
             assert op.total is not None
             return self.constant(op.total(term.const, 0))
@@ -89,7 +94,7 @@ class Algebra(Ring):
         return claim
 
     def at_least(self, a: Term, b: Term, margin: int = 0) -> Term:
-        """`a >= b + margin`."""
+        """Return the claim `a >= b + margin`."""
         return self.compare(ops.GE, self.subtract(a, b, -margin))
 
     def negate(self, claim: Term) -> Term:
@@ -108,7 +113,7 @@ class Algebra(Ring):
         return self.node(ops.NOT, (claim,), BOOL)
 
     def flatten(self, op: Op, args: Sequence[Term]) -> Term:
-        """An associative operator other than + and *, over one or more operands."""
+        """Return an associative operator other than + and * over one or more operands."""
         operands: list[Term] = []
         flags = 0
         for arg in args:
@@ -128,7 +133,7 @@ class Algebra(Ring):
         return self.node(op, tuple(operands), operands[0].sort) if len(operands) > 1 else operands[0]
 
     def rebuild(self, term: Term, children: Sequence[Term], expand: bool = True) -> Term:
-        """The term over replacements for `children_of(term)`. Products of sums are multiplied out if `expand`."""
+        """Return a term with new children in place of `children_of(term)`, multiplied out if `expand`."""
         op = term.op
         if op is ops.ADD or op is ops.MUL:
             if not term.shape & NONLINEAR:
@@ -172,12 +177,12 @@ class Algebra(Ring):
 
 
 def children_of(term: Term) -> tuple[Term, ...]:
-    """The parts that are rewritten on their own: a polynomial's atoms, or an operator's arguments."""
+    """Return the parts that are rewritten on their own: a polynomial's atoms, or an operator's arguments."""
     return term.atoms if term.shape & NONLINEAR else term.args
 
 
 def _comparison_cost(op: Op, term: Term) -> int:
-    """The cost of `spelling`'s choice of sides."""
+    """Return the cost of `spelling`'s choice of sides."""
     coefficients = set(term.summands.values())
     cost = term.cost - (2 if term.const or coefficients == {-1} else 0)
     if term.const == 0 or (term.const == -1 and op is ops.GE):

@@ -1,4 +1,9 @@
-"""Reading an expression as a term."""
+"""Reading an expression as a term.
+
+A chain of sums, differences and multiples is read in one go, as a list of parts with coefficients. So `a + 2 * (b - c)`
+gives `[(a, 1), (b, 2), (c, -2)]`, and a sum of n parts takes linear time and makes one term, not n. Chains of `min`,
+`max`, `and` and `or` are read likewise.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,10 @@
-"""Dividing and factoring polynomials."""
+"""Dividing and factoring polynomials.
+
+Division is long division by the leading monomial. Factoring is a greedy search in the manner of Horner's rule: it tries
+a few divisors, factors the quotient and the rest in turn, and keeps the cheapest form. In `a * x + a * y + b`, the atom
+`a` is shared, which gives `(x + y) * a + b`. Every form that it tries equals the polynomial, so stopping early loses
+only cost.
+"""
 
 from __future__ import annotations
 
@@ -20,7 +26,7 @@ from quotient.ir.expr import UNIQUE
 
 
 def content(term: Term) -> int:
-    """The greatest common divisor of the coefficients and the constant."""
+    """Return the greatest common divisor of the coefficients and the constant."""
     return gcd(term.const, *term.summands.values())
 
 
@@ -81,7 +87,7 @@ def _quotient_by_monomial(ring: Ring, term: Term, divisor: Term) -> Term | None:
 
 
 def exact_quotient(ring: Ring, term: Term, divisor: Term) -> Term | None:
-    """`k` such that `term` is `k * divisor`, if there is one."""
+    """Return `k` such that `term` is `k * divisor`, if there is one."""
     if divisor is ring.one:
         return term
     if term is divisor:
@@ -112,7 +118,7 @@ def exact_quotient(ring: Ring, term: Term, divisor: Term) -> Term | None:
 
 
 def divide(ring: Ring, term: Term, divisor: Term) -> tuple[Term, Term]:
-    """`(k, rest)` such that `term` is `k * divisor + rest`, where `k` takes the multiples that are plain to see."""
+    """Return `(k, rest)` such that `term` is `k * divisor + rest`, where `k` takes the evident multiples."""
     if not divisor.summands:
         number = divisor.const
         multiples = {monomial: c // number for monomial, c in term.summands.items() if number and c % number == 0}
@@ -156,7 +162,7 @@ def _common_atoms(term: Term) -> list[Term]:
 
 
 def _kernel(ring: Ring, term: Term) -> Term:
-    """The term without its content and common atoms."""
+    """Return the term without its content and common atoms."""
     common = ring.scale(ring.monomial(_common_atoms(term)), content(term))
     return exact_quotient(ring, term, common) or term
 
@@ -171,7 +177,7 @@ def _derivative(ring: Ring, term: Term, atom: Term) -> Term:
 
 
 def factors(ring: Ring, term: Term) -> list[Term]:
-    """Factors other than literals. Their product is the term, up to its content; they need not be irreducible."""
+    """Return factors other than literals. Their product is the term, up to its content. They may be reducible."""
     found = _common_atoms(term)
     pending = [_kernel(ring, term)] if term.summands else []
     while pending:
@@ -217,7 +223,7 @@ class Factoring:
         return best
 
     def _divisors(self, term: Term) -> list[Term]:
-        """The atoms whose sharing saves most, the sums that they multiply, factors that the input had, and squares."""
+        """Return divisors to try: shared atoms, the sums that they multiply, factors of the input, and squares."""
         ring = self._ring
         ring.work += 4 * len(term.args) + len(ring.factors_seen) // 4
         seen = [factor for factor in ring.factors_seen if not (factor.leaves & ~term.leaves or factor.flags & UNIQUE)]

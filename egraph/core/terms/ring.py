@@ -1,4 +1,10 @@
-"""Ring arithmetic on interned terms."""
+"""Ring arithmetic on interned terms.
+
+Each operation works on the dictionaries of its operands' summands, and then looks the result up in a table, so that
+equal polynomials are one object and `is` compares them. Multiplying `x + 1` by `x - 1` gives the summands `{x * x: 1}`
+and the constant -1. A product that would have too many summands is not multiplied out; each sum in it becomes an opaque
+factor, called a group.
+"""
 
 from __future__ import annotations
 
@@ -81,11 +87,11 @@ class Ring:
         return term
 
     def constant(self, value: int) -> Term:
-        """An integer or boolean literal."""
+        """Return an integer or boolean literal."""
         return self.true if value is True else self.false if value is False else self.literal(value)
 
     def node(self, op: Op, args: tuple[Term, ...], sort: Sort, value: Any = None) -> Term:
-        """The term with exactly these arguments, of which there is at least one."""
+        """Return the term with exactly these arguments, of which there is at least one."""
         identity = (op, args, sort, value)
         term = self._terms.get(identity)
         if term is not None:
@@ -120,7 +126,7 @@ class Ring:
         return term
 
     def sum(self, summands: Summands, const: int = 0) -> Term:
-        """The sum of monomials with non-zero coefficients. The dictionary is kept, so do not change it."""
+        """Return the sum of monomials with non-zero coefficients. The dictionary is kept, so do not change it."""
         count = len(summands)
         self.work += count + 1
         if count > 1:
@@ -201,7 +207,7 @@ class Ring:
         return term
 
     def combine(self, parts: Iterable[tuple[Term, int]], const: int = 0, start: Summands | None = None) -> Term:
-        """The sum of terms, each times an integer, and of the summands in `start`."""
+        """Return the sum of terms, each times an integer, and of the summands in `start`."""
         summands = dict(start) if start else {}
         for term, scale in parts:
             const += term.const * scale
@@ -242,7 +248,7 @@ class Ring:
         return self.sum(summands, term.const * factor + const)
 
     def monomial(self, atoms: Iterable[Term]) -> Term:
-        """The product of atoms; 1 if there are none."""
+        """Return the product of atoms, or 1 if there are none."""
         ordered = tuple(sorted(atoms, key=by_key))
         self.work += len(ordered)
         if len(ordered) > 1:
@@ -281,7 +287,7 @@ class Ring:
         return self.sum({monomial: c for monomial, c in summands.items() if c}, a.const * b.const)
 
     def grouped_product(self, a: Term, b: Term) -> Term:
-        """A product that is not multiplied out: each sum in it becomes one atom."""
+        """Return a product that is not multiplied out: each sum in it becomes one atom."""
         if not (a.summands and b.summands):
             return self.multiply(a, b)
         coefficient = 1

@@ -1,4 +1,9 @@
-"""Writing a term as an expression, in the form that people write."""
+"""Writing a term as an expression, in the form that people write.
+
+Summands with one coefficient share its multiplication, and subtracted parts of a comparison move to the other side. So
+`4 * i + 4 * j - n + 1 >= 0` is written with `(i + j) * 4` on one side and `n` on the other. `Term.cost` predicts the
+cost of this spelling, so a change here needs the same change in `ring` and `algebra`.
+"""
 
 from __future__ import annotations
 
@@ -76,7 +81,7 @@ def _by_scale(summands: Summands) -> list[tuple[int, Summands]]:
 
 
 def _sum(summands: Summands, offset: int, spell: Spell) -> Expr:
-    """Strides from the largest down, additions before subtractions, the constant last."""
+    """Spell a sum with its coefficients from the largest down, additions before subtractions, and the constant last."""
     added: list[Expr] = []
     subtracted: list[Expr] = []
     for scale, group in _by_scale(summands):
@@ -100,7 +105,7 @@ def _sum(summands: Summands, offset: int, spell: Spell) -> Expr:
 
 
 def _sides(summands: Summands, must_split: bool) -> tuple[Summands, Summands]:
-    """The greater and the lesser side. Summands with one coefficient stay together, to share it."""
+    """Return the greater and the lesser side. Summands with one coefficient stay together, to share it."""
     greater: Summands = {}
     lesser: Summands = {}
     groups = _by_scale(summands)

@@ -1,4 +1,9 @@
-"""The nodes of the normal form."""
+"""The nodes of the normal form.
+
+A term is an expression with its order and grouping taken out, so that what is equal by ring arithmetic is one object.
+`(x + 1) * 2 + y - x` and `2 + y + x` are both the sum with the summands `{x: 1, y: 1}` and the constant 2. An atom is
+an integer term that is neither a literal, a sum nor a product, such as `x` or `x // 4`. Terms never change once made.
+"""
 
 from __future__ import annotations
 
@@ -80,6 +85,11 @@ class Term:
 
 def factors_of(monomial: Term) -> tuple[Term, ...]:
     return monomial.args if monomial.op is ops.MUL else (monomial,)
+
+
+def moves_a_constant(before: Term, after: Term) -> bool:
+    """Whether two terms have the same shape at the top, but for a constant."""
+    return not (before.shape ^ after.shape) & TOP_LEVEL & ~OFFSET
 
 
 def is_comparison(term: Term) -> bool:
