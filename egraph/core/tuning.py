@@ -6,7 +6,7 @@ never time, so an answer is the same on any machine. `benchmarks/efforts.py` sho
 
 from typing import NamedTuple
 
-# The work of one query. A unit is about what it takes to handle one summand: a microsecond on a laptop.
+# The work of one query. A unit is about what it takes to handle one summand, which is a microsecond or two.
 
 BASE_WORK = 1_200_000  # real queries need a few thousand, and the hardest of them a fifth of this
 WORK_PER_NODE = 200  # added for each node of the input or the e-graph, so that a long input is rewritten throughout
@@ -88,7 +88,7 @@ HUGE_SAMPLE = 1 << 256  # a product's value wraps here, so that repeated squarin
 # Matching.
 
 MAX_GROUPINGS = 24  # ways to group a sum for one part of a pattern; those of nested parts multiply
-MAX_INDEXED_SHAPES = 20_000  # for which the candidate rules are kept; real workloads have a few thousand
+MAX_INDEXED_SHAPES = 20_000  # for which the candidate rules are kept, which bounds a long-lived process's memory
 MAX_LOOPS = 18  # Python's limit on nested blocks; a pattern that needs more is left to saturation
 WIDE_TERM = 16  # summands or operands; in a wider term, matches are first sought among neighbours
 WINDOW = 8  # such neighbours; windows overlap by half, so that any five in a row meet

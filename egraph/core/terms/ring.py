@@ -188,7 +188,7 @@ class Ring:
         return term
 
     def _with_constant(self, like: Term, const: int) -> Term:
-        """Make the sum that differs from another in its constant alone, which nearly half of all sums do."""
+        """Make the sum that differs from another in its constant alone, sharing all its other parts."""
         if abs(const) > _LARGEST:
             raise _too_large()
         self.work += TERM_WORK
