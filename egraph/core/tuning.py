@@ -6,7 +6,7 @@ never time, so an answer is the same on any machine. `benchmarks/efforts.py` sho
 
 from typing import NamedTuple
 
-# The work of one query. A unit is about what it takes to handle one summand: a microsecond on a laptop.
+# The work of one query. A unit is about what it takes to handle one summand, which is a microsecond or two.
 
 BASE_WORK = 1_200_000  # real queries need a few thousand, and the hardest of them a fifth of this
 WORK_PER_NODE = 200  # added for each node of the input or the e-graph, so that a long input is rewritten throughout
@@ -60,6 +60,7 @@ RESULT_STEPS = 400  # for deciding a whole result that was only to be simplified
 CLAIM_STEPS = 2_000  # for a claim that the user asked to have proved
 SPLIT_STEPS = 6  # what entering a case costs, since it copies and narrows the facts
 SUMMANDS_PER_STEP = 3  # a wider goal takes longer to build, and so counts as several steps
+RELAXATION_WORK = 200  # for the short cut before a proof, which settles most true guards within a tenth of this
 MAX_PROOF_DEPTH = 10  # atoms eliminated one after another; index expressions have fewer
 MAX_PROOF_SUMMANDS = 60  # in a wider goal, the steps run out before the atoms do
 MAX_SPLITS = 10  # cases within cases, which multiply
@@ -90,6 +91,7 @@ MAX_SAMPLED_SHIFT = 256  # a count stops here at the samples, where a variable m
 # Matching.
 
 MAX_GROUPINGS = 24  # ways to group a sum for one part of a pattern; those of nested parts multiply
+MAX_INDEXED_SHAPES = 20_000  # for which the candidate rules are kept, which bounds a long-lived process's memory
 MAX_LOOPS = 18  # Python's limit on nested blocks; a pattern that needs more is left to saturation
 WIDE_TERM = 16  # summands or operands; in a wider term, matches are first sought among neighbours
 WINDOW = 8  # such neighbours; windows overlap by half, so that any five in a row meet

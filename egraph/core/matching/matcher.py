@@ -1,8 +1,13 @@
-"""A rule's left side, compiled to match the normal form."""
+"""A rule's left side, compiled to match the normal form.
+
+The left side is itself put in normal form, and then turned into a Python generator with one loop for each choice. For
+`min(x, y) => x if x <= y`, two loops pick the operands, and a pair is yielded if `x <= y` at every sample. The rewriter
+then proves the guard. Each turn of a loop counts as work, and a search ends when it has had its share.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 
 from quotient.core.matching.plan import Plan
 from quotient.core.matching.sums import SumMatcher, anchor_of, has_product
@@ -26,7 +31,15 @@ class Matcher:
     At the root, a sum also matches scaled and among other summands, and an associative operator among other operands.
     """
 
-    def __init__(self, lhs: Expr, clauses: Sequence[Expr], solved: dict[Expr, Expr], screened: bool = True) -> None:
+    def __init__(
+        self,
+        lhs: Expr,
+        clauses: Sequence[Expr],
+        solved: dict[Expr, Expr],
+        interchangeable: Container[Expr] = (),
+        screened: bool = True,
+    ) -> None:
+        self._interchangeable = interchangeable
         variables = [*variables_in(lhs), *solved]
         self._plan = plan = Plan(lhs, variables, clauses, screened)
         pattern = Conversion(plan.patterns, shorten=lambda _, tall: tall)(lhs)
@@ -53,14 +66,14 @@ class Matcher:
         self.search = plan.function("A, t, L") if plan.loops <= MAX_LOOPS else lambda *_: iter(())
 
     def surroundings(self, r: Registers) -> tuple[Term | None, Operands]:
-        """The factor on the matched part, if any, and the summands or operands beside it."""
+        """Return the factor on the matched part, if any, and the summands or operands beside it."""
         if self._op is ops.ADD:
             scale, summands, const = r[2]
             return scale, (r[0].sum(summands, const),)
         return None, r[2] or ()
 
     def in_place(self, r: Registers, replacement: Term) -> Term:
-        """The matched term with something else in the place of the left side."""
+        """Return the matched term with something else in the place of the left side."""
         algebra: Algebra = r[0]
         if self._op is ops.ADD:
             scale, summands, const = r[2]
@@ -74,7 +87,7 @@ class Matcher:
         return algebra.flatten(self._op, (*others[:place], replacement, *others[place:]))
 
     def _match(self, pattern: Term, subject: str, sort: str = SAME) -> None:
-        """`sort` is that of the subject, where its place tells."""
+        """Write the code that matches a pattern against a subject, whose `sort` is given where its place tells it."""
         plan, op = self._plan, pattern.op
         if not plan.unbound(pattern):
             plan.require(f"{subject} is {plan.built(pattern)}")
@@ -161,7 +174,9 @@ class Matcher:
             self._match(pattern, whole, op.result)
             return "()"
         place, operand = plan.temporary(), plan.temporary()
-        plan.each(f"enumerate({rest})", f"{place}, {operand}")
+        is_mirrored = pattern.op is ops.VAR and pattern.value in self._interchangeable and not last
+        choices = f"{rest}[:1] if len({rest}) == 2 else {rest}" if is_mirrored else rest
+        plan.each(f"enumerate({choices})", f"{place}, {operand}")
         plan.count(rest)
         self._match(pattern, operand, op.result)
         left = f"{rest}[:{place}] + {rest}[{place} + 1:]"

@@ -1,6 +1,14 @@
-"""The first pass: toward the normal form, in which equal parts meet and cancel."""
+"""The first pass: toward the normal form, in which equal parts meet and cancel.
+
+At each term it asks whether the facts fix its value, then inlines a `let` or a call, then tries the rules, and then the
+assumed equations. A branch of a `select`, and an operand of `and` or `or`, is rewritten by a normaliser of its own,
+which also assumes what must hold for it to matter. So `select(x > 0, abs(x), y)` becomes `select(x > 0, x, y)`. What a
+wider context has found holds in a narrower one, and is reused.
+"""
 
 from __future__ import annotations
+
+from itertools import repeat
 
 from quotient.core.facts.prover import Facts
 from quotient.core.matching.library import Index
@@ -77,17 +85,18 @@ class Normaliser(Rewriter):
         else:
             children = children_of(term)
             context = self._outside_of(term) if term.flags & HAS_BINDER else self
-            new = tuple(map(context, children))
+            new = tuple([context.rewrite(child) for child in children])
             if new == children:
                 return None
-            changes = [Change(before, after, context) for before, after in zip(children, new, strict=True)]
+            after = self._algebra.rebuild(term, new)
+            return None if after is term else Descent(after, list(map(Change, children, new, repeat(context))))
         if all(change.before is change.after for change in changes):
             return None
         after = self._algebra.rebuild(term, [change.after for change in changes])
         return None if after is term else Descent(after, changes)
 
     def _outside_of(self, term: Term) -> Normaliser:
-        """The nearest context whose conditions say nothing of a variable that the term binds anew."""
+        """Return the nearest context whose conditions say nothing of a variable that the term binds anew."""
         bound = structure.bound_by(term)
         context = self
         while context._wider is not None and any(claim.leaves & bound for claim in context.facts.claims):
@@ -121,7 +130,7 @@ class Normaliser(Rewriter):
         ]
 
     def _junction(self, junction: Term) -> list[Change]:
-        """Each operand matters only where the others do not decide the whole."""
+        """Rewrite each operand of `and` or `or` where the others do not decide the whole, as only there it matters."""
         # Where evaluating an operand can fail or has an effect, only the operands before it can be relied on.
         in_order = junction.flags & IMPURE or (self.workspace.may_be_unsafe and junction.flags & PARTIAL)
         if not in_order:

@@ -1,4 +1,9 @@
-"""The nodes of the normal form."""
+"""The nodes of the normal form.
+
+A term is an expression with its order and grouping taken out, so that what is equal by ring arithmetic is one object.
+`(x + 1) * 2 + y - x` and `2 + y + x` are both the sum with the summands `{x: 1, y: 1}` and the constant 2. An atom is
+an integer term that is neither a literal, a sum nor a product, such as `x` or `x // 4`. Terms never change once made.
+"""
 
 from __future__ import annotations
 
@@ -12,7 +17,7 @@ GROUP = Op("group", cost=0)  # a sum that stays one factor of a product; args: t
 HELD = Op("held", cost=0)  # an operator that must not be normalised, for its impure arguments; value: the operator
 SEALED = Op("sealed")  # a finished part of a very deep input, not looked into again; value: its expression
 
-# Bits of `Term.shape`, a summary of the top level that tells which rules cannot match.
+# Bits of `Term.shape`, a summary of the top two levels that tells which rules cannot match.
 LITERAL = 1
 OFFSET = 2  # a non-zero constant
 SCALED = 4  # a coefficient other than 1 and -1
@@ -22,6 +27,8 @@ GROUPED = 32
 NEGATIVE = 64  # a coefficient below 0
 _DECLARED = 128
 _OPERATOR_BITS = {op: 256 << place for place, op in enumerate(ops.BUILTIN.values())} | {ops.VAR: 0, GROUP: GROUPED}
+LEVEL = 8 + len(ops.BUILTIN)  # the same bits, shifted by so much, describe the arguments of the term's atoms
+TOP_LEVEL = (1 << LEVEL) - 1
 
 Summands = dict["Term", int]
 
@@ -44,6 +51,7 @@ class Term:
         "const",
         "cost",
         "flags",
+        "form",
         "height",
         "key",
         "leaves",
@@ -60,6 +68,7 @@ class Term:
     sort: Sort
     summands: Summands  # every term read as a sum: monomial -> coefficient, in the order of `key`
     const: int
+    form: object  # of a sum: stands for its summands, so that sums that differ in their constants alone share it
     atoms: tuple[Term, ...]  # the distinct factors of those monomials
     cost: int  # of its spelling
     flags: int  # as `Expr.flags`
@@ -76,6 +85,11 @@ class Term:
 
 def factors_of(monomial: Term) -> tuple[Term, ...]:
     return monomial.args if monomial.op is ops.MUL else (monomial,)
+
+
+def moves_a_constant(before: Term, after: Term) -> bool:
+    """Whether two terms have the same shape at the top, but for a constant."""
+    return not (before.shape ^ after.shape) & TOP_LEVEL & ~OFFSET
 
 
 def is_comparison(term: Term) -> bool:
