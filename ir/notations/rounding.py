@@ -12,6 +12,14 @@ from quotient.ir.expr import Expr, apply, const
 _REMAINDERS = (ops.FLOORMOD, ops.TRUNCMOD, ops.EUCMOD)
 
 
+def is_divisibility_test(node: Expr) -> bool:
+    """Tell whether a node is `a % b == 0` or `a % b != 0` for a positive literal b, where rounding does not matter."""
+    if (node.op is not ops.EQ and node.op is not ops.NE) or node.args[0].op is not ops.FLOORMOD:
+        return False
+    divisor = node.args[0].args[1]
+    return node.args[1] is const(0) and divisor.op is ops.CONST and bool(divisor.value > 0)
+
+
 def by_truncation(node: Expr) -> Expr:
     """Return a division or a remainder in terms of `truncdiv` and `truncmod`."""
     op, (a, b) = node.op, node.args

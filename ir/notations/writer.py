@@ -109,8 +109,9 @@ class Writer:
             parts = [self._signed([arg], [part])[0] for arg, part in zip(args, parts, strict=True)]
             return _Part(_filled(self._application(node, len(args)), parts))
         if (word := self._word(node)) is None:
-            part: _Part = yield self._restated(node)
-            return part
+            return cast(_Part, (yield self._restated(node)))
+        if self._notation is c.C and rounding.is_divisibility_test(node):
+            return cast(_Part, (yield apply(op, apply(ops.TRUNCMOD, *node.args[0].args), 0)))
         if word.name == "Piecewise":
             return (yield from self._piecewise(node))
         args = [self._as_operand(arg) for arg in node.args] if op is not ops.SELECT else list(node.args)

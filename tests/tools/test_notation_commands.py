@@ -29,6 +29,8 @@ THREADS = "threadIdx.x >= 0 && threadIdx.x < 128 && blockIdx.x >= 0"
         ("c", "x", ["x"], "x"),
         ("c", "z[k + 0] > 0 && a[i] > 0", [], "z[k] > 0 && a[i] > 0"),  # the first load guards the second
         ("c", "a & 6 == 6", [], "a & 1"),
+        ("c", "(x + 8) % 4 == 0", [], "x % 4 == 0"),
+        ("c", "(i * 64 + j) >> 5", [], "i * 2 + (j >> 5)"),
         ("mlir", MAP, [], SIMPLE_MAP),
         ("mlir", "#m = affine_map<(d0, d1)[s0] -> (d1 + 0)>", [], "#m = affine_map<(d0, d1)[s0] -> (d1)>"),
         ("mlir", "affine_set<(d0) : (d0 - 10 >= 0, d0 - 5 >= 0)>", [], "affine_set<(d0) : (d0 - 10 >= 0)>"),

@@ -18,6 +18,7 @@ from quotient.ir.expr import HAS_BITS, Expr, const, postorder
 from quotient.ir.identities import Scopes
 from quotient.ir.limits import MAX_FOLDED_SHIFT
 from quotient.ir.notations.mlir import Header, has_affine_operator
+from quotient.ir.notations.rounding import is_divisibility_test
 from quotient.ir.sums import summands
 from quotient.query.options import Options
 
@@ -98,7 +99,8 @@ class Unwanted:
         done = self._tallies.setdefault(name, {})
         for node in postorder(root, skip=done):
             nodes, variables = (1, self._scopes.free_in(node)) if test(node) else (0, 0)
-            for arg in node.args:
+            is_exempt = test == self._is_not_in_c and is_divisibility_test(node)  # C's own `%` serves there
+            for arg in node.args[0].args if is_exempt else node.args:
                 nodes, variables = nodes + done[arg].nodes, variables | done[arg].variables
             done[node] = _Tally(nodes, variables)
         return done[root]
