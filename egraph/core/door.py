@@ -155,6 +155,10 @@ class Core:
         self._restriction = legaliser.step_hazard
         self._lowering.restrict(legaliser.step_hazard)
 
+    def keep_masks(self) -> None:
+        """Forget what was lowered, and from now on keep masks whole, as the input's second lowering does."""
+        self._lowering.keep_masks()
+
     # The work, and its record.
 
     @property

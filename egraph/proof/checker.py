@@ -14,7 +14,7 @@ from typing import Any
 from quotient.core import Builtin, CompiledRule, Context, Core
 from quotient.ir import ops
 from quotient.ir.errors import ContradictionError, RejectedError
-from quotient.ir.expr import HAS_BINDER, TRUE, Boxed, Expr, make, postorder, with_args
+from quotient.ir.expr import HAS_BINDER, HAS_BITS, TRUE, Boxed, Expr, make, postorder, with_args
 from quotient.ir.expr import replace as substitute
 from quotient.ir.forms import Forms
 from quotient.ir.identities import Scopes
@@ -51,7 +51,7 @@ class _Checker:
         self._options = explanation._options
         self._rules = {rule.name: rule for rule in self._options.rules}
         self._forms = Forms()
-        self._cores: dict[tuple[tuple[Expr, ...], bool], Core] = {}
+        self._cores: dict[tuple[tuple[Expr, ...], bool, bool], Core] = {}
         self._where = "the explanation"
         self._around: list[Expr] = []  # the variables that are bound where the lemma in hand is used
         self._numbers = count(-1, -1)  # as the fresh context numbers those of the input
@@ -166,7 +166,9 @@ class _Checker:
         if self._is_assumed(claim, bound):
             return True
         # Lowering may have used the assumptions as written, and their normal form can hide what those show.
-        cores = (self._core((*self._around, *bound), lazily) for lazily in (False, True))
+        # It may also have kept masks whole.
+        modes = [(False, False), (True, False), *[(True, True)] * bool(claim.flags & HAS_BITS)]
+        cores = (self._core((*self._around, *bound), *mode) for mode in modes)
         return any(self._proved_in(core, claim, conditions, by_rules) for core in cores)
 
     def _proved_in(self, core: Core, claim: Expr, conditions: Sequence[Expr], by_rules: bool) -> bool:
@@ -197,14 +199,14 @@ class _Checker:
         clauses = [clause for assumption in self._explanation.assumptions for clause in clauses_of(assumption)]
         return any(self._same(clause, claim) for clause in clauses)
 
-    def _core(self, bound: tuple[Expr, ...], lazily: bool) -> Core:
+    def _core(self, bound: tuple[Expr, ...], lazily: bool, keeps_masks: bool) -> Core:
         """Return a core for the query's assumptions, in which those say nothing of the variables in `bound`."""
-        if (bound, lazily) not in self._cores:
+        if (key := (bound, lazily, keeps_masks)) not in self._cores:
             start, *facts = (substitute(e, hidden_by(bound)) for e in (self._start, *self._explanation.assumptions))
-            self._cores[bound, lazily] = Core(
-                Query(start, tuple(facts)), replace(self._options, traced=False), lazily=lazily
-            )
-        return self._cores[bound, lazily]
+            self._cores[key] = Core(Query(start, tuple(facts)), replace(self._options, traced=False), lazily=lazily)
+            if keeps_masks:
+                self._cores[key].keep_masks()
+        return self._cores[key]
 
 
 def _has(root: Expr, path: Path) -> bool:

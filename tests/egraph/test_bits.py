@@ -53,6 +53,10 @@ def test_index_code(text, fact, result):
     assert q.check_explanation(run.explain())
 
 
+def test_a_guard_that_was_proved_with_masks_kept_whole_is_accepted():
+    assert q.check_explanation(q.saturate("ceildiv((y | 6) ^ x & -4 ^ x, -2)", effort="fast").explain())
+
+
 def respelled(root):
     done = {}
     for node in postorder(root):

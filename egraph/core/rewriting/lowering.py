@@ -121,6 +121,10 @@ class Lowering:
         """Forget what was lowered, and from now on take no step that a restriction finds a hazard in."""
         self._start_over(restriction, self._library)
 
+    def keep_masks(self) -> None:
+        """Forget what was lowered, and from now on write no mask as a multiple."""
+        self._start_over(self.normalise.restriction, self._library.keeping_masks)
+
     def _start_over(self, restriction: Callable[[Expr, Expr], Hazard | None] | None, library: Library) -> None:
         self.workspace.library = library
         self.normalise, self.finish = Normaliser(self.workspace, self.facts), Finisher(self.workspace, self.facts)
@@ -146,21 +150,21 @@ class Lowering:
         A mask is written as arithmetic so that it can cancel, but what the rules make of that may have no way back:
         `(i * 16 + j) & 56` falls into two fields. So an input with a mask is also lowered with its masks kept whole.
         """
-        workspace, restriction = self.workspace, self.normalise.restriction
+        workspace = self.workspace
         result = self._in_rounds(steps)
         if not (self._has_mask and result.args) or self.shortened or workspace.is_spent():
             return result
         first = self.normalise, self.finish, self._rounds, workspace.log
         workspace.log = None
         try:
-            self._start_over(restriction, self._library.keeping_masks)
+            self.keep_masks()
             is_better = self._in_rounds(steps).cost < result.cost and not workspace.is_spent()
         finally:
             self.normalise, self.finish, self._rounds, workspace.log = first
             self.facts, workspace.library = self.normalise.facts, self._library
         if not is_better:
             return result
-        self._start_over(restriction, self._library.keeping_masks)
+        self.keep_masks()
         return self._in_rounds(steps)
 
     def _in_rounds(self, steps: int) -> Expr:
