@@ -7,18 +7,17 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
-from quotient.core import Core
 from quotient.engine.entry import Answer, solve_query
 from quotient.ir import ops
-from quotient.ir.errors import SortError, UsageError
-from quotient.ir.expr import HAS_BINDER, UNIQUE, Expr, apply, const
+from quotient.ir.errors import ContradictionError, SortError, UndefinedError, UsageError
+from quotient.ir.expr import HAS_BINDER, UNIQUE, Expr, apply, const, postorder
 from quotient.ir.scope import free_variables
 from quotient.query.model import Assumptions, ExprLike, Query, as_facts, make_query
 from quotient.query.options import Keywords, resolve
 from quotient.rules.model import RuleSet
 
 if TYPE_CHECKING:
-    pass
+    from quotient.core import Core
 
 T = TypeVar("T")
 
@@ -31,7 +30,7 @@ class _Scope:
     """Some assumptions, and the answers given under exactly those."""
 
     def __init__(self, assumptions: dict[Expr, list[Expr]]) -> None:
-        self.assumptions = assumptions  # with the variables of each
+        self.assumptions = assumptions  # with the `_unknowns` of each
         self.results: dict[object, Expr] = {}
         self.verdicts: dict[object, bool | None] = {}
         self.replaceable: set[Expr] | None = None  # variables that may simplify to something else
@@ -51,9 +50,17 @@ class _Scope:
         return index
 
     @cached_property
-    def sorted_variables(self) -> list[Expr]:
-        """Those whose sort a later text could not tell by default."""
-        return [variable for variable in self._by_variable if variable is not None and variable.sort != ops.INT]
+    def non_integer_variables(self) -> list[Expr]:
+        """The variables that a later text would wrongly take for integers."""
+        return [
+            variable
+            for variable in self._by_variable
+            if variable is not None and variable.op is ops.VAR and variable.sort != ops.INT
+        ]
+
+    @property
+    def integer_variables(self) -> list[Expr]:
+        return [v for v in self._by_variable if v is not None and v.op is ops.VAR and v.sort == ops.INT]
 
     @cached_property
     def _groups(self) -> dict[Expr, tuple[Expr, ...]]:
@@ -73,7 +80,7 @@ class _Scope:
 
     def query(self, root: Expr, *others: Expr, proving: bool = False, frame: str | None = None) -> Query:
         """Return the query with the assumptions that are linked to some expressions, and those with no variable."""
-        groups = {group[0]: group for v in free_variables(root, *others) if (group := self._groups.get(v))}
+        groups = {group[0]: group for v in _unknowns(root, *others) if (group := self._groups.get(v))}
         key = frozenset(groups)
         if key not in self._readings:
             linked = [fact for group in (*groups.values(), self._by_variable.get(None, ())) for fact in group]
@@ -82,8 +89,8 @@ class _Scope:
             if len(self._readings) >= _READINGS_KEPT:
                 del self._readings[next(iter(self._readings))]
             self._readings[key] = facts, {} if is_plain else None
-        facts, kept = self._readings[key]
-        return Query(root, facts, proving, kept=kept, frame=frame)
+        facts, cache = self._readings[key]
+        return Query(root, facts, proving, assumption_cache=cache, frame=frame)
 
 
 class Analyzer:
@@ -102,20 +109,27 @@ class Analyzer:
         given = [fact for group in facts for fact in as_facts(group)]
         if not given:
             return
-        added = self._parsed(0, given).assumptions[: len(given)]
-        scope = _Scope(self._scope.assumptions | {fact: free_variables(fact) for fact in added})
-        self._core(scope.query(_ZERO, *added))
+        text = " ".join(fact for fact in given if isinstance(fact, str))
+        named = [v for v in self._scope.integer_variables if v.value in text] if text else []  # which keep their sort
+        added = self._parsed(0, [*given, *[apply(ops.EQ, v, v) for v in named]]).assumptions[: len(given)]
+        scope = _Scope(self._scope.assumptions | {fact: _unknowns(fact) for fact in added})
+        query = scope.query(_ZERO, *added)
+        try:
+            self._core(query)
+        except (ContradictionError, UndefinedError):
+            solve_query(query, self._options, Answer.of)  # which names a user's rule, if one is at fault
+            raise
         self._scope = scope
 
     def bind(self, variable: ExprLike, low: ExprLike, high: ExprLike | None = None) -> None:
         """Assume `low <= variable < high`, or without `high` that the variable equals `low`."""
-        subject = self._read(variable)
+        subject = self._expression(variable)
         if subject.op is not ops.VAR:
             raise UsageError(f"bind takes a variable, not {subject!r}; `assume` takes facts about any term")
         if high is None:
-            self.assume(apply(ops.EQ, subject, self._read(low)))
+            self.assume(apply(ops.EQ, subject, self._expression(low)))
         else:
-            self.assume(self._read(low) <= subject, subject < self._read(high))
+            self.assume(self._expression(low) <= subject, subject < self._expression(high))
 
     @contextmanager
     def assuming(self, *facts: Assumptions) -> Iterator[None]:
@@ -128,12 +142,13 @@ class Analyzer:
             self._scope = outer
 
     def simplify(self, expr: ExprLike) -> Expr:
+        """Return what `quotient.simplify` gives under the assumptions that are linked to the expression."""
         scope = self._scope
         if type(expr) is Expr:
             if expr.op is ops.CONST or (expr.op is ops.VAR and expr not in (scope.replaceable or self._replaceable())):
                 return expr
         elif type(expr) is not str:
-            return self.simplify(self._read(expr))
+            return self.simplify(self._expression(expr))
         result = scope.results.get(expr)
         if result is None:
             result = self._answer(expr, proving=False).result
@@ -142,9 +157,10 @@ class Analyzer:
         return result
 
     def prove(self, claim: ExprLike) -> bool | None:
+        """Return what `quotient.prove` gives under the assumptions that are linked to the claim."""
         verdicts = self._scope.verdicts
         if type(claim) not in (Expr, str):
-            claim = self._read(claim)
+            claim = self._expression(claim)
         if claim not in verdicts:
             _remember(verdicts, claim, self._answer(claim, proving=True).verdict)
         return verdicts[claim]
@@ -160,7 +176,7 @@ class Analyzer:
         return modulus, remainder
 
     def _sort_witnesses(self) -> list[Expr]:
-        return [apply(ops.EQ, variable, variable) for variable in self._scope.sorted_variables]
+        return [apply(ops.EQ, variable, variable) for variable in self._scope.non_integer_variables]
 
     def _parsed(self, expr: ExprLike, facts: Sequence[Expr | str] = (), proving: bool = False) -> Query:
         options = self._options
@@ -169,7 +185,7 @@ class Analyzer:
         known = self._scope.assumptions if has_types else self._sort_witnesses()
         return make_query(expr, [*facts, *known], options.rules, proving=proving, notation=options.notation)
 
-    def _read(self, expr: ExprLike, proving: bool = False) -> Expr:
+    def _expression(self, expr: ExprLike, proving: bool = False) -> Expr:
         return self._parsed(expr, proving=proving).expr
 
     def _answer(self, expr: ExprLike, proving: bool) -> Answer:
@@ -191,10 +207,18 @@ class Analyzer:
         return scope.replaceable
 
     def _value(self, expr: ExprLike) -> tuple[float, float, int, int]:
-        root = self._read(expr)
+        root = self._expression(expr)
         if root.sort != ops.INT:
             raise SortError(f"only an integer has bounds and a congruence, but {root!r} is {root.sort}")
+        if self._options.user_rules or self._options.validate:
+            self.simplify(root)  # which names a rule that is unsound here
         return self._core(self._scope.query(root)).bounds()
+
+
+def _unknowns(*roots: Expr) -> list[Expr]:
+    """Return what links expressions to assumptions: their variables, their boxes, and calls on literals like `f(0)`."""
+    calls = (node for node in postorder(*roots) if node.op.total is None and node.op not in (ops.VAR, ops.CONST))
+    return [*free_variables(*roots), *[node for node in calls if all(arg.op is ops.CONST for arg in node.args)]]
 
 
 def _remember(cache: dict[object, T], key: object, value: T) -> None:

@@ -43,7 +43,7 @@ def prove(claim: ExprLike, **keywords: Unpack[Keywords]) -> bool | None:
 
 
 def saturate(expr: ExprLike, **keywords: Unpack[Keywords]) -> Run:
-    """Return the run that `simplify` makes: its result, why it stopped, its report, and its e-graph."""
+    """Return the run that `simplify` makes: its result, why it stopped, its report, and any e-graph."""
     return solve_one(expr, keywords, whole)
 
 

@@ -72,7 +72,7 @@ class EGraph:
         self._variables = dict.fromkeys(free_variables(*query.assumptions))
         self._identified: dict[Expr, Expr] = {}
         self._core = Core(query, replace(options, timeout=None))
-        self._search = Search(self._core, options, is_kept=True)
+        self._search = Search(self._core, options, is_persistent=True)
 
     @property
     def nodes(self) -> int:

@@ -2,6 +2,8 @@
 
 import ast
 import re
+import subprocess
+import sys
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -151,3 +153,8 @@ def test_no_private_name_is_imported(all_imports):
 def test_no_imports_form_a_cycle_even_within_functions(trees):
     needs = {module: [source for source, _ in imports(ast.walk(tree))] for module, tree in trees.items()}
     assert set(TopologicalSorter(needs).static_order()) == set(MODULES)
+
+
+def test_importing_the_package_does_not_load_the_engine():
+    code = "import sys, quotient; print([name for name in ('quotient.core', 'egglog', 'z3') if name in sys.modules])"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "[]\n"

@@ -106,10 +106,10 @@ def _comparisons(test: RuleTest, goal: Expr, options: Options) -> Iterator[tuple
     pair, met = (make(ops.TUPLE, (first, goal), None, ops.TUPLE_SORT) for first in (test.expr, goal))
     run = _run(Query(pair, test.assumptions, goal=met), options)
     equal = run.stop is Stop.GOAL or (run.result.op is ops.TUPLE and _alike(*run.result.args))
-    kept = record_of(run)
-    if not equal and kept.search is not None:
-        sides = kept.core.input.args  # with the run's own names for bound variables
-        with closing(search := kept.search):
+    record = record_of(run)
+    if not equal and record.search is not None:
+        sides = record.core.input.args  # with the run's own names for bound variables
+        with closing(search := record.search):
             equal = search.are_equal(*sides) or (options.builtin and search.are_equal(*map(search.core.lower, sides)))
     yield run, equal
     if options.builtin:
@@ -133,10 +133,10 @@ def _anonymous(root: Expr) -> Expr:
 
 def _fired(run: Run) -> Iterator[str]:
     """Yield the names of the rules that rewrote something, in any context of lowering or in saturation."""
-    kept = record_of(run)
-    for edit in kept.core.derivation.every_step(set(), lambda reason: not isinstance(reason, Builtin)):
+    record = record_of(run)
+    for edit in record.core.derivation.every_step(set(), lambda reason: not isinstance(reason, Builtin)):
         assert isinstance(edit.reason, Use)
         yield edit.reason.rule.name
-    for merge in kept.search.history().merges if kept.search is not None else ():
+    for merge in record.search.history().merges if record.search is not None else ():
         if merge.rule is not None:
             yield merge.rule.name

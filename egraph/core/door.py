@@ -1,4 +1,4 @@
-"""The core's one door."""
+"""`Core` simplifies and proves expressions under one query's assumptions. It is the way in for all other packages."""
 
 from __future__ import annotations
 
@@ -47,14 +47,14 @@ class Core:
         self._restriction: Callable[[Expr, Expr], Hazard | None] | None = None
 
     def adopt(self, expr: Expr) -> Expr:
-        """Return one more expression with identities. From now on any step may be unsafe, and is checked."""
+        """Return another expression with an identity for each `?`, impure term and bound variable in it."""
         self._workspace.may_be_unsafe = True
         return self._lowering.identities.adopt(expr)
 
     # Expressions.
 
     def lower_input(self, proving: bool) -> Expr:
-        """Return the input's lowered form. More is spent on deciding it as a whole than a guard gets."""
+        """Return the input's lowered form. A claim gets more steps of the prover than a guard does."""
         return self._lowering.lower_input(0 if self.limits.is_fast else CLAIM_STEPS if proving else RESULT_STEPS)
 
     def lower(self, expr: Expr) -> Expr:
@@ -182,7 +182,7 @@ class Core:
         return self._workspace.has_matched_users_rule
 
     def has_ties(self) -> bool:
-        """Whether a rule came close to helping somewhere in the lowered input, so that saturation may gain."""
+        """Whether a match in the lowered input gives a term of the same cost, from which saturation may gain."""
         return any(map(self._lowering.has_ties, self._lowering.rounds(self.input)))
 
     @property

@@ -33,12 +33,14 @@ class Recording:
         started = time.process_time()
         self.run = run = solve_query(self.query, replace(self.options, traced=True, blames=blames), whole)
         self.seconds = time.process_time() - started
-        kept = record_of(run)
-        self.core, self.best = kept.core, kept.best
-        self.greedy = [] if self.options.builtin else list(kept.greedy)  # fast effort's merges without the normal form
+        record = record_of(run)
+        self.core, self.best = record.core, record.best
+        self.greedy = (
+            [] if self.options.builtin else list(record.greedy)
+        )  # fast effort's merges without the normal form
         self.attempts = self.core.close_log()
         self.log = self.attempts.log
-        self.search = None if kept.search is None else kept.search.history(detailed=True)
+        self.search = None if record.search is None else record.search.history(detailed=True)
         if self.search is not None:
             self.log.applications += self.search.applications
         self.seen: set[Any] = set()
@@ -46,7 +48,7 @@ class Recording:
         self.lowered = self.core.input
         if self.options.builtin:
             self.steps = self.core.derivation.steps(self.core.input, self.seen)
-            self.lowered = kept.greedy[0].after
+            self.lowered = record.greedy[0].after
         elif self.search is None:
             self.lowered = self.best
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, repeat
 from typing import Any, NamedTuple
 
 from quotient.engine.entry import solve_query, whole
@@ -70,15 +71,15 @@ def record(expr: object, keywords: Mapping[str, Any]) -> Snapshots:
     options = replace(resolve(keywords), traced=True)
     query = make_query(expr, keywords.get("assume"), options.rules, proving=False, notation=options.notation)
     run = solve_query(query, options, whole)
-    recorder, kept = _Recorder(run), record_of(run)
-    if kept.search is not None:
-        recorder.add_search(kept.search)
+    recorder, record = _Recorder(run), record_of(run)
+    if record.search is not None:
+        recorder.add_search(record.search)
     elif options.builtin:
         recorder.add_lowering()
     else:
         recorder.add_rewriting()
     recorder.add_result()
-    return Snapshots(run, kept.query.assumptions, recorder.heads(), recorder.root, recorder.frames)
+    return Snapshots(run, record.query.assumptions, recorder.heads(), recorder.root, recorder.frames)
 
 
 class _Recorder:
@@ -87,8 +88,8 @@ class _Recorder:
     def __init__(self, run: Run) -> None:
         self.frames: list[Frame] = []
         self._cost = run.cost
-        self._kept = record_of(run)
-        self._core = self._kept.core
+        self._record = record_of(run)
+        self._core = self._record.core
         self._graph = Graph()
         self._shown = self._graph.contents()  # the e-graph of the last frame
         self._extracted = self._core.input
@@ -97,8 +98,8 @@ class _Recorder:
 
     def add_lowering(self) -> None:
         """Add the frames of a run without a search: each subterm meets its normal form, and then its finished form."""
-        passes = zip(("Normal form", "Finished form"), self._core.derivation.by_subterm(), strict=True)
-        for title, (found, result) in passes:
+        titles = chain(("Normal form", "Finished form"), repeat("Lowered again"))
+        for title, (found, result) in zip(titles, self._core.derivation.by_subterm(), strict=False):
             if found:
                 self._unite([(before, after) for before, after, _ in found])
                 self._extracted = min(result, self._extracted, key=lambda term: term.cost)
@@ -106,9 +107,9 @@ class _Recorder:
 
     def add_rewriting(self) -> None:
         """Add the frame of fast effort without the built-in normal form."""
-        if merges := self._kept.greedy:
+        if merges := self._record.greedy:
             self._unite([(merge.before, merge.after) for merge in merges])
-            self._extracted = self._kept.best
+            self._extracted = self._record.best
             self._add_frame("Rewriting", [(merge.before, merge.after, self._reasons(merge)) for merge in merges])
 
     def add_search(self, search: Search) -> None:
@@ -126,7 +127,7 @@ class _Recorder:
 
     def add_result(self) -> None:
         """Add a frame for the result if it is not the cheapest tree, which may be unsafe or dear under another cost."""
-        best, source = self._kept.best, self._core.input
+        best, source = self._record.best, self._core.input
         if best is self._extracted and self._cost == self._extracted.cost:
             return
         self._extracted = best
@@ -136,7 +137,7 @@ class _Recorder:
 
     def heads(self) -> list[NodeLabel]:
         apart = Graph(self._graph.terms)  # with no merges, the serialized nodes are the terms, in order
-        nodes = export.serialize(apart, self._core, self._kept.options)["nodes"].values()
+        nodes = export.serialize(apart, self._core, self._record.options)["nodes"].values()
         rows = zip(nodes, apart.terms, apart.children, strict=True)
         return [NodeLabel(node["op"], term.sort, children) for node, term, children in rows]
 

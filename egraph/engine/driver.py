@@ -52,7 +52,7 @@ def run_query(query: Query, options: Options) -> Run:
     """Return the run of one query, or raise its error."""
     try:
         job = _without_users_rules(query, options) or _Job(query, options)
-        return job.finish(options)
+        return job.saturate_and_report(options)
     except (ContradictionError, UndefinedError):
         if _is_audited(options):
             from quotient.proof.blame import blame_for_error  # so that other runs do not load it
@@ -114,7 +114,7 @@ class _CollectorPaused:
 
 
 class _Job:
-    """One query on its way. Making it lowers the query, and `finish` does the rest."""
+    """One query on its way. Making it lowers the query, and `saturate_and_report` does the rest."""
 
     def __init__(self, query: Query, options: Options) -> None:
         self._query = query
@@ -126,14 +126,16 @@ class _Job:
         self._is_worth_a_search = True  # at the default effort
         try:
             with deadline.within(None if options.timeout is None else options.timeout + _OVERTIME):
-                self._read(query)
+                self._open_core(query)
                 self._stop = self._lower() if options.builtin else self._rewrite_as_written()
         except deadline.OutOfTimeError:
             if not hasattr(self, "_selection"):
-                self._read(replace(query, assumptions=(), kept=None))  # the input is its own answer, and needs none
+                self._open_core(
+                    replace(query, assumptions=(), assumption_cache=None)
+                )  # the input is its own answer, and needs none
             self._stop = Stop.TIME_LIMIT
 
-    def _read(self, query: Query) -> None:
+    def _open_core(self, query: Query) -> None:
         self.core = Core(
             query, self._options, self._limits, lazily=not (self._options.explores or self._options.is_restricted)
         )
@@ -184,7 +186,7 @@ class _Job:
         self._offer_lowered()
         return self._limits.reached or Stop.LOWERED
 
-    def finish(self, given: Options) -> Run:
+    def saturate_and_report(self, given: Options) -> Run:
         """Return the run. It keeps the options as they were `given`, for what is asked of it later."""
         options, stop, search = self._options, self._stop, None
         if _is_audited(options):

@@ -34,11 +34,11 @@ class Answer:
     def of(cls, run: Run) -> Answer:
         from quotient.engine.run import record_of  # not before a query, so that `import quotient` is quick
 
-        if run.verdict is None and (kept := record_of(run)).options.smt:
+        if run.verdict is None and (record := record_of(run)).options.smt:
             from quotient.engine.smt import decide  # loads z3
 
-            with deadline.within(kept.core.limits.seconds_left):
-                verdict, counterexample = decide(kept.query)
+            with deadline.within(record.core.limits.seconds_left):
+                verdict, counterexample = decide(record.query)
             return cls(run.result, run.cost, verdict, str(run.stop), run.optimal, counterexample)
         return cls(run.result, run.cost, run.verdict, str(run.stop), run.optimal)
 

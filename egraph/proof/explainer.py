@@ -1,7 +1,7 @@
 """Explanations from the records of a run.
 
 A run's merges say which terms are equal and why. The shortest way from one term to the other is found among them, and
-each merge on it is unfolded into edits: one for a rule's match, and the core's derivation for a core. Detours are
+each merge on it is unfolded into edits: one for a rule's match, and the core's derivation for a lowering. Detours are
 then cut, and edits of one kind are told as one step.
 """
 

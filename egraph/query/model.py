@@ -29,12 +29,12 @@ class Query:
     goal: Expr | None = None  # saturation stops once `expr` is equal to it
     # Where the core may keep its reading of the assumptions, for other queries with the same ones and the same options.
     # They must have no `?`, impure term or binder, and only the latest of those queries' runs may be looked into.
-    kept: dict[RuleSet, Any] | None = field(default=None, compare=False)
+    assumption_cache: dict[RuleSet, Any] | None = field(default=None, compare=False)
     frame: str | None = None  # what the notation said of `expr` as a whole: an MLIR header, or a 64-bit type
 
     def __post_init__(self) -> None:
         check_size(self.expr)
-        for assumption in () if self.kept else self.assumptions:
+        for assumption in () if self.assumption_cache else self.assumptions:
             check_size(assumption)
 
 

@@ -15,7 +15,7 @@ class Stop(StrEnum):
     SATURATED = "saturated"  # no rule has anything to add, and none is held back
     GOAL = "goal"  # the terms that were to be shown equal are
     ITERATION_LIMIT = "iteration-limit"
-    NODE_LIMIT = "node-limit"
+    NODE_LIMIT = "node-limit"  # or lowering's allowance of work is spent
     TIME_LIMIT = "time-limit"
 
 

@@ -45,11 +45,11 @@ _FINAL_LOWERINGS = 3
 class Search:
     """One e-graph, and the work of saturating it. Terms have the core's identities.
 
-    One that `is_kept` outlives its runs, and may be used from any thread. Any other ends in one extraction, for which
-    it keeps back time and puts its best term aside.
+    One that `is_persistent` outlives its runs, and may be used from any thread. Any other ends in one extraction,
+    for which it keeps back time and puts its best term aside.
     """
 
-    def __init__(self, core: Core, options: Options, is_kept: bool = False) -> None:
+    def __init__(self, core: Core, options: Options, is_persistent: bool = False) -> None:
         self.core = core
         self.roots: list[Expr] = []  # the terms whose cheapest forms matter; the first is the query's
         self.preferred: set[Expr] = set()  # the terms that win ties
@@ -62,8 +62,8 @@ class Search:
         self._scored = 0  # the size of the e-graph at that time
         self._next_extraction = math.inf
         self._lacked_room = False  # in the last iteration
-        self._is_kept = is_kept
-        threaded = is_kept or (options.max_nodes or 0) > _THREADED_NODES
+        self._is_persistent = is_persistent
+        threaded = is_persistent or (options.max_nodes or 0) > _THREADED_NODES
         self._database = Database(program_for(options.rules), threaded)
         self._requests = Requests(core, self.preferred)
         self._lowerer = Lowerer(core)
@@ -150,7 +150,7 @@ class Search:
         With `only`, just the rules of those names run, and nothing is lowered. `watch` is called after each iteration.
         """
         core = self.core
-        self._next_extraction = time.monotonic() + _EXTRACTION_INTERVAL if not self._is_kept else math.inf
+        self._next_extraction = time.monotonic() + _EXTRACTION_INTERVAL if not self._is_persistent else math.inf
         self._lacked_room = False
         rules = usual_rules(core, None if self.explores else self.roots[0]) if only is None else named_rules(core, only)
         try:
@@ -238,7 +238,7 @@ class Search:
 
         What is done to a kept e-graph after a run is no part of its last iteration, whereas what `finish` does is.
         """
-        journal = self._database.journal.copy() if self._is_kept else self._database.journal
+        journal = self._database.journal.copy() if self._is_persistent else self._database.journal
         describe = partial(complete, list(self.iterations), self.core, journal, self.preferred)
         for iteration in self.iterations:
             iteration.defer(describe)
@@ -249,12 +249,12 @@ class Search:
     def _in_time(self) -> AbstractContextManager[None]:
         """Return the deadline for egglog's work. A kept e-graph has none, since to wait is quicker than to rebuild."""
         left = self.core.limits.seconds_left
-        return deadline.within(None if left is None or self._is_kept else left + _OVERTIME)
+        return deadline.within(None if left is None or self._is_persistent else left + _OVERTIME)
 
     def _seconds_left(self) -> float:
         """Return the time that is left, less what it will take to extract from the nodes that are new."""
         left = self.core.limits.seconds_left
-        extraction = 0 if self._is_kept else (self.size - self._scored * 0.8) * SCORING_SECONDS
+        extraction = 0 if self._is_persistent else (self.size - self._scored * 0.8) * SCORING_SECONDS
         return math.inf if left is None else left - extraction
 
     def _reason_to_stop(self, goal: Callable[[], bool] | None, schedule: Schedule) -> Stop | None:
@@ -287,8 +287,8 @@ class Search:
         bounds = schedule.affordable(rules, whole)
         matches_too_often = len(bounds) < len(rules)
         bounds = {rule: bound for rule, bound in bounds.items() if bound}
-        is_long = self.core.limits.timed and not self._is_kept and sum(bounds.values()) > _LONG_STEP
-        is_due = not (self._scored or self._is_kept) and database.size > _FIRST_EXTRACTION
+        is_long = self.core.limits.timed and not self._is_persistent and sum(bounds.values()) > _LONG_STEP
+        is_due = not (self._scored or self._is_persistent) and database.size > _FIRST_EXTRACTION
         if is_long or is_due or time.monotonic() > self._next_extraction:
             self._put_best_aside()
 

@@ -5,10 +5,11 @@ import pytest
 import quotient as q
 from quotient.core import Core
 from quotient.core.rewriting.assumptions import Assumed
-from quotient.ir.errors import ContradictionError, SortError, UsageError
+from quotient.ir.errors import ContradictionError, SortError, UnsoundRuleError, UsageError
 from quotient.ir.expr import PARTIAL, postorder
 from quotient.query.model import make_query
 from quotient.query.options import resolve
+from quotient.rules.loader import parse_rules
 from random_queries import cases, index_case, random_case
 
 i, j, n = q.variables("i j n")
@@ -109,16 +110,48 @@ def test_a_checkpoint_undoes_all_that_a_query_did():
         facts = assumed.written.facts
         return len(assumed.algebra), len(assumed.convert.terms), len(assumed.written.results), len(facts._values)
 
-    kept, options = {}, resolve({})
-    query = replace(make_query("select(i < 2, i // n, i % n)", "0 <= i < n", options.rules, proving=False), kept=kept)
+    cache, options = {}, resolve({})
+    query = replace(
+        make_query("select(i < 2, i // n, i % n)", "0 <= i < n", options.rules, proving=False), assumption_cache=cache
+    )
     Core(query, options)
-    before = sizes(assumed := kept[options.rules].restore())
+    before = sizes(assumed := cache[options.rules].restore())
     assert str(Core(query, options).lower_input(proving=False)) == "select(i < 2, 0, i)"
     assert sizes(assumed) != before
-    assert sizes(kept[options.rules].restore()) == before
+    assert sizes(cache[options.rules].restore()) == before
 
 
 def test_a_binder_in_a_query_does_not_meet_an_assumption():
     analyzer = q.Analyzer(assume="0 <= i < 4")
     assert str(analyzer.simplify("i // 4")) == "0"
     assert str(analyzer.simplify("(lambda i: i // 4, i // 4)")) == "(lambda i: i // 4, 0)"
+
+
+def test_the_first_query_gets_the_allowance_of_later_ones():
+    options = resolve({})
+    query = make_query("x // 2 + y", "(x * 4 + y) // 4 < n", options.rules, proving=False)
+    query = replace(query, assumption_cache={})
+    assert Core(query, options).limits._end == Core(query, options).limits._end
+
+
+def test_a_call_on_literals_links_assumptions():
+    analyzer = q.Analyzer(rules=parse_rules("op f(int) -> int"), assume=["f(0) > x", "x > 5"])
+    assert analyzer.prove("f(0) > 5") is True
+    with pytest.raises(ContradictionError):
+        analyzer.assume("f(0) < 3")
+    assert str(analyzer.simplify("x + 0")) == "x"
+
+
+def test_a_name_keeps_its_sort():
+    analyzer = q.Analyzer(assume="x > 0")
+    with pytest.raises(q.QuotientError, match="sort mismatch"):
+        analyzer.assume("not x")
+    assert analyzer.bounds("x") == (1, None)
+
+
+def test_an_unsound_rule_is_named_by_bounds_and_by_assume():
+    rules = parse_rules("rule bad: a % 4 => 0", "my.rules")
+    with pytest.raises(UnsoundRuleError, match="rule `bad`"):
+        q.Analyzer(rules=rules, validate=True).bounds("x % 4")
+    with pytest.raises(UnsoundRuleError, match="rule `bad`"):
+        q.Analyzer(rules=rules, assume="x % 4 == 1")

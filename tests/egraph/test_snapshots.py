@@ -109,3 +109,8 @@ def test_frames_are_true_to_the_run(keywords):
             for before, after, _, owner in frame.equalities:
                 sides = [before, after] if owner is None else [before, after, frame.simplest[owner]]
                 assert len({evaluate(side, point) for side in sides}) == 1, text
+
+
+def test_a_further_round_of_lowering_has_its_frame():
+    last = record("-1 * z == (z + 1) * 4 // 3", {}).frames[-1]
+    assert (last.title, str(last.extracted), len(last.equalities)) == ("Lowered again", "False", 1)

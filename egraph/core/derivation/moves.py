@@ -11,7 +11,7 @@ from collections.abc import Container, Iterator
 from typing import NamedTuple, TypeAlias
 
 from quotient.core.rewriting.lowering import Lowering
-from quotient.core.rewriting.steps import Descent, History, Inherited, Match, Plain, Step
+from quotient.core.rewriting.steps import Descent, History, Inherited, Match, Plain, RewriteStep
 from quotient.core.terms.term import Term
 from quotient.ir.expr import Expr
 
@@ -23,7 +23,7 @@ class Move(NamedTuple):
 
     context: History
     term: Term
-    step: Step
+    step: RewriteStep
 
     @property
     def name(self) -> str | None:

@@ -9,6 +9,7 @@ they need in between. `steps` and `every_step` give each on its own subterm, whi
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from quotient.core.context import Contexts
@@ -87,7 +88,10 @@ class Derivation:
         return _names(list(lowering_moves(self._lowering, expr, set())), ())
 
     def by_subterm(self) -> Iterator[tuple[list[Rewritten], Expr]]:
-        """Yield, for each of the two passes, its safe changes to the input's subterms and what it left of the whole."""
+        """Yield, for each of the two passes, its safe changes to the input's subterms and what it left of the whole.
+
+        Each further round follows as one change of the whole.
+        """
         lowering = self._lowering
         converted = lowering.convert.terms
         forms = {part: (part, converted[part]) for part in postorder(lowering.input) if part in converted}
@@ -103,6 +107,8 @@ class Derivation:
                     before = after
                 forms[part] = before, result
             yield found, forms[lowering.input][0]
+        for start, end in pairwise([*lowering.rounds(lowering.input)[1:], lowering.lower(lowering.input)]):
+            yield [Rewritten(start, end, self.reasons(start))], end
 
     def _edit(self, move: Move) -> Edit:
         spell, step = self._lowering.spell, move.step

@@ -15,7 +15,7 @@ from typing import TypeAlias
 from quotient.core.context import Contexts
 from quotient.core.derivation.edits import Chain, Use
 from quotient.core.rewriting.lowering import Lowering
-from quotient.core.rewriting.steps import Builtin, Change, Descent, History, Inherited, Match, Plain, Step
+from quotient.core.rewriting.steps import Builtin, Change, Descent, History, Inherited, Match, Plain, RewriteStep
 from quotient.core.terms.spelling import Spell, joined, spell_over
 from quotient.core.terms.term import GROUP, HELD, SEALED, Term, is_comparison
 from quotient.core.tuning import MAX_HEIGHT
@@ -25,7 +25,7 @@ from quotient.ir.forms import Forms
 from quotient.ir.paths import Path, at, negation, put
 from quotient.rules.patterns import instance
 
-# From a sum to the comparison that it is one side of. An expression has no subterm for such a sum.
+# Gives the comparison that a sum stands for. `a < b` is compared as `b - a - 1`, which is no subterm of it.
 View: TypeAlias = Callable[[Term], Term] | None
 
 _RING = frozenset((ops.ADD, ops.SUB, ops.MUL, ops.NEG, ops.BITNOT))
@@ -34,7 +34,9 @@ _HOLE = "\0hole"
 
 
 class Replay(Chain):
-    """While a term is followed at a path, the subterm there differs from it only as `normalise` allows.
+    """Turns the recorded steps on normal forms into edits of an expression as it is written.
+
+    While a term is followed at a path, the subterm there differs from it only as `normalise` allows.
 
     A step is made in place if the subterm has the parts that it changes. If not, the subterm is regrouped first.
     """
@@ -153,7 +155,7 @@ class Replay(Chain):
         operands.insert(first, hole)
         return self._regroup(path, joined(term.op, operands), {hole: old})[0]
 
-    def descend(self, path: Path, term: Term, step: Step, view: View = None) -> None:
+    def descend(self, path: Path, term: Term, step: RewriteStep, view: View = None) -> None:
         """Add the edits of a step that rewrote a term's children."""
         algebra = self._algebra
         if isinstance(step, Inherited):

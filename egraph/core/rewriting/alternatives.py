@@ -13,7 +13,7 @@ from typing import NamedTuple
 from quotient.core.matching.library import CompiledRule
 from quotient.core.rewriting.lowering import Lowering
 from quotient.core.rewriting.rewriter import Rewriter
-from quotient.core.rewriting.steps import Match, Step
+from quotient.core.rewriting.steps import Match, RewriteStep
 from quotient.core.terms.algebra import children_of
 from quotient.core.terms.term import Term
 from quotient.ir.expr import Expr
@@ -25,7 +25,7 @@ class Declined(NamedTuple):
     term: Term
     match: Match
     is_normal: bool  # whether the term is part of a normal form, and not of a finished one
-    descent: Step | None = None  # which normalised the children of the right side before it was finished
+    descent: RewriteStep | None = None  # which normalised the children of the right side before it was finished
 
     @property
     def rule(self) -> CompiledRule:

@@ -45,7 +45,8 @@ class Assumed:
         self.workspace.log = Log() if options.traced else None
         self._identities = identities
         claims = [part for claim in map(self.convert, exprs) for part in _conjuncts(claim)]
-        limits.allow_for(len(self.algebra))
+        self.size = len(self.algebra)  # as written
+        limits.allow_for(self.size)
         if any(expr.flags & HAS_BITS for expr in exprs):
             reader = Normaliser(
                 self.workspace, Facts(self.algebra, budget=Budget(0)), reads_assumptions=True, index=library.respelling
@@ -99,25 +100,25 @@ class Assumed:
 
 
 def read_query(query: Query, options: Options, limits: Limits) -> tuple[Identities, Assumed]:
-    """Return a query's identities, of which the first expression is its input, and its assumptions.
+    """Return the query's input with its identities, and its assumptions as facts.
 
-    Those are read only once for all the queries that share one `kept`.
+    The assumptions come from the query's `assumption_cache`, if it has one and they have been read before.
     """
-    kept = query.kept
-    if kept is None or query.expr.flags & HAS_BINDER:  # whose variables must be told from the assumptions'
+    cache = query.assumption_cache
+    if cache is None or query.expr.flags & HAS_BINDER:  # whose variables must be told from the assumptions'
         identities = Identities([query.expr, *query.assumptions])
         return identities, Assumed(identities.exprs[1:], identities, options, limits)
     identities = Identities([query.expr])
-    if options.rules in kept:
-        assumed: Assumed = kept[options.rules].restore()
+    if options.rules in cache:
+        assumed: Assumed = cache[options.rules].restore()
         assumed.workspace.limits = limits
-        limits.allow_for(len(assumed.algebra))
+        limits.allow_for(assumed.size)
         return identities, assumed
     assumed = Assumed(query.assumptions, Identities([]), options, limits)
     for facts in (assumed.written.facts, *([assumed.normalised] if assumed.may_gain_by_normalising else [])):
         facts.draw_samples(all_series=len(facts.claims) > MANY_ASSUMPTIONS)  # so that they are kept too
     if not limits.out_of_time:
-        kept[options.rules] = Checkpoint(assumed)
+        cache[options.rules] = Checkpoint(assumed)
     return identities, assumed
 
 

@@ -11,7 +11,7 @@ from itertools import repeat
 
 from quotient.core.facts.prover import Facts
 from quotient.core.rewriting.rewriter import Rewriter, Workspace
-from quotient.core.rewriting.steps import Builtin, Change, Descent, Match, Plain, Step
+from quotient.core.rewriting.steps import Builtin, Change, Descent, Match, Plain, RewriteStep
 from quotient.core.terms.algebra import children_of
 from quotient.core.terms.polynomials import Factoring
 from quotient.core.terms.term import NONLINEAR, Term, is_comparison, moves_a_constant
@@ -37,7 +37,7 @@ class Finisher(Rewriter):
         is_futile = after.cost > term.cost and after.const != term.const and moves_a_constant(term, after)
         return not (is_futile and self.workspace.limits.prunes(match.rule))
 
-    def _descend(self, term: Term) -> Step | None:
+    def _descend(self, term: Term) -> RewriteStep | None:
         if not term.args:
             return None
         if is_comparison(term):
@@ -52,7 +52,7 @@ class Finisher(Rewriter):
         after = self._algebra.rebuild(term, new, expand=False)
         return Descent(after, list(map(Change, children, new, repeat(self))))
 
-    def _compared(self, claim: Term) -> Step | None:
+    def _compared(self, claim: Term) -> RewriteStep | None:
         """Finish what a comparison compares, with and without its constant, which may go on the other side."""
         algebra, side = self._algebra, claim.args[0]
         best: Descent | None = None

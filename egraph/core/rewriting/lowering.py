@@ -170,16 +170,16 @@ class Lowering:
     def _in_rounds(self, steps: int) -> Expr:
         """Lower the input until that makes it no cheaper.
 
-        Late rules build terms that the first pass has not seen. `(x * 5 - y * 56) % 56` is one, if it was made by
-        joining two multiples of y, and only a further round drops that multiple.
+        Late rules build terms that the first pass has not seen. For `-z == (z + 1) * 4 // 3` the first round ends in
+        `z >= 0 and z < 0`, and only the second in `False`.
         """
-        normal = self._decided(self.input, steps)
+        normal = self._normalise_and_prove(self.input, steps)
         finished = self.finish(normal)
         while finished is not normal and len(self._rounds) < MAX_ROUNDS and not self.shortened:
             result = self.spell(finished)
             if result.depth > MAX_HEIGHT or self.normalise(self.convert(result)) is normal:
                 break
-            normal = self._decided(result, steps)
+            normal = self._normalise_and_prove(result, steps)
             again = self.finish(normal)
             if again.cost >= finished.cost or self.hazard(self.input, self.spell(again), one_step=False):
                 break
@@ -215,8 +215,8 @@ class Lowering:
             return self.finish(normal) is root
         return normal is not root and term.op not in (ops.MIN, ops.MAX)
 
-    def _decided(self, expr: Expr, steps: int) -> Term:
-        """Return an expression's normal form, on which as a whole more steps are spent than a guard gets."""
+    def _normalise_and_prove(self, expr: Expr, steps: int) -> Term:
+        """Return an expression's normal form or, for a claim that is decided in so many steps, its truth."""
         normal = self.normal_form(expr)
         if (
             not (steps and normal.sort == ops.BOOL and normal.args)

@@ -14,7 +14,7 @@ from quotient.core.facts.prover import Facts
 from quotient.core.matching.library import Index
 from quotient.core.rewriting import structure
 from quotient.core.rewriting.rewriter import Rewriter, Workspace
-from quotient.core.rewriting.steps import Builtin, Change, Descent, Inherited, Plain, Step
+from quotient.core.rewriting.steps import Builtin, Change, Descent, Inherited, Plain, RewriteStep
 from quotient.core.terms.algebra import children_of
 from quotient.core.terms.term import Term, is_comparison
 from quotient.core.tuning import (
@@ -72,7 +72,7 @@ class Normaliser(Rewriter):
         finally:
             workspace.guards -= 1
 
-    def _descend(self, term: Term) -> Step | None:
+    def _descend(self, term: Term) -> RewriteStep | None:
         if not term.args:
             return None
         wider = self._wider
@@ -159,7 +159,7 @@ class Normaliser(Rewriter):
         sample = self.facts.samples.of
         return len({value for value, *met in zip(sample(claim), *map(sample, conditions), strict=True) if all(met)}) < 2
 
-    def _at_root(self, term: Term) -> Step | None:
+    def _at_root(self, term: Term) -> RewriteStep | None:
         if term.op is ops.CONST or (term.op is ops.VAR and not self.facts.claims):
             return None
         if not term.flags & IMPURE and term not in self._unfixed and (literal := self._fixed_value(term)) is not None:

@@ -21,7 +21,7 @@ from quotient.core.matching.templates import Registers
 from quotient.core.matching.windows import Window, narrowed, widened, windows
 from quotient.core.rewriting.log import Log
 from quotient.core.rewriting.safety import Hazard, Safety
-from quotient.core.rewriting.steps import Match, Step
+from quotient.core.rewriting.steps import Match, RewriteStep
 from quotient.core.terms.algebra import Algebra
 from quotient.core.terms.spelling import Spelling
 from quotient.core.terms.term import COMPARISONS, Term
@@ -73,7 +73,7 @@ class Rewriter(ABC):
         self.workspace = workspace
         self.facts = facts
         self.results: dict[Term, Term] = {}
-        self.steps: dict[Term, Step] = {}
+        self.steps: dict[Term, RewriteStep] = {}
         self.declined: dict[Term, list[Match]] = {}  # matches that came close to making the term cheaper
         self._algebra = workspace.algebra
         self.restriction: Callable[[Expr, Expr], Hazard | None] | None = None  # on steps, by a width or a target
@@ -122,16 +122,16 @@ class Rewriter(ABC):
     def proves(self, claim: Term) -> bool:
         return self.facts.holds(claim)
 
-    def below(self, term: Term) -> Step | None:
+    def below(self, term: Term) -> RewriteStep | None:
         """Return the step that rewrites a term's children and leaves its root alone, if any of them changes."""
         return self._descend(term)
 
     @abstractmethod
-    def _descend(self, term: Term) -> Step | None:
+    def _descend(self, term: Term) -> RewriteStep | None:
         """Rewrite the children."""
 
     @abstractmethod
-    def _at_root(self, term: Term) -> Step | None:
+    def _at_root(self, term: Term) -> RewriteStep | None:
         """Return a step at the root of a term whose children are done, if any helps."""
 
     def _is_spent(self) -> bool:

@@ -29,7 +29,7 @@ class History(Protocol):
     """A context, and the step that it took from each term."""
 
     facts: Facts
-    steps: dict[Term, Step]
+    steps: dict[Term, RewriteStep]
 
 
 class Plain(NamedTuple):
@@ -69,4 +69,4 @@ class Inherited(NamedTuple):
     context: History
 
 
-Step = Plain | Match | Descent | Inherited
+RewriteStep = Plain | Match | Descent | Inherited
