@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 from quotient.engine.entry import Answer, solve_query
 from quotient.ir import ops
 from quotient.ir.errors import ContradictionError, SortError, UndefinedError, UsageError
-from quotient.ir.expr import HAS_BINDER, UNIQUE, Expr, apply, const, postorder
+from quotient.ir.expr import HAS_ARRAY, HAS_BINDER, UNIQUE, Expr, apply, const, postorder
 from quotient.ir.scope import free_variables
 from quotient.query.model import Assumptions, ExprLike, Query, as_facts, make_query
 from quotient.query.options import Keywords, resolve
@@ -85,7 +85,7 @@ class _Scope:
         if key not in self._readings:
             linked = [fact for group in (*groups.values(), self._by_variable.get(None, ())) for fact in group]
             facts = tuple(sorted(linked, key=self._places.__getitem__))
-            is_plain = not any(fact.flags & (UNIQUE | HAS_BINDER) for fact in facts)
+            is_plain = not any(fact.flags & (UNIQUE | HAS_BINDER | HAS_ARRAY) for fact in facts)
             if len(self._readings) >= _READINGS_KEPT:
                 del self._readings[next(iter(self._readings))]
             self._readings[key] = facts, {} if is_plain else None

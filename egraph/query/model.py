@@ -28,7 +28,7 @@ class Query:
     proving: bool = False
     goal: Expr | None = None  # saturation stops once `expr` is equal to it
     # Where the core may keep its reading of the assumptions, for other queries with the same ones and the same options.
-    # They must have no `?`, impure term or binder, and only the latest of those queries' runs may be looked into.
+    # They must have no `?`, impure term, load or binder, and only the latest of those runs may be looked into.
     assumption_cache: dict[RuleSet, Any] | None = field(default=None, compare=False)
     frame: str | None = None  # what the notation said of `expr` as a whole: an MLIR header, or a 64-bit type
 

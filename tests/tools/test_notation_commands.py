@@ -148,6 +148,8 @@ def test_an_analyzer():
     assert q.to_text(analyzer.simplify("(blockIdx.x * 128 + threadIdx.x) / 128"), "c") == "blockIdx.x"
     assert q.to_text(analyzer.simplify("(long)x * y + i / 16u"), "c") == "(long)x * y"
     assert (analyzer.bounds("i * 2L"), analyzer.prove("i + 1")) == ((0, 30), True)
+    with analyzer.assuming("a[i] >= 0 && a[i] < 4"):
+        assert analyzer.bounds("a[i]") == (0, 3)
 
 
 def test_an_egraph():
