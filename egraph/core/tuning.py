@@ -109,6 +109,7 @@ MAX_RIVALS = 2  # further matches of a helpful rule that are tried, in case they
 MAX_BLOCKED = 12  # matches of a rule in one term that may fail their guard; the rest mostly fail for the same reason
 MAX_NESTED_GUARDS = 2  # guards that are rewritten to prove another guard
 MAX_CONDITIONS = 8  # nested branches with facts of their own; each rewrites its subterms anew
+MAX_INLINING_DEPTH = 1  # of branches in which an inlining that grows is tried; each trial opens more branches
 MAX_NEIGHBOURS = 12  # operands of `and` or `or` that are assumed while rewriting another, to stay linear
 SMALL_JUNCTION = 48  # in a dearer `and` or `or`, a comparison is only tested for following from the others
 MAX_CALLS = 2_000  # that are followed in the search for divisors, since a function may be given itself

@@ -84,6 +84,11 @@ def work_of(run):
     return run._core._lowering.algebra.work
 
 
+def test_nested_calls_of_a_branching_function_settle_within_the_allowance():
+    run = q.saturate("let f = lambda e: select(e < y, e + 1, e // y) in " + "f(" * 10 + "x" + ")" * 10)
+    assert (run.stop, run.result) == ("settled", run.input)
+
+
 def test_a_wide_minimum_keeps_only_the_extremes_of_each_line():
     run = q.saturate("min(" + ", ".join(f"x * {i} + y{i % 5}" for i in range(300)) + ")")
     assert (run.stop, run.cost < 40) == ("settled", True)
@@ -122,13 +127,12 @@ def test_a_windowed_attention_index_takes_a_small_share_of_the_allowance():
 @pytest.mark.parametrize(
     ("expr", "rules"),
     [
-        ("let f = lambda e: select(e < y, e + 1, e // y) in " + "f(" * 10 + "x" + ")" * 10, ""),
         ("f(x)", "op f(int) -> int\neager rule grow: f(x) => f(x + 1) + f(x + 2)"),
         (nested(20, lambda e, _: q.select(e < y, e + 1, e // y)), ""),
         (" and ".join(f"x // v{i} < y + {i % 7}" for i in range(60)), ""),
         (reduce(q.min, [(x + V[i % 5] + i) * (y + i) for i in range(60)]), ""),
     ],
-    ids=["calls", "eager rule", "paths to a divisor", "divisors in a conjunction", "wide minimum"],
+    ids=["eager rule", "paths to a divisor", "divisors in a conjunction", "wide minimum"],
 )
 def test_work_ends_soon_after_the_allowance(expr, rules, monkeypatch):
     monkeypatch.setattr(limits, "BASE_WORK", 50_000)

@@ -20,6 +20,7 @@ from quotient.core.terms.term import Term, is_comparison
 from quotient.core.tuning import (
     MATCH_WORK,
     MAX_CONDITIONS,
+    MAX_INLINING_DEPTH,
     MAX_NEIGHBOURS,
     MAX_NESTED_GUARDS,
     READING_SHARE,
@@ -185,7 +186,11 @@ class Normaliser(Rewriter):
         step = None if self._is_spent() and term.op is not ops.PROJECT else structure.reduce(self._algebra, term)
         if step is None or self._hazard(term, step.after) is not None:
             return None
-        return step if step.after.cost < term.cost or self(step.after).cost <= term.cost else None
+        if step.after.cost < term.cost:
+            return step
+        if self._depth > MAX_INLINING_DEPTH:
+            return None
+        return step if self(step.after).cost <= term.cost else None
 
     def _use_an_equation(self, term: Term) -> Plain | None:
         """Subtract a multiple of something that is assumed to be 0, if that leaves less."""
