@@ -28,6 +28,7 @@ NotationName: TypeAlias = Literal["c", "mlir", "sympy", "tvm"]
 RuleSource: TypeAlias = RuleSet | str | os.PathLike[str]
 
 _CACHE_SIZE = 64
+_NO_RULES = RuleSet()
 _MAX_WIDTH = 256
 
 
@@ -253,7 +254,7 @@ def _first_loaded(loaded: _Loaded) -> RuleSet:
 @lru_cache(_CACHE_SIZE)
 def _active_rules(builtin: bool, given: tuple[RuleSet, ...], disabled: frozenset[str]) -> tuple[RuleSet, bool]:
     """Return the rules to run, and whether any of them is the user's."""
-    shipped = shipped_rules() if builtin else RuleSet()
+    shipped = shipped_rules() if builtin else _NO_RULES
     # A user's rule replaces a shipped one of its name, so that no file breaks when the library grows.
     rules = merge(_without(shipped, {rule.name for rules in given for rule in rules}), *given) if given else shipped
     names = [rule.name for rule in rules]

@@ -66,7 +66,7 @@ def test_egglog_folds_each_operator_as_python_does(op):
     values = product(*[numbers if sort == ops.INT else [False, True] for sort in sorts])
     result = ops.INT if op.result == ops.SAME else op.result
     nodes = [make(op, tuple(map(const, point)), None, result) for point in values]
-    nodes = [node for node in nodes if op.folded(*[arg.value for arg in node.args]) is not None]
+    nodes = [node for node in nodes if not op.shifts or op.folded(*[arg.value for arg in node.args]) is not None]
     graph = q.EGraph(builtin=False)
     graph.add(q.tuple_(*nodes))
     assert graph.run().stop == "saturated"

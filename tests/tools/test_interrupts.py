@@ -137,9 +137,8 @@ def test_ctrl_c_reaches_z3(interruptible):
 
     context = z3.Context()
     holes, solver = [z3.Int(f"h{k}", context) for k in range(30)], z3.SimpleSolver(ctx=context)
-    solver.set(ctrl_c=False, timeout=60_000)
     solver.add(*(a != b for k, a in enumerate(holes) for b in holes[:k]), *(z3.And(h > 0, h < 30) for h in holes))
     threading.Timer(0.2, signal.pthread_kill, [threading.get_ident(), signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
-        _check(solver)
+        _check(solver, "", 0)  # no more assertions, and no limit on its steps
     assert solver.reason_unknown() != "timeout"
