@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 from quotient.ir import limits, ops
 from quotient.ir.errors import LimitError, ParseError, SortError
-from quotient.ir.expr import Expr, apply, const, make
+from quotient.ir.expr import Expr, apply, const, make, postorder
 from quotient.ir.grammar import Reader
 from quotient.ir.inference import Inference, SortOrCell
 from quotient.ir.lexer import brief
@@ -168,13 +168,20 @@ class Meaning:
             is_comparison = isinstance(meaning, Op) and meaning.precedence is Precedence.COMPARISON
             if not kind.signed and meaning not in (ops.AND, ops.OR, ops.NOT):
                 self._check_literals(args, kind)
-                self.unsigned += (
-                    args if is_comparison or (isinstance(meaning, Op) and depends_on_sign(meaning)) else [node]
-                )
+                tests_sign = is_comparison or (isinstance(meaning, Op) and depends_on_sign(meaning))
+                self.unsigned += args if tests_sign else [node]
+                if tests_sign and self.is_c and any(map(self._may_pass_int, args)):
+                    self._wide_frames.add("long long")  # which holds every `unsigned`, as an `int` does not
             kind = c.INT if whole(self._values[node]).sort == BOOL else kind
         if kind.bits == WIDE_BITS and (not args or isinstance(meaning, Type)):
             self._wide_frames.add(self._wide_frame(node, kind))
         return kind
+
+    def _may_pass_int(self, node: int) -> bool:
+        """Tell whether a node is a sum, a product or a left shift in `unsigned`, which may validly reach 2**31."""
+        kind = self._types[node]
+        grows = (part.op in (ops.ADD, ops.MUL, ops.SHL) for part in postorder(whole(self._values[node])))
+        return not kind.signed and kind.bits == c.INT.bits and any(grows)
 
     def _cast(self, kind: Type, operand: int) -> Type:
         value = whole(self._values[operand])

@@ -118,6 +118,8 @@ class Writer:
         parts = yield from each(args)
         if depends_on_sign(op) or any(part.is_wide for part in parts):
             parts = self._signed(args, parts)
+        if "::" in word.pattern and not all(part.is_unsigned for part in parts):  # a template wants one type
+            parts = [_Part(self._cast("(int){}", part)) if part.is_unsigned else part for part in parts]
         parts = self._widened(word, op, parts)
         typed = parts[1:] if op is ops.SELECT else parts[:1] if op.shifts else parts
         is_wide = node.sort == INT and any(part.is_wide for part in typed)

@@ -55,6 +55,23 @@ def test_an_atom_that_overflows_is_not_hidden_in_a_sum():
     assert q.simplify(expr, width=8) is expr  # abs(-128) does not fit
 
 
+@pytest.mark.parametrize("text", ["2147483647 + 1", "1 << 31 >> 31", "x | 1 << 31 < 0"])
+def test_an_input_that_always_overflows_is_left(text):
+    assert q.simplify(text, width=32) is q.parse(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "result"),
+    [
+        ("i * 1664525u % 256u", "i * 1664525LL % 256LL"),
+        ("i * 8u + 0u", "i * 8"),
+        ("std::min((int)threadIdx.x, 4) + 0", "std::min((int)threadIdx.x, 4)"),
+    ],
+)
+def test_a_result_in_c_keeps_the_range_of_an_unsigned_value(text, result):
+    assert q.to_text(q.simplify(text, assume="i >= 0", notation="c"), notation="c", like=text) == result
+
+
 def test_a_wider_type_allows_more():
     assert str(q.simplify("x // 65536 // 65536", width=64)) == "x // 4294967296"
 

@@ -89,6 +89,12 @@ class Fitting:
                 stack.append((arg, entering(node, place, conditions), node.op in RING and arg.op in RING))
         return found
 
+    @cached_property
+    def always_overflows(self) -> bool:
+        """Whether the start plainly overflows at every point, so that the width promises nothing of it."""
+        values = (self._facts.value(self._lowering.read(part)) for part in self.given[()] if part.depth <= MAX_HEIGHT)
+        return any(high < self.low or low > self.high for low, high, _, _ in values)
+
     def fits(self, value: Expr, conditions: Conditions | None, proves: bool = True) -> bool:
         """Whether a value fits where some conditions hold. With None for those, every branch is taken to be reached.
 

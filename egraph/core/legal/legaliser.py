@@ -42,6 +42,8 @@ class Legaliser:
             return _unwanted(kind)
         if self._overflow is None:
             return expr
+        if self._overflow.fitting.always_overflows:  # as `1 << 31` does, which is there to wrap
+            return Hazard(f"the input itself always overflows {self._width} bits")
         regrouped, unfit = self._overflow.legalised(expr)
         return regrouped if unfit is None else self._overflowing(unfit)
 
