@@ -13,6 +13,9 @@ from sympy.functions.elementary.piecewise import ExprCondPair
 from sympy.logic.boolalg import BooleanAtom, BooleanFunction
 
 from quotient.adapters.conversion import OPAQUE, PROHIBITIVE, BaseConverter, Reading, writable
+from quotient.adapters.definitions import UnwritableError
+from quotient.ir.scope import free_variables
+from quotient.ir.expr import postorder
 from quotient.adapters.guards import Guards
 from quotient.adapters.sympy_writer import RELATIONS, SympyWriter, as_given, piece
 from quotient.adapters.torch_functions import BITWISE, TorchClasses, bit_operation, division, torch_name
@@ -66,6 +69,7 @@ class Converter(BaseConverter):
     def __init__(self) -> None:
         super().__init__()
         self._torch = TorchClasses()
+        self._kinds: set[type] = set()  # of the nodes read
 
     @property
     def assumptions(self) -> list[Expr]:
@@ -74,7 +78,7 @@ class Converter(BaseConverter):
 
     def from_quotient(self, expr: Expr) -> Any:
         """Return the expression as SymPy's."""
-        return SympyWriter(self._original, self._proves, Guards(self._proves), self._torch).write(writable(expr))
+        return SympyWriter(self._original, self._proves, Guards(self._proves), self._torch, self._kinds).write(writable(expr))
 
     def _accept(self, value: object) -> Any:
         if type(value) is int:
@@ -128,6 +132,7 @@ class Converter(BaseConverter):
         return ratio, Reading(self._updated(node, operands), none(), operands)
 
     def _meaning(self, node: Any) -> Steps[Reading]:
+        self._kinds.add(type(node))
         if isinstance(node, sympy.Integer | BooleanAtom):
             return Reading(node, const(int(node) if node.is_Integer else bool(node)))
         if isinstance(node, sympy.Symbol) and node.is_integer:
@@ -149,7 +154,8 @@ class Converter(BaseConverter):
         operands: list[Reading] = yield from each(node.args)
         expr = self._operation(node, operands)
         if expr is not None:
-            return Reading(self._updated(node, operands), expr, operands)
+            eager = operands[:1] if torch_name(node) == "Where" else operands
+            return Reading(self._updated(node, operands), expr, eager)
         sort = _opaque_sort(node, operands)
         reading = self._opaque(node, node.func, list(map(self._simplified_operand, operands)), sort)
         return self._with_properties(reading) if sort == ops.INT and isinstance(node, AppliedUndef) else reading
@@ -188,8 +194,8 @@ class Converter(BaseConverter):
             args = list(map(self._condition, operands))
             return _logic(kind.__name__, args) if all(arg.sort == ops.BOOL for arg in args) else None
         args = [part.expr for part in operands]
-        if name is not None:
-            self._torch.note(name, node)
+        if name is not None or (kind.__module__ or "").startswith("torch."):
+            self._torch.note(kind.__name__, node)
         if name == "Where":
             args[0] = self._condition(operands[0])
             return select(*args) if [arg.sort for arg in args] == [ops.BOOL, ops.INT, ops.INT] else None
@@ -209,7 +215,17 @@ class Converter(BaseConverter):
         return args[0] % args[1] if kind is sympy.Mod else abs(args[0]) if kind is sympy.Abs else None
 
     def _write(self, result: Expr, source: Reading, guards: Guards) -> Any:
-        return SympyWriter(self._original, self._proves, guards, self._torch).write(result)
+        if sympy.Mod in self._kinds and not self._torch.find("PythonMod"):
+            # PyTorch prints SymPy's Mod as C's `%`, which is another function where the dividend is negative.
+            had = self._signed_dividends(source.expr)
+            if not all(any(new <= old for old in had) for new in self._signed_dividends(result)):
+                raise UnwritableError("a Mod would get a dividend that may be negative")
+        return SympyWriter(self._original, self._proves, guards, self._torch, self._kinds).write(result)
+
+    def _signed_dividends(self, expr: Expr) -> list[set[Expr]]:
+        """Return the variables of each remainder whose dividend may be negative."""
+        remainders = (node for node in postorder(expr) if node.op is ops.FLOORMOD)
+        return [set(free_variables(node)) for node in remainders if not self._proves(node.args[0] >= 0)]
 
     def _prices(self, source: Reading) -> Callable[[Expr], float]:
         def price(node: Expr) -> float:

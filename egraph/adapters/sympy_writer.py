@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import Any
 
 import sympy
@@ -13,6 +13,7 @@ from quotient.adapters.guards import Guards
 from quotient.adapters.torch_functions import BITWISE, TorchClasses, naturals
 from quotient.ir import ops
 from quotient.ir.expr import TRUE, Expr, const
+from quotient.ir.paths import negation
 from quotient.ir.walking import Steps, Walk, each
 from quotient.rules.patterns import folded
 
@@ -37,7 +38,9 @@ def as_given(kind: Any, operands: Sequence[Any]) -> Any:
 
 
 class SympyWriter:
-    def __init__(self, original: Callable[[Expr], Any], proves: Proves, guards: Guards, torch: TorchClasses) -> None:
+    def __init__(self, original: Callable[[Expr], Any], proves: Proves, guards: Guards, torch: TorchClasses, kinds: Container[type]) -> None:
+        """`kinds` has the classes of the input's nodes."""
+        self._kinds = kinds
         self._original = original
         self._proves = proves
         self._guards = guards
@@ -110,7 +113,7 @@ class SympyWriter:
         return self._torch.find("PythonMod") or sympy.Mod, (a, b)
 
     def _select(self, node: Expr) -> Steps[Any]:
-        if "Where" in self._torch.seen and not self._guards.needed(*node.args[1:]):
+        if "Where" in self._torch.seen and not (sympy.Piecewise in self._kinds and self._guards.needed(*node.args[1:])):
             return self._torch.seen["Where"](*(yield from each(node.args)), evaluate=False)
         pieces = []
         while node.op is ops.SELECT:
@@ -126,9 +129,19 @@ class SympyWriter:
         parts = yield from each(operands)
         if op.associative:
             return (sympy.And if op is ops.AND else sympy.Or)(*parts)
-        if op is ops.NOT or op is ops.SELECT:
-            return as_given(sympy.Not if op is ops.NOT else sympy.ITE, parts)
-        return (sympy.Equivalent if op is ops.EQ else sympy.Xor)(*parts)
+        if op is ops.NOT:
+            return as_given(sympy.Not, parts)
+        # PyTorch's printers lack ITE, Equivalent and Xor.
+        if op is ops.SELECT:
+            if sympy.ITE in self._kinds:
+                return as_given(sympy.ITE, parts)
+            test, then, otherwise = operands
+            return (yield (test & then) | (negation(test) & otherwise))
+        kind = sympy.Equivalent if op is ops.EQ else sympy.Xor
+        if kind in self._kinds or not self._torch.seen:
+            return kind(*parts)
+        a, b = operands if op is ops.EQ else (operands[0], negation(operands[1]))
+        return (yield (a & b) | (negation(a) & negation(b)))
 
 
 def _has_piecewise_factor(term: Any) -> bool:

@@ -11,6 +11,7 @@ from quotient.ir.expr import Expr, const, fresh_any, var
 from quotient.ir.names import integer_value
 from quotient.ir.source import Diagnostic, Source, Span
 
+VSCALE = var("vscale")  # the factor of every scalable dimension, which is at least 1
 _SHAPED = re.compile(r"\s*(tensor|memref|vector)\s*<\s*")
 _UNRANKED = re.compile(r"\*\s*x\s*")
 _DIMENSION = re.compile(r"(?:(\?)|(-?[0-9]+)|\[\s*([0-9]+)\s*\])\s*x\s*")
@@ -65,10 +66,12 @@ def _dimension(source: Source, kind: str, found: re.Match[str]) -> Expr:
         return fresh_any()
     if len(fixed or scalable) > limits.MAX_DIGITS:
         raise _error(source, *span, f"a dimension has more than the limit of {limits.MAX_DIGITS:,} digits")
+    if kind == "vector" and not (fixed or scalable).strip("0"):
+        raise _error(source, *span, "a vector cannot have a dimension of 0")
     if scalable:
         if kind != "vector":
             raise _error(source, *span, "only a vector can have a scalable dimension")
-        return var("vscale") * integer_value(scalable)
+        return VSCALE * integer_value(scalable)
     if fixed.startswith("-"):
         raise _error(source, *span, "a dimension cannot be negative", "write `?` for one that is unknown")
     return const(integer_value(fixed))

@@ -8,7 +8,7 @@ from typing import TypeAlias, overload
 
 from quotient.ir import ops
 from quotient.ir.errors import QuotientError, UsageError
-from quotient.ir.expr import Expr
+from quotient.ir.expr import Expr, operand
 
 Dimension: TypeAlias = int | Expr
 ShapeLike: TypeAlias = str | Iterable[int | Expr | str]
@@ -90,7 +90,10 @@ class Shape(_Checked, Sequence[Dimension]):
         return hash(self.dims)
 
     def __repr__(self) -> str:
-        return self._text if self.dims is None else f"[{', '.join(map(str, self.dims))}]"
+        if self.dims is None:
+            return self._text
+        # Python's own `str` refuses an integer of many digits.
+        return f"[{', '.join(str(operand(dim)) for dim in self.dims)}]"
 
 
 def as_dimension(expr: Expr) -> Dimension:

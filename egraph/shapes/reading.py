@@ -13,7 +13,7 @@ from quotient.ir.lexer import Tokens
 from quotient.ir.parser import Item, Language, parse_together
 from quotient.ir.source import Source
 from quotient.query.model import as_facts, as_term
-from quotient.shapes.mlir import parse_type
+from quotient.shapes.mlir import VSCALE, parse_type
 from quotient.shapes.model import Shape
 
 _CLOSERS = {"[": "]", "(": ")"}
@@ -45,7 +45,10 @@ def read(shapes: Sequence[object], assume: object, language: Language) -> tuple[
         Given(number, None if dims is None else [next(parsed) for _ in dims], scalar, text)
         for number, (dims, scalar, text) in enumerate(written, 1)
     ]
-    return given, list(parsed)
+    # Only the text of a type has dimensions that are expressions already.
+    typed = (dims or () for shape, (dims, _, _) in zip(shapes, written, strict=True) if isinstance(shape, str))
+    is_scalable = any(isinstance(dim, Expr) and VSCALE in dim.args for dims in typed for dim in dims)
+    return given, [*parsed, *([VSCALE >= 1] if is_scalable else [])]
 
 
 def _written(shape: object, number: int) -> tuple[Sequence[object] | None, bool, str]:

@@ -268,3 +268,29 @@ def test_classes_are_known_by_name_and_taken_from_the_input():
     assert simplify(up(x, y) + div(-x, y)) == up(x, y) + div(-x, y)  # torch's is not a ceiling where y < 0
     unrelated = sympy.Function("FloorDiv", integer=True)
     assert simplify(unrelated(x, 1)) == unrelated(x, 1)
+
+
+def test_a_division_stays_behind_its_where(torch):
+    inner = torch.Where(torch.FloorDiv(x, y) > 3, i, j)
+    assert not simplify(torch.Where(sympy.Ne(y, 0), inner, j)).has(And)
+    guarded = torch.Where(sympy.Ne(y, 0), torch.FloorDiv(whole, y), j)
+    assert simplify(guarded) == torch.Where(sympy.Ne(y, 0), torch.FloorDiv(x, y), j)
+
+
+@pytest.mark.parametrize("text", ["select(x < y, i < j, i > 5)", "(x < y) == (i < j)", "(x < y) != (i < j)"])
+def test_only_logic_that_torch_prints_is_written(torch, text):
+    converter = Converter()
+    converter.to_quotient(torch.FloorDiv(x, y) + i + j)
+    written = converter.from_quotient(q.parse(text))
+    assert not written.has(sympy.ITE, sympy.Xor, sympy.Equivalent)
+    assert q.prove(q.eq(converter.to_quotient(written), q.parse(text)))
+
+
+def test_a_mod_gets_no_negative_dividend():
+    expr = Mod(k + n - 1, n, evaluate=False)
+    assert simplify(expr) == expr
+
+
+def test_any_class_of_torchs_shows_that_it_is_torch(torch):
+    for term in (torch.Identity(y), torch.PowByNatural(n, k)):
+        assert simplify(x - 4 * floor(x / 4) + term) == torch.PythonMod(x, 4) + term

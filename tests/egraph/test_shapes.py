@@ -361,3 +361,17 @@ def test_conditions_hold_exactly_where_concrete_shapes_fit(symbolic, concrete):
                 unknown = isinstance(dim, q.Expr) and dim.op is ops.ANY and dim not in anys
                 assert unknown or (dim if isinstance(dim, int) else evaluate(dim, point)) == size, (shapes, point)
     assert fitted > 100
+
+
+def test_vscale_is_at_least_one():
+    assert not shapes.compatible("vector<[4]xf32>", "vector<[8]xf32>")
+
+
+@pytest.mark.parametrize("text", ["vector<0xf32>", "vector<2x[0]xf32>"])
+def test_a_vector_is_not_empty(text):
+    with pytest.raises(q.QuotientError, match="dimension of 0"):
+        shapes.compatible(text, text)
+
+
+def test_a_huge_dimension_is_printed():
+    assert repr(shapes.Shape((10**5000, 2))) == f"[1{'0' * 5000}, 2]"

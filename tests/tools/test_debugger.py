@@ -1,3 +1,4 @@
+import subprocess
 import io
 import json
 import runpy
@@ -191,3 +192,9 @@ def test_the_readme_s_picture_can_be_drawn():
     picture = runpy.run_path(str(Path(__file__).parents[2] / "docs/draw_trace.py"))["picture"]()
     text = "".join(ElementTree.fromstring(picture).itertext()).replace("\xa0", " ")
     assert "needs k < 4; known 0 <= k <= 4" in text and "url(http" not in picture
+
+
+def test_without_readline():
+    code = "import sys; sys.modules['readline'] = None; from quotient.tools.cli import main; sys.exit(main())"
+    done = subprocess.run([sys.executable, "-c", code, "debug", "x + 0"], input=b"step\n", capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b"")

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import cmd
-import readline
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import islice
 
 from rich.text import Text
@@ -49,7 +49,10 @@ class Shell(cmd.Cmd):
 
     def run(self) -> Status:
         """Read and run commands. From a pipe, the status that is returned tells whether every one worked."""
-        readline.set_completer_delims(" ")  # names have hyphens
+        with suppress(ImportError):  # some builds of Python lack it
+            import readline
+
+            readline.set_completer_delims(" ")  # names have hyphens
         self._show_start()
         if self.use_rawinput:
             self._say("`help` lists the commands; Tab completes, and Enter repeats a step")
