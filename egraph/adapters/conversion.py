@@ -64,7 +64,7 @@ class BaseConverter(ABC):
         self._boxes: dict[Hashable, Expr] = {}
         self._facts: dict[Expr, None] = {}
         self._options: Mapping[str, Any] | None = None  # set while simplifying
-        self._runs: dict[Expr, Run] = {}
+        self._runs: dict[tuple[Expr, int | None], Run] = {}
         self._cost = Walk(self._total_cost, self._identity)
 
     def to_quotient(self, expr: Any) -> Expr:
@@ -98,6 +98,9 @@ class BaseConverter(ABC):
     @abstractmethod
     def _prices(self, source: Reading) -> Callable[[Expr], float]:
         """Return an estimate of what each of our nodes costs once it is written."""
+
+    def _options_for(self, source: Reading) -> Mapping[str, Any]:
+        return self._options or {}
 
     def _condition(self, reading: Reading) -> Expr:
         return reading.expr
@@ -182,10 +185,10 @@ class BaseConverter(ABC):
         return reading
 
     def _best(self, source: Reading) -> Reading:
-        options = self._options or {}
-        if source.expr not in self._runs:
-            self._runs[source.expr] = solve_one(source.expr, {**options, "assume": list(self._facts)}, whole)
-        run = self._runs[source.expr]
+        options = self._options_for(source)
+        if (key := (source.expr, options.get("width"))) not in self._runs:
+            self._runs[key] = solve_one(source.expr, {**options, "assume": list(self._facts)}, whole)
+        run = self._runs[key]
         if run.result is source.expr:
             return source
         parts = (part.expr for part in eager_parts(source))
@@ -209,17 +212,19 @@ class BaseConverter(ABC):
         """Yield more careful results, for when the run's own cannot be used."""
         expr, facts = source.expr, list(self._facts)
         if exposes_a_box(expr, run.result, self._proves):
-            yield self._simplified_with(expr, pinned(expr), facts)
+            yield self._simplified_with(source, pinned(expr), facts)
         yield run.extract(costs=self._prices(source))
         # Large literals may fold into one that is too large, and a fact may bring in a name that only text has.
         large = [node for node in postorder(expr) if node.op is ops.CONST and abs(node.value) >= _LARGE]
         unknowns = {literal: var(f"\1{place}") for place, literal in enumerate(large)}
         facts = [fact for fact in facts if all(name in self._originals for name in free_variables(fact))]
-        yield self._simplified_with(expr, unknowns | pinned(expr), facts)
+        yield self._simplified_with(source, unknowns | pinned(expr), facts)
 
-    def _simplified_with(self, expr: Expr, stand_ins: Mapping[Expr, Expr], facts: Sequence[Expr]) -> Expr:
+    def _simplified_with(self, source: Reading, stand_ins: Mapping[Expr, Expr], facts: Sequence[Expr]) -> Expr:
         """Simplify an expression with some leaves replaced meanwhile by others of which less is known."""
-        result = solve_one(replace(expr, stand_ins), {**(self._options or {}), "assume": facts}, whole).result
+        result = solve_one(
+            replace(source.expr, stand_ins), {**self._options_for(source), "assume": facts}, whole
+        ).result
         return replace(result, {stand_in: leaf for leaf, stand_in in stand_ins.items()})
 
     def _total_cost(self, node: Any) -> Steps[int]:

@@ -14,16 +14,15 @@ from sympy.logic.boolalg import BooleanAtom, BooleanFunction
 
 from quotient.adapters.conversion import OPAQUE, PROHIBITIVE, BaseConverter, Reading, writable
 from quotient.adapters.definitions import UnwritableError
-from quotient.ir.scope import free_variables
-from quotient.ir.expr import postorder
 from quotient.adapters.guards import Guards
 from quotient.adapters.sympy_writer import RELATIONS, SympyWriter, as_given, piece
 from quotient.adapters.torch_functions import BITWISE, TorchClasses, bit_operation, division, torch_name
 from quotient.ir import ops
 from quotient.ir.build import ceildiv, eq, ne, none, select
 from quotient.ir.errors import SortError
-from quotient.ir.expr import TRUE, Expr, apply, const
+from quotient.ir.expr import TRUE, Expr, apply, const, postorder
 from quotient.ir.ratios import Ratio, added, multiplied, product, total
+from quotient.ir.scope import free_variables
 from quotient.ir.walking import Steps, Walk, each
 
 __all__ = ["Converter", "simplify"]
@@ -78,7 +77,9 @@ class Converter(BaseConverter):
 
     def from_quotient(self, expr: Expr) -> Any:
         """Return the expression as SymPy's."""
-        return SympyWriter(self._original, self._proves, Guards(self._proves), self._torch, self._kinds).write(writable(expr))
+        return SympyWriter(self._original, self._proves, Guards(self._proves), self._torch, self._kinds).write(
+            writable(expr)
+        )
 
     def _accept(self, value: object) -> Any:
         if type(value) is int:

@@ -38,7 +38,14 @@ def as_given(kind: Any, operands: Sequence[Any]) -> Any:
 
 
 class SympyWriter:
-    def __init__(self, original: Callable[[Expr], Any], proves: Proves, guards: Guards, torch: TorchClasses, kinds: Container[type]) -> None:
+    def __init__(
+        self,
+        original: Callable[[Expr], Any],
+        proves: Proves,
+        guards: Guards,
+        torch: TorchClasses,
+        kinds: Container[type],
+    ) -> None:
         """`kinds` has the classes of the input's nodes."""
         self._kinds = kinds
         self._original = original

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 import tvm
@@ -11,7 +11,18 @@ from tvm import tirx
 
 from quotient.adapters.conversion import OPAQUE, PROHIBITIVE, BaseConverter, Reading, writable
 from quotient.adapters.guards import Guards
-from quotient.adapters.tvm_writer import BITS, IF_THEN_ELSE, OPERATORS, TvmWriter, dtype_of, fits
+from quotient.adapters.tvm_types import (
+    BITS,
+    IF_THEN_ELSE,
+    RANGES,
+    Checked,
+    Unchecked,
+    dtype_of,
+    holds,
+    signed_bits,
+    within,
+)
+from quotient.adapters.tvm_writer import OPERATORS, TvmWriter
 from quotient.ir import ops
 from quotient.ir.errors import SortError, UsageError
 from quotient.ir.expr import IMPURE, Expr, apply, const, postorder
@@ -19,22 +30,20 @@ from quotient.ir.walking import Steps, Walk, each
 
 __all__ = ["Converter", "simplify"]
 
-_SORTS = {**dict.fromkeys(BITS, ops.INT), "bool": ops.BOOL}
+_SORTS = {**dict.fromkeys(RANGES, ops.INT), "bool": ops.BOOL}
 _PRICES = {ops.ABS: 6, ops.CEILDIV: 8, ops.EUCDIV: 12, ops.EUCMOD: 8}
 _READS = tirx.CallEffectKind.ReadState.value
 _WRITES = tirx.CallEffectKind.UpdateState.value
 # Beside a call, the nodes that are nothing but a class, a type and operands.
-_PLAIN = (
-    *OPERATORS,
-    *(tirx.Cast, tirx.Ramp, tirx.Broadcast, tirx.Let, tvm.ir.TensorLoad),
-    *(tirx.LShift, tirx.RShift, tirx.BitwiseAnd, tirx.BitwiseOr, tirx.BitwiseXor, tirx.BitwiseNot),
-)
+_PLAIN = (*OPERATORS, tirx.Cast, tirx.Ramp, tirx.Broadcast, tirx.Let, tvm.ir.TensorLoad)
+_MAY_WRAP = (ops.ADD, ops.SUB, ops.MUL, ops.SHL, ops.BITNOT, ops.FLOORDIV, ops.TRUNCDIV)
 
 
 def simplify(expr: Any, assume: Any = None, **options: Any) -> Any:
     """Return an equal TVM expression of the same dtype, over the same variables, that costs no more.
 
-    An assumption is a TVM condition, or text that names variables. The options are those of `quotient.simplify`.
+    It overflows only where the input does. An assumption is a TVM condition, or text that names variables.
+    The options are those of `quotient.simplify`.
     """
     return Converter()._simplify(expr, assume, options)
 
@@ -47,25 +56,24 @@ class Converter(BaseConverter):
         self._children: dict[Hashable, tuple[Any, list[Any]]] = {}
         self._effect = Walk(self._strongest_effect, self._identity)
         self._state_changes = False  # in the expression being read
-        self._bits: dict[Expr, int] = {}  # the widest type in which it does each operation
-        self._widened = False  # whether a cast was read as its operand
+        self._bits: dict[Expr, int] = {}  # the signed width that holds each operation's widest type
 
     def from_quotient(self, expr: Expr, dtype: str | None = None) -> Any:
         """Return the expression as TVM's. An integer has `dtype`: by default the widest among those that were read."""
         root = writable(expr)
         if dtype is not None and str(dtype) not in BITS:
             raise UsageError(f"dtype must be 'int32' or 'int64', not {dtype!r}")
-        widest = max(self._bits.values(), default=32)
-        writer = TvmWriter(self._original, self._proves, Guards(self._proves), self._bits, widest, True)
-        return writer.write(root, widest if dtype is None else BITS[str(dtype)])
+        widest = max([32, *self._bits.values(), *(self._leaf_bits(leaf) for leaf in self._originals)])
+        writer = TvmWriter(self._original, self._proves, Guards(self._proves), Unchecked(widest))
+        return writer.write(root, str(dtype or ("int32" if widest == 32 else "int64")))
 
     def _accept(self, value: object) -> Any:
         if isinstance(value, tvm_ffi.ObjectConvertible):  # as `a == b` is
             value = value.asobject()
         if isinstance(value, tirx.IterVar):
             value = value.var
-        if type(value) is int and fits(value, 64):
-            value = tirx.IntImm("int32" if fits(value, 32) else "int64", value)
+        if type(value) is int and holds("int64", value):
+            value = tirx.IntImm("int32" if holds("int32", value) else "int64", value)
         if not (isinstance(value, tvm.ir.Expr) and dtype_of(value)):
             raise SortError(f"expected a TVM expression of a primitive type, got {type(value).__name__}")
         return value
@@ -107,12 +115,27 @@ class Converter(BaseConverter):
 
     def _step(self, node: Any) -> Steps[Reading]:
         reading = yield from self._meaning(node)
-        if reading.expr.sort == ops.INT:
-            self._note_bits(reading.expr, node)
+        expr, dtype = reading.expr, dtype_of(node)
+        if expr.sort == ops.INT:
+            if not isinstance(node, tirx.Cast) or self._options is None:
+                self._bits[expr] = max(self._bits.get(expr, 0), signed_bits(dtype))
+            if dtype not in BITS:
+                self._bound(reading)
         return reading
 
-    def _note_bits(self, expr: Expr, node: Any) -> None:
-        self._bits[expr] = max(self._bits.get(expr, 0), BITS[dtype_of(node)])
+    def _bound(self, reading: Reading) -> None:
+        """Assume that a variable or an opaque term is in the range of its type."""
+        if reading.expr.op in (ops.VAR, ops.BOX) and not reading.expr.flags & IMPURE:
+            self._facts.update(dict.fromkeys(within(reading.expr, dtype_of(self._original(reading.expr)))))
+
+    def _leaf_bits(self, leaf: Expr) -> int:
+        return signed_bits(dtype_of(self._original(leaf))) if leaf.sort == ops.INT else 0
+
+    def _may_wrap(self, expr: Expr, dtype: str) -> bool:
+        """Tell whether an operation may wrap by design. Only arithmetic on indices is promised not to."""
+        if expr.op not in _MAY_WRAP or (dtype in BITS and expr.op is not ops.SHL):
+            return False
+        return not all(map(self._proves, within(expr, dtype)))
 
     def _meaning(self, node: Any) -> Steps[Reading]:
         sort = _SORTS.get(dtype_of(node), OPAQUE)
@@ -129,18 +152,18 @@ class Converter(BaseConverter):
         op = ops.SELECT if lazy else OPERATORS.get(type(node))
         if op is not None and _applies(op, [part.expr for part in operands], lazy):
             expr = apply(op, *(part.expr for part in operands))
-            if sort == ops.BOOL and operands[0].expr.sort == ops.INT:
-                self._note_bits(expr, operands[0].node)
-            return Reading(self._updated(node, operands), expr, operands[:1] if lazy else operands)
+            if not self._may_wrap(expr, dtype_of(node)):
+                return Reading(self._updated(node, operands), expr, operands[:1] if lazy else operands)
         keeps_variables = isinstance(node, tvm.ir.Call | tirx.Let)  # which may take one's address, or bind it
         operands = [
             part if keeps_variables and not part.expr.args else self._simplified_operand(part) for part in operands
         ]
-        if isinstance(node, tirx.Cast) and (dtype_of(node.value), dtype_of(node)) == ("int32", "int64"):
-            (operand,) = operands
-            if not operand.expr.args:  # so that what is assumed of `i` holds where TVM has widened it
-                self._widened = True
-                return Reading(self._updated(node, operands), operand.expr, operands)
+        if isinstance(node, tirx.Cast) and sort == operands[0].expr.sort == ops.INT:
+            inner: Reading = yield operands[0].node  # read anew, for the types in which it is now computed
+            self._bound(inner)
+            dtype = dtype_of(node)
+            if holds(dtype, *RANGES[dtype_of(inner.node)]) or all(map(self._proves, within(inner.expr, dtype))):
+                return Reading(self._updated(node, [inner]), inner.expr, [inner])
         return self._opaque(node, (head, *(dtype_of(part.node) for part in operands)), operands, sort, impure)
 
     def _head(self, node: Any) -> tuple[Any, ...] | None:
@@ -152,20 +175,29 @@ class Converter(BaseConverter):
             return type(node), dtype_of(node), repr(node.value)  # as text, 0.0 is not -0.0
         return (type(node), dtype_of(node)) if isinstance(node, _PLAIN) else None
 
-    def _arithmetic_bits(self, source: Reading) -> int:
-        return max((self._bits.get(node, 32) for node in postorder(source.expr) if node.args), default=32)
+    def _width(self, source: Reading) -> int:
+        """Return a signed width that holds every subterm."""
+        nodes = (node for node in postorder(source.expr) if node.sort == ops.INT)
+        return max([32, *(self._own_width(node) for node in nodes)])
+
+    def _own_width(self, node: Expr) -> int:
+        if node.op is ops.CONST:
+            return 32 if holds("int32", node.value) else 64
+        return self._bits[node] if node.args else self._leaf_bits(node)
+
+    def _options_for(self, source: Reading) -> Mapping[str, Any]:
+        options, width = self._options or {}, self._width(source)
+        return {**options, "width": min(options.get("width") or width, width)}
 
     def _write(self, result: Expr, source: Reading, guards: Guards) -> Any:
-        # A narrow leaf may have come to stand for a wide one, and then its own type is not enough for a comparison.
-        widest, mixed = self._arithmetic_bits(source), self._widened or bool(self._facts)
-        writer = TvmWriter(self._original, self._proves, guards, self._bits, widest, mixed)
-        return writer.write(result, BITS.get(dtype_of(source.node), 0))
+        types = Checked(source, self._width(source), list(self._facts), self._proves)
+        return TvmWriter(self._original, self._proves, guards, types).write(result, dtype_of(source.node))
 
     def _prices(self, source: Reading) -> Callable[[Expr], float]:
-        bits = BITS.get(dtype_of(source.node)) or self._arithmetic_bits(source)
+        dtype = dtype_of(source.node) if source.expr.sort == ops.INT else f"int{min(self._width(source), 64)}"
 
         def price(node: Expr) -> float:
-            too_wide = node.op is ops.CONST and not fits(node.value, bits)
+            too_wide = node.op is ops.CONST and not holds(dtype, node.value)
             foreign = node.op is ops.VAR and node not in self._originals
             return PROHIBITIVE if too_wide or foreign else _PRICES.get(node.op, node.op.cost)
 

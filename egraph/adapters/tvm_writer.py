@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import tvm
@@ -10,8 +10,10 @@ from tvm import tirx
 
 from quotient.adapters.definitions import Proves, UnwritableError, expanded
 from quotient.adapters.guards import Guards
+from quotient.adapters.tvm_types import IF_THEN_ELSE, RANGES, Unchecked, bits_of, dtype_of, holds
+from quotient.core import entering
 from quotient.ir import ops
-from quotient.ir.expr import FALSE, TRUE, Expr, postorder
+from quotient.ir.expr import FALSE, IMPURE, PARTIAL, TRUE, Expr, postorder
 from quotient.ir.walking import Steps, Walk, each
 
 NODES: dict[ops.Op, Any] = {
@@ -34,81 +36,135 @@ NODES: dict[ops.Op, Any] = {
     ops.AND: tirx.And,
     ops.OR: tirx.Or,
     ops.SELECT: tirx.Select,
+    ops.SHL: tirx.LShift,
+    ops.SHR: tirx.RShift,
+    ops.BITAND: tirx.BitwiseAnd,
+    ops.BITOR: tirx.BitwiseOr,
+    ops.BITXOR: tirx.BitwiseXor,
+    ops.BITNOT: tirx.BitwiseNot,
 }
 OPERATORS = {node: op for op, node in NODES.items()}
-IF_THEN_ELSE = tvm.ir.Op.get("prim.if_then_else")
-BITS = {"int32": 32, "int64": 64}  # the types of indices; narrower integers are data, and often meant to wrap
+_MAX_CONDITIONS = 6  # that are kept around a term, since a shared one is written once for each set of them
+_MAX_SUMMANDS = 8  # in a sum whose order is changed to make it fit
 
-
-def dtype_of(node: Any) -> str:
-    """Return the name of a node's type, which is empty for what is not a number, such as a buffer."""
-    return str(node.ty.dtype) if isinstance(node.ty, tvm.ir.PrimType) else ""
-
-
-def fits(value: int, bits: int) -> bool:
-    return -(1 << bits - 1) <= value < 1 << bits - 1
+Conditions = tuple[Expr, ...]
 
 
 class TvmWriter:
-    """Writes arithmetic in the type of its context, and never in a narrower one than a leaf has."""
+    """Writes each operation in the type of its context if its operands fit that, and otherwise in int64."""
 
-    def __init__(
-        self,
-        original: Callable[[Expr], Any],
-        proves: Proves,
-        guards: Guards,
-        compared: Mapping[Expr, int],
-        widest: int,
-        mixed: bool,
-    ) -> None:
-        """`compared` has the bits of the input's comparisons. A new one has those of its leaves, or the input's
-        `widest` if it has none or if they may be `mixed` up with wider ones."""
+    def __init__(self, original: Callable[[Expr], Any], proves: Proves, guards: Guards, types: Unchecked) -> None:
         self._original = original
         self._proves = proves
         self._guards = guards
-        self._compared = compared
-        self._fallback = widest
-        self._mixed = mixed
-        self._widest: dict[Expr, int] = {}
+        self._types = types
+        self._widest: dict[Expr, str] = {}
         self._walk = Walk(self._step, lambda item: item)
 
-    def write(self, expr: Expr, bits: int) -> Any:
-        if expr.sort != ops.INT:
-            return self._walk((expr, 0))
-        needed = max(bits, self._widest_leaf(expr))
-        node = self._walk((expr, needed))
-        return node if needed == bits else tirx.Cast(f"int{bits}", node)
+    def write(self, expr: Expr, dtype: str) -> Any:
+        """Return a node for an expression whose own value fits `dtype`."""
+        return self._walk((expr, dtype if expr.sort == ops.INT else "bool", ()))
 
-    def _widest_leaf(self, root: Expr) -> int:
-        """Return the bits of the widest leaf outside conditions, or 0 if there are only literals."""
+    def _widest_leaf(self, root: Expr) -> str:
+        """Return the type of the widest leaf outside conditions, which is empty if there are only literals."""
         widest = self._widest
         for node in postorder(root, skip=widest):
-            if node.sort == ops.INT and node.op in (ops.VAR, ops.BOX):
-                dtype = dtype_of(self._original(node))
-                if dtype not in BITS:
-                    raise UnwritableError(f"cannot convert {node!r}: an integer must be an int32 or an int64")
-                widest[node] = BITS[dtype]
+            if node.sort != ops.INT:
+                widest[node] = ""
+            elif node.op in (ops.VAR, ops.BOX):
+                widest[node] = dtype_of(self._original(node))
+                if widest[node] not in RANGES:
+                    raise UnwritableError(f"cannot convert {node!r}: it has none of TVM's integer types")
             else:
-                widest[node] = max((widest[arg] for arg in node.args), default=0) if node.sort == ops.INT else 0
+                widest[node] = _widest(*(widest[arg] for arg in node.args))
         return widest[root]
 
-    def _step(self, item: tuple[Expr, int]) -> Steps[Any]:
-        node, bits = item
-        op, args = node.op, node.args
-        if op is ops.CONST:
-            if node.sort == ops.INT and not fits(node.value, bits):
-                raise UnwritableError(f"the constant {node} does not fit int{bits}")
-            return tirx.IntImm(f"int{bits}" if node.sort == ops.INT else "bool", int(node.value))
-        if op is ops.VAR or op is ops.BOX:
-            leaf = self._original(node)
-            return tirx.Cast(f"int{bits}", leaf) if 0 < self._widest_leaf(node) < bits else leaf
-        if op not in NODES:
-            return (yield expanded(node, self._proves), bits)
-        if node.sort == ops.BOOL and args[0].sort == ops.INT:
-            leaves = max(map(self._widest_leaf, args))
-            bits = max(leaves, self._compared.get(node, self._fallback if self._mixed or not leaves else 0))
-        lazy = op.lazy and self._guards.needed(*args[1:])
-        if lazy and op is not ops.SELECT:
-            args = (*args, FALSE) if op is ops.AND else (args[0], TRUE, args[1])
-        parts = yield from each((arg, bits if arg.sort == ops.INT else 0) for arg in args)
-        return tvm.ir.Call(IF_THEN_ELSE, parts, ret_ty=parts[1].ty) if lazy else NODES[op](*parts)
+    def _fits(self, value: Expr, dtype: str, conditions: Conditions) -> bool:
+        if value.sort != ops.INT:
+            return True
+        if value.op is ops.CONST:
+            return holds(dtype, value.value)
+        is_held = not value.args and holds(dtype, *RANGES[self._widest_leaf(value)])
+        return is_held or self._types.fits(value, dtype, conditions)
+
+    def _step(self, item: tuple[Expr, str, Conditions]) -> Steps[Any]:
+        node, dtype, conditions = item
+        if node.op is ops.CONST:
+            if node.sort == ops.INT and not (holds(dtype, node.value) and holds("int64", node.value)):
+                raise UnwritableError(f"the constant {node} does not fit {dtype}")
+            return tirx.IntImm(dtype, int(node.value))
+        if node.op is ops.VAR or node.op is ops.BOX:
+            self._widest_leaf(node)
+            return _cast(self._original(node), dtype)
+        if computed := self._types.computed(node):
+            return _cast(computed[-1], dtype)
+        if node.op not in NODES and node.op is not ops.CEILDIV:
+            return (yield expanded(node, self._proves), dtype, conditions)
+        if node.sort == ops.BOOL and node.args[0].sort == ops.BOOL:
+            return (yield from self._operation(node, dtype, conditions))
+        leaves = _widest(*map(self._widest_leaf, node.args))
+        first = _widest(dtype, leaves) if node.sort == ops.INT else leaves or "int32"
+        for inner in dict.fromkeys((first, "int64")):
+            if inner == dtype or self._fits(node, inner, conditions):
+                for form in self._forms(node):
+                    if self._is_safe(form, inner, conditions):
+                        return _cast((yield from self._operation(form, inner, conditions)), dtype)
+        if type(self._types) is Unchecked:
+            return _cast((yield from self._operation(next(self._forms(node)), first, conditions)), dtype)
+        raise UnwritableError(f"an operand of `{node.op.name}` may overflow {first}")
+
+    def _forms(self, node: Expr) -> Iterator[Expr]:
+        """Yield ways to compute a node that differ in their intermediate values, the best first."""
+        if node.op is ops.CEILDIV:
+            a, b = node.args
+            if not b.flags & IMPURE and self._proves(b > 0):
+                yield from (expanded(node, self._proves), (a - 1) // b + 1)
+            yield 0 - (0 - a) // b
+            return
+        yield node
+        summands: list[tuple[Expr, bool]] = []
+        while node.op in (ops.ADD, ops.SUB) and not node.flags & IMPURE and len(summands) < _MAX_SUMMANDS:
+            summands.insert(0, (node.args[1], node.op is ops.ADD))
+            node = node.args[0]
+        summands.insert(0, (node, True))
+        for place in range(len(summands) - 1):
+            order = [*summands[:place], *summands[place + 1 :], summands[place]]
+            start = next(part for part in order if part[1])
+            order.remove(start)
+            total = start[0]
+            for part, is_added in order:
+                total = total + part if is_added else total - part
+            yield total
+
+    def _is_safe(self, node: Expr, dtype: str, conditions: Conditions) -> bool:
+        operands = (self._fits(arg, dtype, _entering(node, place, conditions)) for place, arg in enumerate(node.args))
+        return all(operands) and self._types.is_defined(node, dtype, conditions)
+
+    def _operation(self, node: Expr, dtype: str, conditions: Conditions) -> Steps[Any]:
+        op = node.op
+        parts = yield from each(
+            (arg, dtype if arg.sort == ops.INT else "bool", _entering(node, place, conditions))
+            for place, arg in enumerate(node.args)
+        )
+        # Overflow in the branch that a Select drops is harmless unless it is divided by. In an And it is never so.
+        exposed = (arg for arg in node.args[1:] if op is not ops.SELECT or arg.flags & PARTIAL)
+        if not (op.lazy and (self._guards.needed(*node.args[1:]) or any(map(self._types.needs_condition, exposed)))):
+            return NODES[op](*parts)
+        if op is not ops.SELECT:
+            parts.insert(2 if op is ops.AND else 1, self.write(FALSE if op is ops.AND else TRUE, "bool"))
+        return tvm.ir.Call(IF_THEN_ELSE, parts, ret_ty=parts[1].ty)
+
+
+def _entering(node: Expr, place: int, conditions: Conditions) -> Conditions:
+    if len(conditions) >= _MAX_CONDITIONS or node.args[0].flags & IMPURE:
+        return conditions
+    return entering(node, place, conditions)
+
+
+def _widest(*dtypes: str) -> str:
+    """Return the first of the types with the most bits."""
+    return max(filter(None, dtypes), key=bits_of, default="")
+
+
+def _cast(node: Any, dtype: str) -> Any:
+    return node if dtype_of(node) == dtype else tirx.Cast(dtype, node)

@@ -10,6 +10,7 @@ from quotient.core.derivation.edits import Chain, Edit, Use, undone
 from quotient.core.derivation.record import Derivation
 from quotient.core.door import Core
 from quotient.core.facts.values import ANYTHING, EMPTY, Value, meet
+from quotient.core.legal.fitting import Fitting, entering
 from quotient.core.legal.legaliser import Legaliser
 from quotient.core.limits import Limits
 from quotient.core.matching.library import CompiledRule, compiled_rules
@@ -33,6 +34,7 @@ __all__ = [
     "Declined",
     "Derivation",
     "Edit",
+    "Fitting",
     "Hazard",
     "Legaliser",
     "Limits",
@@ -40,6 +42,7 @@ __all__ = [
     "Use",
     "Value",
     "compiled_rules",
+    "entering",
     "meet",
     "undone",
 ]

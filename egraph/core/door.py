@@ -9,6 +9,7 @@ from quotient.core.context import Context, Contexts
 from quotient.core.derivation.attempts import Attempts
 from quotient.core.derivation.record import Derivation
 from quotient.core.facts.values import Value
+from quotient.core.legal.fitting import Fitting
 from quotient.core.legal.legaliser import Legaliser
 from quotient.core.limits import Limits
 from quotient.core.matching.library import CompiledRule, Index
@@ -45,6 +46,10 @@ class Core:
         self._options = options
         self._legalisers: dict[Expr, Legaliser] = {}
         self._restriction: Callable[[Expr, Expr], Hazard | None] | None = None
+
+    def fitting(self, width: int) -> Fitting:
+        """Return a judge of which values fit a signed width, where all that the input evaluates does."""
+        return Fitting(self._lowering, self.input, width)
 
     def adopt(self, expr: Expr) -> Expr:
         """Return another expression with an identity for each `?`, impure term and bound variable in it."""

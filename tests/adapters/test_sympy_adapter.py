@@ -283,7 +283,7 @@ def test_only_logic_that_torch_prints_is_written(torch, text):
     converter.to_quotient(torch.FloorDiv(x, y) + i + j)
     written = converter.from_quotient(q.parse(text))
     assert not written.has(sympy.ITE, sympy.Xor, sympy.Equivalent)
-    assert q.prove(q.eq(converter.to_quotient(written), q.parse(text)))
+    assert q.prove(q.eq(converter.to_quotient(written), q.parse(text)), smt=True)
 
 
 def test_a_mod_gets_no_negative_dividend():

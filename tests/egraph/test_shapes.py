@@ -9,7 +9,7 @@ import quotient as q
 from quotient.ir import ops
 from quotient.ir.errors import ContradictionError, ParseError, SortError, UsageError
 from quotient.ir.evaluate import evaluate
-from quotient.shapes import ShapeError, broadcast, compatible, most_specific, reshape
+from quotient.shapes import Shape, ShapeError, broadcast, compatible, most_specific, reshape
 
 n, m = q.variables("n m")
 
@@ -364,14 +364,14 @@ def test_conditions_hold_exactly_where_concrete_shapes_fit(symbolic, concrete):
 
 
 def test_vscale_is_at_least_one():
-    assert not shapes.compatible("vector<[4]xf32>", "vector<[8]xf32>")
+    assert not compatible("vector<[4]xf32>", "vector<[8]xf32>")
 
 
 @pytest.mark.parametrize("text", ["vector<0xf32>", "vector<2x[0]xf32>"])
 def test_a_vector_is_not_empty(text):
     with pytest.raises(q.QuotientError, match="dimension of 0"):
-        shapes.compatible(text, text)
+        compatible(text, text)
 
 
 def test_a_huge_dimension_is_printed():
-    assert repr(shapes.Shape((10**5000, 2))) == f"[1{'0' * 5000}, 2]"
+    assert repr(Shape((10**5000, 2))) == f"[1{'0' * 5000}, 2]"

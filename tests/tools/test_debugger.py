@@ -1,7 +1,7 @@
-import subprocess
 import io
 import json
 import runpy
+import subprocess
 import sys
 from pathlib import Path
 from xml.etree import ElementTree
