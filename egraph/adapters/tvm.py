@@ -162,6 +162,8 @@ class Converter(BaseConverter):
             inner: Reading = yield operands[0].node  # read anew, for the types in which it is now computed
             self._bound(inner)
             dtype = dtype_of(node)
+            if isinstance(inner.node, tirx.Cast) and inner.eager and dtype_of(inner.node.value) == dtype:
+                return inner.eager[0]  # there and back, without loss
             if holds(dtype, *RANGES[dtype_of(inner.node)]) or all(map(self._proves, within(inner.expr, dtype))):
                 return Reading(self._updated(node, [inner]), inner.expr, [inner])
         return self._opaque(node, (head, *(dtype_of(part.node) for part in operands)), operands, sort, impure)
