@@ -172,3 +172,21 @@ def test_ctrl_c_during_the_integer_program_is_an_interrupt(monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         IntegerProgram([1.0]).solve(60)
     assert cancelled.is_set()
+
+
+def test_the_host_programs_highs_scheduler_is_left_alone():
+    code = """
+import highspy
+from quotient.extraction.program import IntegerProgram
+
+def runs_with(threads):
+    highs = highspy.Highs()
+    highs.setOptionValue("threads", threads)
+    highs.addVars(1, [0.0], [1.0])
+    return highs.run() == highspy.HighsStatus.kOk
+
+assert runs_with(3)
+assert IntegerProgram([1.0]).solve(60).finished
+assert not runs_with(2) and runs_with(3)  # a scheduler refuses another count until it is reset
+"""
+    subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
