@@ -24,7 +24,7 @@ _OTHERS = {ops.MIN: 2, ops.MAX: 2, ops.ABS: 2, ops.SELECT: 2, ops.NEG: 1, ops.CA
 _TRIPS = 16  # that a loop is taken to make
 _MAX_REGROUPED_COST = 10_000  # a shared sum is written out to be regrouped
 
-_REMAINDERS = (ops.FLOORMOD, ops.TRUNCMOD, ops.EUCMOD)
+_REMAINDER_OF = {ops.FLOORDIV: ops.FLOORMOD, ops.TRUNCDIV: ops.TRUNCMOD, ops.EUCDIV: ops.EUCMOD}
 
 
 def cpu_price(node: Expr, is_nonnegative: Callable[[Expr], bool]) -> int:
@@ -41,9 +41,15 @@ def cpu_price(node: Expr, is_nonnegative: Callable[[Expr], bool]) -> int:
     if _is_power_of_two(divisor):  # a shift rounds down
         price = _SHIFT + _SHIFT_FIX_UP * (truncates and not is_nonnegative(dividend))
     else:
-        price = _BY_LITERAL + _MULTIPLY * (op in _REMAINDERS) if divisor.op is ops.CONST else _BY_VARIABLE
+        price = _BY_LITERAL + _MULTIPLY * (op in _REMAINDER_OF.values()) if divisor.op is ops.CONST else _BY_VARIABLE
         price += _FIX_UP * (not truncates and not (is_nonnegative(dividend) and is_nonnegative(divisor)))
     return price + (op is ops.CEILDIV)
+
+
+def shared_remainders(nodes: Sequence[Expr]) -> set[Expr]:
+    """Return a term's remainders by a variable whose quotient it has too. One instruction gives both."""
+    quotients = {(_REMAINDER_OF[node.op], node.args) for node in nodes if node.op in _REMAINDER_OF}
+    return {node for node in nodes if (node.op, node.args) in quotients and node.args[1].op is not ops.CONST}
 
 
 def _is_power_of_two(node: Expr) -> bool:

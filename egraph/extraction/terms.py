@@ -13,7 +13,7 @@ from collections.abc import Callable, Container
 
 from quotient.core import Builtin, Core, Edit, Hazard
 from quotient.extraction.enodes import as_written
-from quotient.extraction.machine import Loops, cpu_price, with_plain_signs
+from quotient.extraction.machine import Loops, cpu_price, shared_remainders, with_plain_signs
 from quotient.extraction.problem import Clock, ExtractionProblem, PricedNode, total, uniform
 from quotient.extraction.solve import checked_sum, solve
 from quotient.ir import deadline
@@ -158,12 +158,13 @@ class Selection:
             built[own] = with_args(rows[number][0], [built[kid] for kid in nodes[number].children])
         return built[root], solution.cost, solution.optimal
 
-    def _prices(self, nodes: list[Expr]) -> list[float]:
+    def _prices(self, nodes: list[Expr], is_one_term: bool = False) -> list[float]:
         prices, own = self._options.prices, list[float]()
         if prices is not None:
             own = list(map(prices, as_written(nodes, self.core) if isinstance(prices, FunctionPrices) else nodes))
         elif self._options.target is not None:
-            own = [cpu_price(node, self.core.context.is_nonnegative) for node in nodes]
+            free = shared_remainders(nodes) if is_one_term else ()
+            own = [0 if node in free else cpu_price(node, self.core.context.is_nonnegative) for node in nodes]
         else:
             own = [node.op.cost for node in nodes]
         if self._loops is not None:
@@ -174,7 +175,7 @@ class Selection:
         if self._default:
             return term.cost
         nodes = list(postorder(term))
-        prices = self._prices(nodes)
+        prices = self._prices(nodes, is_one_term=True)
         if self._options.cost == "dag":
             return total(prices)
         costs: dict[Expr, float] = {}

@@ -44,6 +44,12 @@ def test_divisions_have_three_prices_and_a_fix_up():
     assert [cost(text, target="cpu") for text in ("x // 8", "x // 7", "x // n", "truncdiv(x, 8)")] == [1, 12, 23, 3]
 
 
+def test_a_quotient_and_its_remainder_are_one_division():
+    facts = "0 <= i < n * 4"
+    assert cost("i % n + i // n", target="cpu", assume=facts) == 18
+    assert str(q.simplify("i % n * 4 + i // n", target="cpu", assume=facts)) == "i % n * 4 + i // n"
+
+
 def test_the_users_prices_win_over_the_targets():
     run = q.saturate("i0 > 0 and i1 > 0", target="cpu", costs={"and": 9})
     assert (str(run.result), run.cost) == ("i0 > 0 and i1 > 0", 15)
