@@ -18,8 +18,8 @@ from quotient.ir.expr import IMPURE, Expr, postorder, with_args
 from quotient.ir.sums import Sum, added_to, compared, compares_integers, difference, summands
 
 _SHIFT, _MULTIPLY = 1, 2
-_BY_LITERAL, _BY_VARIABLE = 6, 17  # a quotient; the remainder by a literal takes a multiplication more
-_FIX_UP, _SHIFT_FIX_UP = 6, 2
+_BY_LITERAL, _BY_VARIABLE = 4, 14  # a quotient; the remainder by a literal takes a multiplication more
+_FIX_UP, _SHIFT_FIX_UP = 4, 2
 _OTHERS = {ops.MIN: 2, ops.MAX: 2, ops.ABS: 2, ops.SELECT: 2, ops.NEG: 1, ops.CALL: 1}
 _TRIPS = 16  # that a loop is taken to make
 _MAX_REGROUPED_COST = 10_000  # a shared sum is written out to be regrouped

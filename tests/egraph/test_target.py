@@ -40,13 +40,13 @@ def test_forms(text, fact, result):
 
 def test_divisions_have_three_prices_and_a_fix_up():
     known = [cost(text, target="cpu", assume="x >= 0 and n > 0") for text in ("x + n", "x // 8", "x // 7", "x // n")]
-    assert known == [1, 1, 6, 17]
-    assert [cost(text, target="cpu") for text in ("x // 8", "x // 7", "x // n", "truncdiv(x, 8)")] == [1, 12, 23, 3]
+    assert known == [1, 1, 4, 14]
+    assert [cost(text, target="cpu") for text in ("x // 8", "x // 7", "x // n", "truncdiv(x, 8)")] == [1, 8, 18, 3]
 
 
 def test_a_quotient_and_its_remainder_are_one_division():
     facts = "0 <= i < n * 4"
-    assert cost("i % n + i // n", target="cpu", assume=facts) == 18
+    assert cost("i % n + i // n", target="cpu", assume=facts) == 15
     assert str(q.simplify("i % n * 4 + i // n", target="cpu", assume=facts)) == "i % n * 4 + i // n"
 
 
