@@ -8,7 +8,7 @@ from typing import NamedTuple
 from quotient.ir import ops
 from quotient.ir.expr import Expr, const, make
 
-_ORDERINGS = {ops.GE: (1, 0), ops.GT: (1, -1), ops.LE: (-1, 0), ops.LT: (-1, -1)}  # as `(a - b) * sign + offset >= 0`
+ORDERINGS = {ops.GE: (1, 0), ops.GT: (1, -1), ops.LE: (-1, 0), ops.LT: (-1, -1)}  # as `(a - b) * sign + offset >= 0`
 
 
 class Sum(NamedTuple):
@@ -73,10 +73,10 @@ def compares_integers(node: Expr) -> bool:
 
 def difference(comparison: Expr) -> tuple[ops.Op, Sum]:
     """Return `>=`, `==` or `!=`, and the sum that a comparison of integers so compares with 0."""
-    sign, offset = _ORDERINGS.get(comparison.op, (1, 0))
+    sign, offset = ORDERINGS.get(comparison.op, (1, 0))
     greater, lesser = map(summands, comparison.args[::sign])
     whole = Sum([*greater.parts, *lesser.negated().parts], greater.offset - lesser.offset + offset)
-    return ops.GE if comparison.op in _ORDERINGS else comparison.op, whole
+    return ops.GE if comparison.op in ORDERINGS else comparison.op, whole
 
 
 def compared(op: ops.Op, greater: Sum, lesser: Sum) -> Expr:

@@ -12,6 +12,7 @@ from quotient.ir.expr import HAS_BINDER, Expr, const, make, postorder, var
 from quotient.ir.limits import MAX_LITERAL
 from quotient.ir.ops import BOOL, INT
 from quotient.ir.scope import free_variables, rename_binders
+from quotient.ir.sums import clauses
 from quotient.rules.model import is_literal_variable
 
 
@@ -27,9 +28,7 @@ def is_numeric(expr: Expr) -> bool:
 
 def clauses_of(guard: Expr | None) -> list[Expr]:
     """Return the operands of the `and`s at the top of a guard."""
-    if guard is None:
-        return []
-    return [clause for part in guard.args for clause in clauses_of(part)] if guard.op is ops.AND else [guard]
+    return [] if guard is None else clauses(guard)
 
 
 def solved_literals(lhs: Expr, guard: Expr | None) -> dict[Expr, Expr]:

@@ -16,10 +16,9 @@ from quotient.core.tuning import MANY_OPERANDS
 from quotient.ir import ops
 from quotient.ir.expr import IMPURE, PARTIAL, UNIQUE, Expr
 from quotient.ir.ops import BOOL, INT, Op, Sort
+from quotient.ir.sums import ORDERINGS
 
-# `a op b` is `(a - b) * sign + offset >= 0`.
-_ORDERINGS = {ops.GE: (1, 0), ops.GT: (1, -1), ops.LE: (-1, 0), ops.LT: (-1, -1)}
-_REORDERED = frozenset((*_ORDERINGS, ops.SUB))
+_REORDERED = frozenset((*ORDERINGS, ops.SUB))
 
 
 class Algebra(Ring):
@@ -63,8 +62,8 @@ class Algebra(Ring):
             return self.scale(args[0], -1)
         if op is ops.NOT:
             return self.negate(args[0])
-        if op in _ORDERINGS:
-            sign, offset = _ORDERINGS[op]
+        if op in ORDERINGS:
+            sign, offset = ORDERINGS[op]
             return self.compare(ops.GE, self.combine(((args[0], sign), (args[1], -sign)), offset))
         if (op is ops.EQ or op is ops.NE) and args[0].sort == INT:
             return self.compare(op, self.subtract(args[0], args[1]))
