@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
-from quotient.adapters.definitions import UnwritableError
+from quotient.adapters.definitions import MayOverflowError, UnwritableError
 from quotient.adapters.guards import Guards, exposes_a_box, failure_cause, pinned
 from quotient.engine.entry import solve_one, whole
 from quotient.engine.run import Run
@@ -195,18 +195,29 @@ class BaseConverter(ABC):
         guards = Guards(self._proves, set(map(failure_cause, parts)))
         own_model = not resolve(options).default_cost
 
-        def written(result: Expr) -> Reading | None:
-            with suppress(UnwritableError):
-                node = self._write(result, source, guards)
-                cheap = own_model or self._cost(node) <= self._cost(source.node)
-                if cheap and not exposes_a_box(source.expr, result, self._proves):
-                    return Reading(node, result)
-            return None
+        def written(result: Expr) -> list[Reading]:
+            node = self._write(result, source, guards)
+            cheap = own_model or self._cost(node) <= self._cost(source.node)
+            return [Reading(node, result)] if cheap and not exposes_a_box(source.expr, result, self._proves) else []
 
-        if best := written(run.result):
-            return best
-        others = filter(None, map(written, self._alternatives(run, source)))
+        try:
+            for best in written(run.result):
+                return best
+        except MayOverflowError:  # which a search under other prices would not mend
+            return self._by_operands(source)
+        except UnwritableError:
+            pass
+        others: list[Reading] = []
+        for result in self._alternatives(run, source):
+            with suppress(UnwritableError):
+                others += written(result)
         return source if own_model else min([source, *others], key=lambda reading: self._cost(reading.node))
+
+    def _by_operands(self, source: Reading) -> Reading:
+        """Return a term with each operand simplified by itself, where the whole result cannot be used."""
+        if list(map(self._identity, self._operands(source.node))) != [self._identity(p.node) for p in source.eager]:
+            return source
+        return Reading(self._updated(source.node, list(map(self._simplified_operand, source.eager))), source.expr)
 
     def _alternatives(self, run: Run, source: Reading) -> Iterator[Expr]:
         """Yield more careful results, for when the run's own cannot be used."""

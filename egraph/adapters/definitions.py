@@ -18,6 +18,10 @@ class UnwritableError(UsageError):
     """An expression that the peer has no faithful way to say."""
 
 
+class MayOverflowError(UnwritableError):
+    """An expression with an intermediate value that is not proved to fit the peer's type."""
+
+
 def expanded(node: Expr, proves: Proves = lambda claim: False) -> Expr:
     """Return an equal expression with another operator on top. It is shorter where `proves` settles a sign."""
     match node.op, node.args:

@@ -8,7 +8,7 @@ from typing import Any
 import tvm
 from tvm import tirx
 
-from quotient.adapters.definitions import Proves, UnwritableError, expanded
+from quotient.adapters.definitions import MayOverflowError, Proves, UnwritableError, expanded
 from quotient.adapters.guards import Guards
 from quotient.adapters.tvm_types import IF_THEN_ELSE, RANGES, Unchecked, bits_of, dtype_of, holds
 from quotient.core import entering
@@ -111,7 +111,7 @@ class TvmWriter:
                         return _cast((yield from self._operation(form, inner, conditions)), dtype)
         if type(self._types) is Unchecked:
             return _cast((yield from self._operation(next(self._forms(node)), first, conditions)), dtype)
-        raise UnwritableError(f"an operand of `{node.op.name}` may overflow {first}")
+        raise MayOverflowError(f"an operand of `{node.op.name}` may overflow {first}")
 
     def _forms(self, node: Expr) -> Iterator[Expr]:
         """Yield ways to compute a node that differ in their intermediate values, the best first."""

@@ -12,6 +12,7 @@ from tvm import tirx  # noqa: E402
 
 from quotient.adapters.tvm import simplify  # noqa: E402
 from quotient.adapters.tvm_types import RANGES, bits_of, dtype_of, holds  # noqa: E402
+from quotient.engine.run import Run  # noqa: E402
 
 DTYPES = {"a": "int32", "b": "int32", "c": "int32", "w": "int64", "u": "uint32", "s": "int8"}
 a, b, c, w, u, s = VARIABLES = [tirx.Var(name, dtype) for name, dtype in DTYPES.items()]
@@ -135,3 +136,10 @@ def test_no_width_lifts_the_limit_of_a_type(width):
 def test_no_partial_sum_overflows():
     result = simplify(a - c + b + (b * 4 + 1) // 4 - b)
     assert value_of(result, dict.fromkeys("abc", 2**28) | {"a": 2**31 - 1, "c": 2**31 - 1}) == 2**28
+
+
+def test_where_the_whole_result_may_overflow_its_operands_are_simplified(monkeypatch):
+    monkeypatch.setattr(Run, "extract", lambda *_, **__: pytest.fail("a wide search cannot mend an overflow"))
+    d = tirx.Var("d", "int32")
+    result = simplify(tirx.Max(a * b + a * c, tirx.FloorDiv(d * 4, 4)))  # b + c need not fit where a is 0
+    assert tvm_ffi.structural_equal(result, tirx.Max(a * b + a * c, d))
