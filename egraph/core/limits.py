@@ -15,6 +15,7 @@ from quotient.core.tuning import (
     BASE_WORK,
     GUARD_STEPS,
     MATCH_WORK,
+    MAX_SHIPPED_REQUESTS,
     PRICED_ALLOWANCE,
     SHIPPED_ALLOWANCE,
     UPHILL_ALLOWANCE,
@@ -40,6 +41,7 @@ class Limits:
         self.is_fast = options.effort == "fast"
         self.proof_steps = 0 if self.is_fast else GUARD_STEPS
         self._start = self._done = done
+        self._requests = 0
         self._end = done + BASE_WORK
         self.timed = options.timeout is not None
         self._deadline = time.monotonic() + (options.timeout or 0.0)
@@ -72,6 +74,11 @@ class Limits:
     def count_match(self) -> None:
         """Count a match that was tried outside lowering."""
         self._end -= MATCH_WORK
+
+    def take_request(self) -> bool:
+        """Count a request that a shipped rule makes in saturation, and return whether it may be answered."""
+        self._requests += 1
+        return self._requests <= MAX_SHIPPED_REQUESTS
 
     def is_spent(self, work: int, share: float = 1) -> bool:
         """Note the work done so far, and return whether it has reached a share of the allowance or the time is up."""

@@ -35,6 +35,7 @@ SHIPPED_ALLOWANCE = Allowance(3, 24, 24, 24)  # the shipped rules do most of the
 USERS_ALLOWANCE = Allowance(30, 5_000, 400, 400)  # a user's rules may need long chains
 PRICED_ALLOWANCE = Allowance(3, 300, 64, 24)  # a target's prices need each subterm's lowered form to choose from
 UPHILL_ALLOWANCE = Allowance(2, 500, 8, 24)  # what max effort adds; more gained under 0.1% on real queries
+MAX_SHIPPED_REQUESTS = 10_000  # guards and matches that they put to Python; `select`s under divisions ask without end
 MAX_EXPLORED_COST = 20  # saturating larger results with the shipped rules gained too little for its time
 
 # Terms.

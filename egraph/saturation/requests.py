@@ -52,6 +52,7 @@ class Requests:
         self._core = core
         self._preferred = preferred
         self._unproved: dict[tuple[object, ...], list[tuple[Expr, Expr]]] = {}
+        self._has_refused = False  # whether a shipped rule has asked more than the limits allow
         self._verdicts: dict[Expr, bool] = {}
         self._refused: set[tuple[object, ...]] = set()
 
@@ -66,6 +67,7 @@ class Requests:
     ) -> None:
         """Grant the open requests of some rules, for as long as `may_go_on` allows the nodes that this adds."""
         core = self._core
+        self._has_refused = False
         requests: list[_Request] = []
         joining: dict[Expr, None] = {}
         for request in self._open(contents, rules):
@@ -78,6 +80,7 @@ class Requests:
                 if claim not in joining:
                     joining[claim] = None
                     replies.growth += 0 if claim in database.numbers else contents.missing(claim)
+        replies.is_complete &= not self._has_refused
         forms = self._join(database, list(joining)) if joining else {}
         replies.growth = 0
         for request in requests:
@@ -101,6 +104,9 @@ class Requests:
         rows = [(places[number], *classes) for number, *classes, _ in rows if number in places]
         for place, *classes in sorted(rows, key=lambda row: (row[0], *map(contents.order.__getitem__, row[1:]))):
             rule = rules[place]
+            if rule.source is not None and rule.source.is_shipped and not self._core.limits.take_request():
+                self._has_refused = True
+                continue
             root = [contents.best[classes.pop(0)]] if rule.kind is Kind.MATCH else []
             holes = {rule.holes[at]: owner for at, owner in zip(rule.asked, classes, strict=True)}
             terms = {hole: contents.binding(hole, owner) for hole, owner in holes.items()}

@@ -6,7 +6,7 @@ from operator import add, mul
 import pytest
 
 import quotient as q
-from quotient.core import limits
+from quotient.core import Core, limits
 from quotient.core.tuning import BASE_WORK
 from quotient.ir.evaluate import evaluate
 from quotient.ir.scope import free_variables
@@ -138,3 +138,14 @@ def test_work_ends_soon_after_the_allowance(expr, rules, monkeypatch):
     monkeypatch.setattr(limits, "BASE_WORK", 50_000)
     run = q.saturate(expr, rules=parse_rules(rules, "my.rules"))
     assert (run.stop, run.cost <= run.input.cost, work_of(run) < 800_000) == ("node-limit", True, True)
+
+
+def test_the_shipped_rules_ask_no_more_than_their_limit(monkeypatch):
+    asked, unproved = [], Core.unproved
+    monkeypatch.setattr(limits, "MAX_SHIPPED_REQUESTS", 40)
+    monkeypatch.setattr(Core, "unproved", lambda *args: asked.append(1) or unproved(*args))
+    run = q.saturate(
+        "select(abs(x + 4) != y // 8, y // 64 % 8, select(x + 2 <= y * 2, 105, 27))", cost="dag", max_nodes=400
+    )
+    assert 0 < len(asked) <= 40
+    assert_equal_at_points(run.input, run.result)
