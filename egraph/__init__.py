@@ -41,6 +41,7 @@ from quotient.ir.hashing import deep_hash, leaf_hash, structural_hash
 from quotient.ir.notations.text import to_text
 from quotient.ir.parser import parse
 from quotient.ir.sharing import with_lets
+from quotient.loops import split_loops
 from quotient.proof.api import check_explanation
 from quotient.rules.loader import load_rules
 
@@ -101,6 +102,7 @@ __all__ = [
     "shapes",
     "simplify",
     "simplify_many",
+    "split_loops",
     "structural_equal",
     "structural_hash",
     "to_text",

@@ -26,7 +26,7 @@ MODULES = {
 ENGINE = [
     "__init__ __main__ api analyzer egraph explanation",
     "adapters shapes batch",
-    "debug check",
+    "loops debug check",
     "engine",
     "proof",
     "saturation extraction",
