@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 from quotient.ir import ops
@@ -40,6 +40,23 @@ def put(root: Expr, path: Path, new: Expr) -> Expr:
     return new
 
 
+def toward(root: Expr, is_sought: Callable[[Expr], bool], last_first: bool = False) -> Iterator[tuple[Path, Expr]]:
+    """Yield each place whose subterm is or contains a sought one, with that subterm. A parent precedes its arguments.
+
+    A shared subterm is yielded at each of its places, so the caller must limit the walk if there may be many.
+    """
+    holding: set[Expr] = set()
+    for node in postorder(root):
+        if is_sought(node) or not holding.isdisjoint(node.args):
+            holding.add(node)
+    stack: list[tuple[Path, Expr]] = [((), root)] if root in holding else []
+    while stack:
+        path, node = stack.pop()
+        yield path, node
+        below = [((*path, place), arg) for place, arg in enumerate(node.args) if arg in holding]
+        stack += below if last_first else reversed(below)
+
+
 def overlap(a: Path, b: Path) -> bool:
     """Whether one place lies within the other."""
     return a[: len(b)] == b[: len(a)]
@@ -47,6 +64,14 @@ def overlap(a: Path, b: Path) -> bool:
 
 def negation(claim: Expr) -> Expr:
     return claim.args[0] if claim.op is ops.NOT else make(ops.NOT, (claim,), None, ops.BOOL)
+
+
+def evaluated_if(node: Expr, place: int) -> bool | None:
+    """Return what a node's first argument must be for the one at a place to be evaluated, or None if it may be either.
+
+    Only `select`, `and` and `or` skip an argument. In `a or b`, the answer for `b` is False.
+    """
+    return (place == 1 and node.op is not ops.OR) if node.op.lazy and place else None
 
 
 def surroundings(root: Expr, path: Path) -> tuple[list[Expr], list[Expr]]:

@@ -92,7 +92,7 @@ class Core:
     def matches(self, rule: CompiledRule, expr: Expr) -> Iterator[dict[Expr, Expr]]:
         """Yield the bindings with which a rule's left side matches an expression in any order and grouping."""
         lowering, index = self._lowering, Index([rule])
-        for subject in filter(index.candidates, lowering.subjects(lowering.read(expr))):
+        for subject in filter(index.candidates, lowering.normalise.subjects(lowering.read(expr))):
             for r in rule.matcher.search(lowering.algebra, subject, lowering.facts.samples.of):
                 yield dict(zip(rule.variables, map(lowering.spell, rule.bindings(r)), strict=True))
 

@@ -117,7 +117,7 @@ class Attempts:
         index, judge = (library.finishing, lowering.finish) if is_late else (library.normalising, lowering.normalise)
         tried = {turn.term for turn in self.log.turns if turn.rule is rule}
         for term in self._terms:
-            for subject in () if term in tried else lowering.subjects(term):
+            for subject in () if term in tried else judge.subjects(term):
                 screened = self._screened(judge, rule, subject) if rule in index.candidates(subject) else ()
                 found = [(terms, failing or self._unproved(rule, subject, terms)) for terms, failing in screened]
                 if found:

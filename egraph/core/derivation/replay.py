@@ -22,7 +22,7 @@ from quotient.core.tuning import MAX_HEIGHT
 from quotient.ir import ops
 from quotient.ir.expr import Expr, postorder, replace, var
 from quotient.ir.forms import Forms
-from quotient.ir.paths import Path, at, negation, put
+from quotient.ir.paths import Path, at, negation, put, toward
 from quotient.rules.patterns import instance
 
 # Gives the comparison that a sum stands for. `a < b` is compared as `b - a - 1`, which is no subterm of it.
@@ -69,17 +69,10 @@ class Replay(Chain):
         """Add the edits of the lower parts of a very deep input, which were rewritten while it was being read."""
         lowering = self._lowering
         found: list[tuple[Path, Expr]] = []
-        stack: list[tuple[Path, Expr]] = [((), root)]
-        holding: set[Expr] = set()
-        for node in postorder(root):
-            if node in lowering.shortened or not holding.isdisjoint(node.args):
-                holding.add(node)
-        while stack:
-            path, node = stack.pop()
+        for path, node in toward(root, lowering.shortened.__contains__, last_first=True):
             self.spend(1 + len(path) // MAX_HEIGHT)
             if node in lowering.shortened:
                 found.append((path, node))
-            stack += [((*path, place), arg) for place, arg in enumerate(node.args) if arg in holding]
         for path, node in reversed(found):
             tall = lowering.shortened[node]
             normal = lowering.normalise(tall)
@@ -262,17 +255,10 @@ class Replay(Chain):
     def _regroup(self, path: Path, frame: Expr, parts: dict[Expr, Expr]) -> list[list[Path]]:
         """Write the frame, with each part in its hole, and tell where those are."""
         self.edit(path, replace(frame, parts), Builtin.NORMALISE)
-        holding = set(parts)
-        for node in postorder(frame):
-            if not holding.isdisjoint(node.args):
-                holding.add(node)
         found: dict[Expr, list[Path]] = {hole: [] for hole in parts}
-        stack = [(path, frame)]
-        while stack:
-            place, node = stack.pop()
-            if node in found:
-                found[node].append(place)
-            stack += [((*place, n), arg) for n, arg in reversed(list(enumerate(node.args))) if arg in holding]
+        for place, node in toward(frame, parts.__contains__):
+            if node in parts:
+                found[node].append(path + place)
         return list(found.values())
 
     def _speller(self, path: Path) -> Spell:

@@ -33,7 +33,7 @@ from quotient.ir.errors import ContradictionError
 from quotient.ir.expr import Expr, var
 from quotient.ir.expr import replace as substitute
 from quotient.ir.identities import tagged
-from quotient.ir.paths import negation
+from quotient.ir.paths import evaluated_if, negation
 from quotient.ir.scope import bound_by
 
 Conditions: TypeAlias = tuple[Expr, ...]  # that hold where a subterm is evaluated, outermost first
@@ -43,8 +43,8 @@ RING = frozenset((ops.ADD, ops.SUB, ops.MUL, ops.NEG, ops.SHL))  # whose wrappin
 
 def entering(node: Expr, place: int, conditions: Conditions) -> Conditions:
     """Return the conditions under which an argument of a node is evaluated."""
-    if node.op.lazy and place:
-        return (*conditions, node.args[0] if place == 1 and node.op is not ops.OR else negation(node.args[0]))
+    if (truth := evaluated_if(node, place)) is not None:
+        return (*conditions, node.args[0] if truth else negation(node.args[0]))
     if node.op is ops.LAMBDA:  # the condition that it is called, of which nothing is known
         return (*conditions, tagged(var("called", ops.BOOL), [parameter.value for parameter in node.args[:-1]]))
     return conditions

@@ -8,6 +8,7 @@ or an unwanted node. That judgement of a step is only a guess. The one that coun
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import islice
 
 from quotient.core.context import Context
 from quotient.core.derivation.edits import Edit
@@ -18,8 +19,8 @@ from quotient.core.rewriting.lowering import Lowering
 from quotient.core.rewriting.safety import Hazard
 from quotient.core.tuning import MAX_FITTED_VISITS
 from quotient.ir import ops
-from quotient.ir.expr import Expr, make, postorder
-from quotient.ir.paths import Path, at, put, surroundings
+from quotient.ir.expr import Expr, make
+from quotient.ir.paths import at, put, surroundings, toward
 from quotient.query.options import Options
 
 
@@ -66,16 +67,8 @@ class Legaliser:
         """
         if not (self._truncates or self._unwanted.may_shift):
             return
-        holding: set[Expr] = set()
-        for node in postorder(root):
-            if node.op in TRUNCATING_RULES or not holding.isdisjoint(node.args):
-                holding.add(node)
-        found: list[Path] = []
-        stack: list[tuple[Path, Expr]] = [((), root)]
-        while stack and len(found) < MAX_FITTED_VISITS:
-            path, node = stack.pop()
-            found += [path] * (node.op in TRUNCATING_RULES)
-            stack += [((*path, place), arg) for place, arg in enumerate(node.args) if arg in holding]
+        places = toward(root, lambda node: node.op in TRUNCATING_RULES, last_first=True)
+        found = list(islice((path for path, node in places if node.op in TRUNCATING_RULES), MAX_FITTED_VISITS))
         for path in reversed(found):  # children first
             node = at(root, path)
             branch = None

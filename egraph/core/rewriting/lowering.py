@@ -23,7 +23,7 @@ from quotient.core.rewriting.safety import Hazard
 from quotient.core.rewriting.steps import Builtin, Match, Plain
 from quotient.core.terms.algebra import Algebra
 from quotient.core.terms.conversion import Conversion
-from quotient.core.terms.term import COMPARISONS, Term, moves_a_constant
+from quotient.core.terms.term import Term, moves_a_constant
 from quotient.core.tuning import MAX_EXPLORED_COST, MAX_HEIGHT, MAX_READ_HEIGHT, MAX_ROUNDS
 from quotient.ir import ops
 from quotient.ir.expr import HAS_BINDER, HAS_BITS, IMPURE, PARTIAL, UNIQUE, Expr, postorder
@@ -88,10 +88,6 @@ class Lowering:
         """Makes terms for questions about expressions. Unlike `convert`, it rewrites nothing however tall they are."""
         leaf = self.algebra.leaf
         return Conversion(self.algebra, lambda expr, tall: tall if tall.height < MAX_READ_HEIGHT else leaf(expr, True))
-
-    def subjects(self, term: Term) -> tuple[Term, ...]:
-        """Return what rules are matched against: the term and, for a comparison, its negation."""
-        return (term, self.algebra.negate(term)) if term.op in COMPARISONS else (term,)
 
     def conditions(self, facts: Facts) -> list[Term] | None:
         """Return what some facts assume beyond the query; None for those that only served to read its assumptions."""

@@ -200,10 +200,14 @@ class Rewriter(ABC):
                 break
         return None if best is None else best[1]
 
+    def subjects(self, term: Term) -> tuple[Term, ...]:
+        """Return what rules are matched against: the term and, for a comparison, its negation."""
+        return (term, self._algebra.negate(term)) if term.op in COMPARISONS else (term,)
+
     def matches(self, term: Term, index: Index) -> Iterator[Match]:
         """Yield the safe matches of some rules in a term whose guards are proved, whatever they cost."""
         algebra = self._algebra
-        for subject in (term, algebra.negate(term)) if term.op in COMPARISONS else (term,):
+        for subject in self.subjects(term):
             for rule in index.candidates(subject):
                 if len(term.args) > NARROW_SUM and rule.matcher.scans > 1:
                     continue

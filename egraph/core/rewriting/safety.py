@@ -23,6 +23,7 @@ from quotient.ir.declared import unfold
 from quotient.ir.errors import ContradictionError
 from quotient.ir.expr import HAS_ANY, HAS_BINDER, IMPURE, PARTIAL, UNIQUE, Expr, make, postorder, replace, requirement
 from quotient.ir.identities import Scopes
+from quotient.ir.paths import evaluated_if
 from quotient.ir.scope import bound_by
 from quotient.ir.stand_ins import StandIn, original
 
@@ -66,9 +67,9 @@ class Branch(NamedTuple):
 
 
 def _entering(node: Expr, place: int, path: Branch | None) -> Branch | None:
-    if node.op.lazy and place:
-        return Branch(node.args[0], place == 1 and node.op is not ops.OR, path)
-    return Branch(node.args[0], None, path) if node.op is ops.LAMBDA else path
+    """Return the path to an argument of a node. It is the same object as the node's own if no condition is added."""
+    truth = evaluated_if(node, place)
+    return Branch(node.args[0], truth, path) if truth is not None or node.op is ops.LAMBDA else path
 
 
 def always_evaluated_partial_nodes(root: Expr) -> list[tuple[Expr, Expr]]:
