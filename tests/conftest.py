@@ -1,4 +1,9 @@
+import gc
+
 import pytest
+
+# A full collection walks every test and every imported module, which takes most of a second. Young ones run as usual.
+gc.set_threshold(*gc.get_threshold()[:2], 500)
 
 
 @pytest.fixture(autouse=True)

@@ -39,6 +39,12 @@ CORPORA = {
 DIVISIONS = ("floordiv", "floormod", "truncdiv", "truncmod", "eucdiv", "eucmod", "ceildiv")
 
 
+@pytest.fixture(autouse=True)
+def no_full_collections(monkeypatch):
+    """A race collects garbage only to steady its times, and in this large process that is most of its work."""
+    monkeypatch.setattr("gc.collect", lambda: 0)
+
+
 @pytest.fixture
 def corpora(tmp_path):
     for stem, rows in CORPORA.items():

@@ -140,9 +140,17 @@ def test_a_failure_in_egglog_leaves_the_next_query_sound(monkeypatch, failure, s
     assert q.simplify_many(["y + x - 1", "y + x - x"], **TEXTBOOK) == [y + x - 1, y]
 
 
+@pytest.fixture
+def frozen_heap():
+    """Spares a collection all that earlier tests left."""
+    gc.freeze()
+    yield
+    gc.unfreeze()
+
+
 @pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
 @pytest.mark.parametrize("failure", [ZeroDivisionError, LimitError])
-def test_an_error_carries_no_egraph_out_of_its_thread(monkeypatch, failure):
+def test_an_error_carries_no_egraph_out_of_its_thread(monkeypatch, failure, frozen_heap):
     def fail(*_):
         raise failure
 
