@@ -50,9 +50,9 @@ class LoopNest:
             iterations[variable] = count
         return sum(max(iterations[name] for name in self.variables_of(node)) for node in self.varying_divisions())
 
-    def variables_of(self, expr: Expr) -> list[Expr]:
-        """Return the loop variables that an expression mentions, outermost first."""
-        names = set(free_variables(expr))
+    def variables_of(self, *exprs: Expr) -> list[Expr]:
+        """Return the loop variables that some expressions mention, outermost first."""
+        names = set(free_variables(*exprs))
         return [variable for variable in self.loops if variable in names]
 
     def varying_divisions(self) -> list[Expr]:

@@ -33,7 +33,7 @@ from quotient.query.options import Options
 if TYPE_CHECKING:
     from quotient.engine.run import Run
 
-_MAX_QUERIES = 400  # after which no more splits are tried; a nest of six loops with ten indices takes about 100
+_MAX_WORK = 20_000  # nodes in all queries, after which no more is tried; a shifted window partition takes about 1,000
 _ZERO, _ONE = const(0), const(1)
 # These save a division by hiding the digits that a split goes by: `i // 4 + i % 4 * 7` becomes `i * 7 % 27`.
 _HIDING_RULES = ("mod-meets-quotient", "mod-meets-dividend", "sub-div-wraps", "add-mod-wraps")
@@ -46,18 +46,21 @@ def split_loops(
     *,
     keep: Iterable[str | Expr] = (),
     fuse: Iterable[str | Expr] = (),
+    shortest: Mapping[Any, int] | None = None,
     **keywords: Any,
 ) -> LoopNest:
     """Return loops that run the same iterations in the same order with fewer divisions, and the simplified indices.
 
     `loops` maps each variable to its extent, outermost first. A loop in `keep` is left whole, and one in `fuse` may be
-    fused with the loop around it. The other keywords are those of `simplify`.
+    fused with the loop around it. `shortest` has the least extent that the innermost piece of a loop may have, for a
+    loop that is to be vectorised. The other keywords are those of `simplify`.
     """
     options = options_for(keywords, proving=False)
     nest = _read(loops, indices, keywords.get("assume"), options)
     disabled = [*as_facts(keywords.get("disable")), *(_HIDING_RULES if options.builtin else ())]
     searching = options_for({**keywords, "disable": disabled}, proving=False)
-    return _Search(nest, searching, options, _chosen("keep", keep, nest), _chosen("fuse", fuse, nest)).best()
+    search = _Search(nest, searching, set(_chosen("keep", keep, nest)), set(_chosen("fuse", fuse, nest)))
+    return search.best(_lengths(shortest or {}, nest), options)
 
 
 def _read(loops: Mapping[Any, ExprLike], indices: Iterable[ExprLike], assume: object, options: Options) -> LoopNest:
@@ -81,28 +84,39 @@ def _read(loops: Mapping[Any, ExprLike], indices: Iterable[ExprLike], assume: ob
     return LoopNest(dict(zip(names, extents, strict=True)), tuple(ours), {name: name for name in names}, tuple(parts))
 
 
-def _chosen(keyword: str, given: Iterable[str | Expr], nest: LoopNest) -> set[Expr]:
+def _chosen(keyword: str, given: Iterable[str | Expr], nest: LoopNest) -> list[Expr]:
     names = [var(name) if isinstance(name, str) else name for name in as_facts(given)]
     for name in names:
         if name not in nest.loops:
             raise UsageError(f"`{keyword}` has `{name}`, which is not the variable of a loop")
-    return set(names)
+    return names
+
+
+def _lengths(shortest: Mapping[Any, int], nest: LoopNest) -> dict[Expr, int]:
+    if not isinstance(shortest, Mapping) or not all(type(length) is int for length in shortest.values()):
+        raise UsageError(f"`shortest` must be a dict from loop variables to integers, not {shortest!r}")
+    return dict(zip(_chosen("shortest", list(shortest), nest), shortest.values(), strict=True))
 
 
 class _Search:
-    def __init__(self, nest: LoopNest, options: Options, last: Options, keep: set[Expr], fuse: set[Expr]) -> None:
-        """`last` has the options for the simplification that follows the search."""
-        self._start, self._options, self._last, self._keep = nest, options, last, keep
+    def __init__(self, nest: LoopNest, options: Options, keep: set[Expr], fuse: set[Expr]) -> None:
+        self._start, self._options, self._keep = nest, options, keep
         self._fusable = fuse - keep  # with the loop around it
         self._runs: dict[tuple[Expr, tuple[Expr, ...], bool], Run] = {}
+        self._work = 0
         self._names = set(free_variables(*nest.loops, *nest.loops.values(), *nest.indices, *nest.assumptions))
 
-    def best(self) -> LoopNest:
+    def best(self, shortest: Mapping[Expr, int], last: Options) -> LoopNest:
+        """Return the best nest found. `last` has the options for the simplification that follows the search."""
         self._run(_ZERO, self._start.facts_at())  # which raises if the assumptions contradict each other
         nest, sizes = self._factored(self._start)
         nest = self._simplified(nest, LoopStep("simplify", "by the ranges of the loops and the assumptions", {}))
         nest = self._improved(nest)
-        self._options, self._runs = self._last, {}
+        for variable, length in shortest.items():
+            nest = self._lengthened(nest, variable, length)
+        self._options, self._runs = last, {}
+        values = nest.definitions.items()
+        nest = updated(nest, definitions={name: self._definition(value, nest) for name, value in values})
         if not sizes:
             return self._simplified(nest, LoopStep("simplify", "with the loops settled", {}), sums_too=True)
         step = LoopStep("restore", "back to the sizes that were given", sizes)
@@ -132,7 +146,7 @@ class _Search:
                 candidates.append(quotient)
                 step = LoopStep("factor", f"it is a multiple of {modulus}", {size: quotient * modulus})
                 nest = _substituted(nest, step.substitution)
-                known = (self._value(fact) if quotient in free_variables(fact) else fact for fact in nest.assumptions)
+                known = (self._fact(fact) if quotient in free_variables(fact) else fact for fact in nest.assumptions)
                 facts = tuple(fact for fact in known if fact is not TRUE)
                 nest = updated(nest, assumptions=facts, steps=(*nest.steps, step))
         return nest, sizes
@@ -143,12 +157,27 @@ class _Search:
             nest = better
         return nest
 
+    def _lengthened(self, nest: LoopNest, variable: Expr, length: int) -> LoopNest:
+        """Return the nest with as many of a loop's innermost pieces fused again as it takes to reach a length."""
+        pieces, run, total = nest.variables_of(nest.definitions[variable]), list[Expr](), 1
+        while pieces and total < length:
+            run.insert(0, pieces.pop())
+            total *= extent.value if (extent := nest.loops[run[0]]).op is ops.CONST else length
+        return (len(run) > 1 and self._fused(nest, run, "the innermost is too short for a vector")) or nest
+
+    def _definition(self, value: Expr, nest: LoopNest) -> Expr:
+        """Return a variable's value without the divisions that cancel, which fusing its pieces has left."""
+        if any(node.op.divides for node in postorder(value)):
+            with suppress(ContradictionError):  # a loop is empty
+                return self._run(value, nest.facts_at(nest.variables_of(value))).result
+        return value
+
     def _changes(self, nest: LoopNest, may_fuse: bool) -> Iterator[LoopNest]:
         for variable, inner in dict.fromkeys(self._proposed_splits(nest)):
-            if len(self._runs) < _MAX_QUERIES and (split := self._split(nest, variable, inner)):
+            if self._work < _MAX_WORK and (split := self._split(nest, variable, inner)):
                 yield split
         for variables in dict.fromkeys(self._proposed_fusions(nest) if may_fuse else ()):
-            if len(self._runs) < _MAX_QUERIES and (fused := self._fused(nest, variables)):
+            if self._work < _MAX_WORK and (fused := self._fused(nest, variables, "they are divided together")):
                 yield self._improved(fused, may_fuse=False)
 
     def _proposed_splits(self, nest: LoopNest) -> Iterator[tuple[Expr, Expr]]:
@@ -190,7 +219,7 @@ class _Search:
         step = LoopStep("split", reason, {variable: high * inner + low})
         return self._with_loops(nest, {high: outer, low: inner}, step)
 
-    def _fused(self, nest: LoopNest, variables: Sequence[Expr]) -> LoopNest | None:
+    def _fused(self, nest: LoopNest, variables: Sequence[Expr], reason: str) -> LoopNest | None:
         extents = [nest.loops[variable] for variable in variables]
         if not self._are_counts(extents[1:], nest):
             return None
@@ -199,7 +228,7 @@ class _Search:
         values, rest = {}, fused
         for variable in variables[:0:-1]:
             values[variable], rest = rest % nest.loops[variable], rest // nest.loops[variable]
-        step = LoopStep("fuse", "they are divided together", {variables[0]: rest, **dict(reversed(values.items()))})
+        step = LoopStep("fuse", reason, {variables[0]: rest, **dict(reversed(values.items()))})
         return self._with_loops(nest, {fused: product(extents)}, step)
 
     def _with_loops(self, nest: LoopNest, new: Mapping[Expr, Expr], step: LoopStep) -> LoopNest:
@@ -236,7 +265,7 @@ class _Search:
         if factor.flags & UNIQUE:
             return None
         with suppress(UndefinedError):  # the factor is 0
-            quotient = self._value(multiple // factor, nest.facts_at())
+            quotient = self._run(multiple // factor, nest.facts_at()).result
             if self._is_defined(quotient, nest) and self._proves(eq(quotient * factor, multiple), nest):
                 return quotient
         return None
@@ -251,12 +280,14 @@ class _Search:
     def _proves(self, claim: Expr, nest: LoopNest) -> bool:
         return self._run(claim, nest.facts_at(), proving=True).verdict is True
 
-    def _value(self, expr: Expr, facts: tuple[Expr, ...] = ()) -> Expr:
-        return self._run(expr, facts).result
+    def _fact(self, fact: Expr) -> Expr:
+        """Return a fact simplified by itself. It is never computed, so it need not suit a machine."""
+        return solve_query(Query(fact), updated(self._options, width=None, target=None, loops=()), whole).result
 
     def _run(self, expr: Expr, facts: tuple[Expr, ...], proving: bool = False) -> Run:
         key = expr, facts, proving
         if key not in self._runs:
+            self._work += sum(1 for _ in postorder(expr))
             run = self._runs[key] = solve_query(Query(expr, facts, proving), self._options, whole)
             self._runs.setdefault((run.result, facts, proving), run)  # a result is not simplified again
         return self._runs[key]
