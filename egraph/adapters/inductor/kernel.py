@@ -19,13 +19,14 @@ from quotient.adapters.inductor.indices import IndexConverter
 from quotient.adapters.inductor.log import log_changes, logger
 from quotient.adapters.inductor.masks import Comparison, claims, conditions_of
 from quotient.adapters.inductor.sizes import SizeFacts
-from quotient.adapters.inductor.vectors import SHORTEST_VECTOR, is_cheap
+from quotient.adapters.inductor.vectors import MAX_STRIDED, SHORTEST_VECTOR, accesses_of, is_cheap
 from quotient.ir import ops
 from quotient.ir.errors import QuotientError
-from quotient.ir.expr import HAS_BOX, TRUE, Expr, replace
+from quotient.ir.expr import HAS_BOX, TRUE, Expr, postorder, replace
+from quotient.ir.scope import free_variables
 from quotient.loops import LoopNest, split_loops
 
-_INDEX_BITS = 64
+_OPTIONS: Mapping[str, Any] = {"target": "cpu", "width": 64}
 _DIVISIONS = (FloorDiv, ModularIndexing, Mod, PythonMod, sympy.Mod)
 
 
@@ -48,7 +49,8 @@ class _Body:
 
 def rewrite_kernel(parts: Sequence[Sequence[Any]], shared: int, facts: SizeFacts) -> Rewritten | None:
     """Rewrite some lists of nodes that have their first `shared` loops in common, or return None and leave them."""
-    if not any(_may_gain(node._body) for part in parts for node in part):
+    bodies = [node._body for part in parts for node in part]
+    if not any(map(_may_gain, bodies)) or any(map(_finds_a_position, bodies)):
         return None
     try:
         return _Kernel(parts, shared, facts).rewrite()
@@ -69,6 +71,11 @@ def _may_gain(body: Any) -> bool:
         for expr in _expressions(body)
         for node in expr.atoms(*_DIVISIONS)
     )
+
+
+def _finds_a_position(body: Any) -> bool:
+    """Tell whether a body has an argmax or an argmin, whose lanes Inductor numbers wrongly in an outer loop."""
+    return any(node.target == "reduction" and node.args[3].startswith("arg") for node in body.get_nodes())
 
 
 def _expressions(body: Any) -> list[Any]:
@@ -95,7 +102,7 @@ class _Kernel:
         old = LoopNest(self._loops, tuple(dict.fromkeys(indices)), {}, self._outside.assumptions)
         shortest = dict.fromkeys(self._vectorised, SHORTEST_VECTOR)
         new = split_loops(
-            old.loops, old.indices, assume=old.assumptions, fuse=self._fusable, shortest=shortest, width=_INDEX_BITS
+            old.loops, old.indices, assume=old.assumptions, fuse=self._fusable, shortest=shortest, **_OPTIONS
         )
         results = dict(zip(old.indices, new.indices, strict=True))
         written = [self._written(body, new, results) for body in self._bodies]  # all first, since one may fail
@@ -119,10 +126,9 @@ class _Kernel:
         bodies = [self._read_body(node, variables[: len(node._body.var_ranges)]) for node in part]
         self._bodies += bodies
         if not is_cheap(part):
-            nest, indices = LoopNest(self._loops, (), {}), {index for body in bodies for index in body.indices.values()}
-            # Where a loop serves only one access, Inductor finds the piece along which that is contiguous.
+            accesses = [body.indices[name] for body in bodies for name in accesses_of(body.node)]
             for variable in (*variables[self._shared : len(plain)][-1:], *variables[len(plain) :][-1:]):
-                if sum(variable in nest.variables_of(index) for index in indices) > 1:
+                if sum(_is_linear(index, variable) for index in accesses) > MAX_STRIDED:
                     self._vectorised.append(variable)
 
     def _read_body(self, node: Any, variables: Sequence[Expr]) -> _Body:
@@ -159,6 +165,12 @@ class _Kernel:
             name: converter.write(index, inside, claims(body.conditions[name], indices), values)
             for name, index in indices.items()
         }
+
+
+def _is_linear(index: Expr, variable: Expr) -> bool:
+    """Tell whether an index mentions a variable, and divides nothing that does."""
+    divisions = (node for node in postorder(index) if node.op.divides)
+    return variable in free_variables(index) and variable not in free_variables(*divisions)
 
 
 def _pieces(variables: Sequence[Expr], nest: LoopNest) -> list[Expr]:

@@ -20,14 +20,13 @@ import sympy
 import torch
 from torch._inductor import config
 from torch._inductor.codegen.cpp import CppKernelProxy, CppScheduling, OuterLoopFusedSchedulerNode
-from torch._inductor.cpu_vec_isa import invalid_vec_isa
 from torch._inductor.custom_graph_pass import CustomSchedulerPass, get_hash_for_files
 from torch._inductor.virtualized import V
 
 import quotient
 from quotient.adapters.inductor.kernel import loops_of, rewrite_kernel
 from quotient.adapters.inductor.sizes import SizeFacts
-from quotient.adapters.inductor.vectors import is_cheap, suits_vectors
+from quotient.adapters.inductor.vectors import SplitKernel
 
 _PASS = "_pre_fusion_custom_pass"
 _CPU = torch.device("cpu")
@@ -79,7 +78,7 @@ class _Scheduling(CppScheduling):
         parts = [part.get_nodes() for part in (node.get_outer_nodes() if is_outer else [node])]
         reduced = list(map(_reduced_elements, parts))
         rewritten = rewrite_kernel(parts, node.outer_loop_fusion_depth if is_outer else 0, self._facts)
-        self.kernel_proxy_cls = _SplitKernel if rewritten and rewritten.had_divisions else CppKernelProxy
+        self.kernel_proxy_cls = SplitKernel if rewritten and rewritten.had_divisions else CppKernelProxy
         if rewritten is None:
             super().codegen_node(node)
             return
@@ -87,17 +86,6 @@ class _Scheduling(CppScheduling):
             node.outer_loop_fusion_depth = rewritten.shared
         with _as_rewritten(dict(zip(map(_reduced_elements, parts), reduced, strict=True))):
             super().codegen_node(node)
-
-
-class _SplitKernel(CppKernelProxy):
-    """Decides whether to vectorise by what the body costs, where Inductor only counts its operations."""
-
-    def codegen_nodes(self, nodes: list[Any]) -> None:
-        cheap = is_cheap(nodes)
-        if cheap and not suits_vectors(nodes):
-            self.picked_vec_isa = invalid_vec_isa
-        with config.patch({} if cheap else {"cpp.enable_tiling_heuristics": False}):
-            super().codegen_nodes(nodes)
 
 
 def _reduced_elements(part: list[Any]) -> Any:
