@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 _MAX_WORK = 20_000  # nodes in all queries, after which no more is tried; a shifted window partition takes about 1,000
 _ZERO, _ONE = const(0), const(1)
 # These save a division by hiding the digits that a split goes by: `i // 4 + i % 4 * 7` becomes `i * 7 % 27`.
-_HIDING_RULES = ("mod-meets-quotient", "mod-meets-dividend", "sub-div-wraps", "add-mod-wraps")
+HIDING_RULES = ("mod-meets-quotient", "mod-meets-dividend", "sub-div-wraps", "add-mod-wraps")
 _RING = (ops.ADD, ops.SUB, ops.NEG, ops.MUL, ops.VAR, ops.CONST)
 
 
@@ -57,7 +57,7 @@ def split_loops(
     """
     options = options_for(keywords, proving=False)
     nest = _read(loops, indices, keywords.get("assume"), options)
-    disabled = [*as_facts(keywords.get("disable")), *(_HIDING_RULES if options.builtin else ())]
+    disabled = [*as_facts(keywords.get("disable")), *(HIDING_RULES if options.builtin else ())]
     searching = options_for({**keywords, "disable": disabled}, proving=False)
     search = _Search(nest, searching, set(_chosen("keep", keep, nest)), set(_chosen("fuse", fuse, nest)))
     return search.best(_lengths(shortest or {}, nest), options)
@@ -114,7 +114,8 @@ class _Search:
         nest = self._improved(nest)
         for variable, length in shortest.items():
             nest = self._lengthened(nest, variable, length)
-        self._options, self._runs = last, {}
+        if last != self._options:
+            self._options, self._runs = last, {}
         values = nest.definitions.items()
         nest = updated(nest, definitions={name: self._definition(value, nest) for name, value in values})
         if not sizes:

@@ -25,8 +25,10 @@ from quotient.ir.errors import QuotientError
 from quotient.ir.expr import HAS_BOX, TRUE, Expr, postorder, replace
 from quotient.ir.scope import free_variables
 from quotient.loops import LoopNest, split_loops
+from quotient.loops.splitting import HIDING_RULES
 
-_OPTIONS: Mapping[str, Any] = {"target": "cpu", "width": 64}
+# The prices of `target="cpu"` would also avoid those rules, but only by a saturation for each index.
+_OPTIONS: Mapping[str, Any] = {"width": 64, "disable": HIDING_RULES}
 _DIVISIONS = (FloorDiv, ModularIndexing, Mod, PythonMod, sympy.Mod)
 
 

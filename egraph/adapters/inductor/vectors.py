@@ -9,15 +9,15 @@ is kept long instead, and pays for that with divisions by literals.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 from types import FunctionType
 from typing import Any
 
 import sympy
 from torch._inductor import config
 from torch._inductor.codegen.cpp import CppKernelProxy, TilingSelect
-from torch._inductor.cpu_vec_isa import invalid_vec_isa
 from torch._inductor.loop_body import MemoryUsageType
+from torch._inductor.sizevars import stride_at_vec_range
+from torch.utils._sympy.functions import FloorDiv, ModularIndexing
 
 SHORTEST_VECTOR = 8  # elements, for a costly body
 MAX_STRIDED = 3  # accesses of a costly body that a split may turn from contiguous to strided
@@ -33,40 +33,41 @@ class SplitKernel(CppKernelProxy):
     """Prints a kernel whose loops were split. It goes by what the body costs, where Inductor counts its operations."""
 
     def codegen_nodes(self, nodes: list[Any]) -> None:
-        self._nodes = nodes
-        self._is_cheap = is_cheap(nodes)  # before Inductor adds its conversions
-        if self._is_cheap and not _suits_vectors(nodes):
-            self.picked_vec_isa = invalid_vec_isa
+        self._tiling = _Tiling(nodes)  # before Inductor adds its conversions to the bodies
         super().codegen_nodes(nodes)
 
     def codegen_functions(self, functions: Any, extents: Any) -> None:
-        stock = CppKernelProxy.codegen_functions
-        if self._is_cheap:
-            stock(self, functions, extents)
-            return
         # Inductor's method names its class of heuristics, so a copy gets ours, and no other compilation sees that.
-        ours = FunctionType(stock.__code__, {**stock.__globals__, "TilingSelect": partial(_LongLoops, self._nodes)})
+        stock = CppKernelProxy.codegen_functions
+        ours = FunctionType(stock.__code__, {**stock.__globals__, "TilingSelect": lambda: self._tiling})
         with config.patch({"cpp.enable_tiling_heuristics": False}):
             ours(self, functions, extents)
 
 
-class _LongLoops(TilingSelect):
-    """Inductor's choice of the loops to vectorise, unless the lanes would lie along one that is too short."""
-
+class _Tiling(TilingSelect):
     def __init__(self, nodes: Sequence[Any]) -> None:
+        self._is_cheap = is_cheap(nodes)
         self._loops = max((node._body.var_ranges for node in nodes), key=len)
-        self._accesses = _indices(nodes)
+        self._accesses = [node._body.indexing_exprs[name] for node in nodes for name in accesses_of(node)]
 
     def _select_tiling_indices(self, functions: Any, extents: Any, lanes: int) -> list[int]:
-        chosen: list[int] = super()._select_tiling_indices(functions, extents, lanes)
-        contiguous = {
-            depth: sum(_stride(index, counter) == 1 for index in self._accesses)
-            for depth, (counter, extent) in enumerate(self._loops.items())
-            if _reaches(extent, SHORTEST_VECTOR)
-        }
-        if not contiguous or chosen[-1] in contiguous:
-            return chosen
-        return [max(contiguous, key=lambda depth: (contiguous[depth], depth))]
+        """Return the depth of the loop to vectorise, those of two whose tiles are transposed, or none."""
+        strides = [[_stride(index, counter, lanes) for index in self._accesses] for counter in self._loops]
+        lengths = [extent if extent.is_Integer else lanes for extent in self._loops.values()]
+        depths, last = range(len(lengths)), len(lengths) - 1
+        long = [depth for depth in depths if lengths[depth] >= SHORTEST_VECTOR]
+        for depth in reversed(depths):
+            is_long = depth in long or (self._is_cheap and lengths[depth] >= _SHORTEST_COPY)
+            if is_long and 1 in strides[depth] and all(stride in (0, 1) for stride in strides[depth]):
+                return [depth]
+        if last in long and 1 in strides[last]:
+            strided = [place for place, stride in enumerate(strides[last]) if stride not in (0, 1)]
+            for depth in reversed(depths[:-1]):
+                if all(strides[depth][place] == 1 and strides[last][place] is not None for place in strided):
+                    return [depth, last]
+        if self._is_cheap or not lengths:
+            return []
+        return [max(long or depths, key=lambda depth: (strides[depth].count(1), depth))]
 
 
 def is_cheap(nodes: Sequence[Any]) -> bool:
@@ -92,29 +93,9 @@ def accesses_of(node: Any) -> list[str]:
     return [entry.index_name for entry in dict.fromkeys(entries)]
 
 
-def _indices(nodes: Sequence[Any]) -> list[Any]:
-    return [node._body.indexing_exprs[name] for node in nodes for name in accesses_of(node)]
-
-
-def _suits_vectors(nodes: Sequence[Any]) -> bool:
-    """Tell whether cheap bodies can load and store whole vectors, along the innermost loop or by transposing tiles."""
-    loops = list(nodes[0]._body.var_ranges.items())
-    if not loops:
-        return True
-    innermost, length = loops.pop()
-    strided = [index for index in _indices(nodes) if _stride(index, innermost) not in (0, 1)]
-    if not strided:
-        return _reaches(length, _SHORTEST_COPY)
-    rows = [name for name, extent in loops if _reaches(extent, SHORTEST_VECTOR)]
-    is_tiled = any(all(_stride(index, name) == 1 for index in strided) for name in rows)
-    return is_tiled and _reaches(length, SHORTEST_VECTOR)
-
-
-def _stride(index: Any, counter: Any) -> Any:
-    """Return how far an expanded index moves at each step of a loop, or None if that varies."""
+def _stride(index: Any, counter: Any, lanes: int) -> Any:
+    """Return how far an expanded index moves from one lane of a vector to the next, or None if that varies."""
     stride = sympy.Add(*(term / counter for term in sympy.Add.make_args(index) if term.has(counter)))
+    if any(node.args[0] == counter for node in stride.atoms(FloorDiv, ModularIndexing)):
+        stride = stride_at_vec_range(index, counter, lanes)  # which is slow, but sees that `i // 32` stays the same
     return None if stride.has(counter) else stride
-
-
-def _reaches(extent: Any, length: int) -> bool:
-    return not extent.is_Integer or bool(extent >= length)
