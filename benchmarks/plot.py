@@ -1,8 +1,8 @@
-"""The benchmark's plot: quality against time, a panel for each workload."""
+"""The benchmarks' plots: quality against time on each workload, and the speed-ups of kernels."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -68,5 +68,29 @@ def draw(races: Sequence[dict[str, Tally]], path: Path) -> None:
     labels = [NAMES[str(name)] for name in handles]
     if handles:
         figure.legend(handles.values(), labels, title="Quotient", loc="outside lower center", ncols=3, frameon=False)
+    _save(figure, path)
+
+
+def draw_speed_ups(groups: Mapping[str, Mapping[str, float]], path: Path) -> None:
+    """Draw a panel of bars for each group of kernels, on one logarithmic scale."""
+    heights = [len(bars) for bars in groups.values()]
+    figure = Figure(figsize=(7.6, 0.22 * sum(heights) + 0.5 * len(heights) + 0.6), layout="constrained")
+    panels = figure.subplots(len(groups), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
+    for axes, (group, bars) in zip(panels, groups.items(), strict=True):
+        drawn = axes.barh(list(bars), [value - 1 for value in bars.values()], left=1, color=_OURS)
+        axes.bar_label(drawn, [f"{value:.2f}" if value < 10 else f"{value:.0f}" for value in bars.values()], padding=3)
+        axes.axvline(1, color=_PEERS)
+        axes.set_title(group, loc="left", fontsize=10)
+        axes.invert_yaxis()
+        axes.spines[["top", "right"]].set_visible(False)
+    axes.set_xscale("log")
+    axes.set_xlim(0.6, 1.6 * max(value for bars in groups.values() for value in bars.values()))
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axes.xaxis.set_minor_formatter(NullFormatter())
+    axes.set_xlabel("times as fast as the stock compiler's kernel")
+    _save(figure, path)
+
+
+def _save(figure: Figure, path: Path) -> None:
     with matplotlib.rc_context({"svg.hashsalt": "quotient"}):  # the same figures give the same file
         figure.savefig(path, metadata={"Date": None})

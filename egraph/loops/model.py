@@ -78,11 +78,14 @@ class LoopNest:
 
 
 def _estimate(extent: Expr) -> int:
-    """Return an extent's value at some sizes, so that the estimates of a loop's parts multiply to the loop's own."""
+    """Return a likely value of an extent, such that those of a loop's pieces multiply to the loop's own."""
     values: dict[Expr, int] = {}
     for node in postorder(extent):
-        if node.op is ops.CONST or node.op.total is None or node.op is ops.SHL:
-            values[node] = node.value if node.op is ops.CONST else _UNKNOWN_SIZE
+        operands = [values[arg] for arg in node.args]
+        if node.op is ops.CONST:
+            values[node] = abs(node.value)
+        elif node.op in (ops.SUB, ops.NEG):
+            values[node] = sum(operands)  # or `n - m` would count as empty
         else:
-            values[node] = node.op.total(*(values[arg] for arg in node.args))
+            values[node] = _UNKNOWN_SIZE if node.op.total is None or node.op is ops.SHL else node.op.total(*operands)
     return values[extent]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from pkgutil import resolve_name
 from typing import Any
 
 import torch
@@ -12,18 +13,37 @@ from quotient.ir.errors import UsageError
 __all__ = ["compile_graph"]
 
 TORCH_VERSIONS = ("2.13",)  # whose internals the backend is tested with
+# What we override or replace. If a build of PyTorch lacked one, our own would silently go unused.
+_INTERNALS = (
+    "config:_pre_fusion_custom_pass",
+    "codegen.cpp:CppScheduling.try_loop_split",
+    "codegen.cpp:CppScheduling.kernel_proxy_cls",
+    "codegen.cpp:CppKernelProxy.codegen_functions",
+    "codegen.cpp:TilingSelect._select_tiling_indices",
+    "sizevars:SizeVarAllocator._simplify_with_ranges",
+)
 
 
 def compile_graph(
     graph: Any, inputs: Sequence[Any], *, mode: str | None = None, options: Mapping[str, Any] | None = None
 ) -> Any:
     """Compile a graph that Dynamo captured. `mode` and `options` are those of `torch.compile`, and go to Inductor."""
-    if ".".join(torch.__version__.split(".")[:2]) not in TORCH_VERSIONS:
-        raise UsageError(
-            f"the backend works with PyTorch {' and '.join(TORCH_VERSIONS)}, and this is {torch.__version__}, whose "
-            'internals may differ: install one of those, or use backend="inductor"'
-        )
+    _check_torch()
     from quotient.adapters.inductor.scheduling import with_our_pass  # which needs those internals
 
     inductor = torch._TorchCompileInductorWrapper(mode, options, dynamic=None)
     return inductor(graph, inputs, config_patches=with_our_pass(inductor.config))
+
+
+def _check_torch() -> None:
+    cause = "" if ".".join(torch.__version__.split(".")[:2]) in TORCH_VERSIONS else "whose internals may differ"
+    for name in () if cause else _INTERNALS:
+        try:
+            resolve_name(f"torch._inductor.{name}")
+        except (ImportError, AttributeError):
+            cause = f"which lacks {name.replace(':', '.')}"
+    if cause:
+        raise UsageError(
+            f"the backend works with the releases of PyTorch {' and '.join(TORCH_VERSIONS)}, and this is "
+            f'{torch.__version__}, {cause}: install one of those, or use backend="inductor"'
+        )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -57,6 +57,12 @@ class IndexConverter(Converter):
         if isinstance(node, Identity) and operands[0].expr.sort == ops.INT:
             return operands[0].expr
         return super()._operation(node, operands)
+
+    def _opaque(
+        self, node: Any, head: Hashable, operands: Sequence[Reading], sort: ops.Sort, impure: bool = False
+    ) -> Reading:
+        """Tell boxes apart by their whole terms: operands that read alike under a mask may differ elsewhere."""
+        return super()._opaque(node, node, (), sort, impure)
 
     def _original(self, leaf: Expr) -> Any:
         node = super()._original(leaf)
