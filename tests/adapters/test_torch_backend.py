@@ -183,6 +183,13 @@ def test_a_costly_body_is_vectorised_along_the_long_loop():
     assert [extent for extent, step in steps if step != "1"] == ["32"]
 
 
+def test_a_reduction_is_not_tiled_with_a_loop_further_out():
+    """That would store a whole vector where 10 elements are left."""
+    _, code = compiled_code(lambda x: (x + x.t().reshape(x.shape)).amax(1), sample((40, 10)))
+    assert not DIVISION.search(code)
+    assert "transpose_mxn" not in code
+
+
 def test_a_kernel_that_fails_stays_as_it_was(monkeypatch, caplog):
     def refuse(*arguments, **keywords):
         raise LimitError("too large")

@@ -48,6 +48,7 @@ class _Tiling(TilingSelect):
     def __init__(self, nodes: Sequence[Any]) -> None:
         self._is_cheap = is_cheap(nodes)
         self._loops = max((node._body.var_ranges for node in nodes), key=len)
+        self._plain = min(len(node._body.iter_vars) for node in nodes)  # the loops outside any reduction
         self._accesses = [node._body.indexing_exprs[name] for node in nodes for name in accesses_of(node)]
 
     def _select_tiling_indices(self, functions: Any, extents: Any, lanes: int) -> list[int]:
@@ -62,7 +63,8 @@ class _Tiling(TilingSelect):
                 return [depth]
         if last in long and 1 in strides[last]:
             strided = [place for place, stride in enumerate(strides[last]) if stride not in (0, 1)]
-            for depth in reversed(depths[:-1]):
+            # Around a reduction, Inductor stores a partial tile rightly only from the loop next to it.
+            for depth in reversed(depths[:-1] if self._plain > last else depths[: self._plain][-1:]):
                 if all(strides[depth][place] == 1 and strides[last][place] is not None for place in strided):
                     return [depth, last]
         if self._is_cheap or not lengths:
