@@ -219,7 +219,9 @@ def test_a_process_that_is_stopped_is_a_loss():
 
 def test_writing_replaces_only_the_results(corpora, tmp_path, capsys):
     pytest.importorskip("matplotlib")
-    (tmp_path / publishing.PAGE).write_text(f"above\n<!-- results: written by benchmarks/compare.py -->\nstale\n<!-- end of results -->\nbelow\n")
+    (tmp_path / publishing.PAGE).write_text(
+        "above\n<!-- results: written by benchmarks/compare.py -->\nstale\n<!-- end of results -->\nbelow\n"
+    )
     run(capsys, *corpora, "--part", "peers", "--only", "fast", "--write", str(tmp_path))
     page = (tmp_path / publishing.PAGE).read_text(encoding="utf-8")
     assert publishing.around_results(tmp_path) == ("above\n", "\nbelow\n")

@@ -190,6 +190,15 @@ def test_a_reduction_is_not_tiled_with_a_loop_further_out():
     assert "transpose_mxn" not in code
 
 
+def test_a_scatter_adds_every_element_on_several_threads():
+    def function(x):
+        return torch.zeros(18, 20).index_put(
+            [torch.arange(360) % 18, torch.arange(360) // 18], x.relu(), accumulate=True
+        )
+
+    compiled_code(function, sample((360,)), options={"cpp.threads": 2, "cpp.min_chunk_size": 1})
+
+
 def test_a_kernel_that_fails_stays_as_it_was(monkeypatch, caplog):
     def refuse(*arguments, **keywords):
         raise LimitError("too large")

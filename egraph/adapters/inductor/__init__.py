@@ -12,7 +12,7 @@ from quotient.ir.errors import UsageError
 
 __all__ = ["compile_graph"]
 
-TORCH_VERSIONS = ("2.13",)  # whose internals the backend is tested with
+TORCH_VERSIONS = ("2.13", "2.14")  # whose internals the backend is tested with
 # What we override or replace. If a build of PyTorch lacked one, our own would silently go unused.
 _INTERNALS = (
     "config:_pre_fusion_custom_pass",

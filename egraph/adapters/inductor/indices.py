@@ -10,6 +10,7 @@ import sympy
 from torch.utils._sympy.functions import FloorDiv, Identity, ModularIndexing, Where
 
 from quotient.adapters.conversion import Reading
+from quotient.adapters.definitions import UnwritableError
 from quotient.adapters.sympy import Converter
 from quotient.engine.entry import solve_one, whole
 from quotient.ir import ops
@@ -36,6 +37,9 @@ class IndexConverter(Converter):
     def write(self, expr: Expr, nest: LoopNest, conditions: Sequence[Expr] = (), values: Mapping[Any, Any] = {}) -> Any:
         """Do the reverse of `read`. `values` replaces the symbols within the terms that could not be read."""
         self._nest, self._conditions, self._values = nest, conditions, values
+        # PyTorch folds `x // a // b` into `x // (a * b)` whatever the signs.
+        if any(node.op.divides and self._proves(node.args[1] < 0) for node in postorder(expr)):
+            raise UnwritableError(f"`{expr}` has a negative divisor")
         self._torch.seen = {kind.__name__: kind for kind in (FloorDiv, ModularIndexing, Where)}
         node = self.from_quotient(self._without_wrapping_remainders(expr))
         return sympy.expand(node)  # which is how Inductor reads strides

@@ -12,6 +12,7 @@ import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -23,7 +24,6 @@ from torch._inductor.codegen.cpp import CppKernelProxy, CppScheduling, OuterLoop
 from torch._inductor.custom_graph_pass import CustomSchedulerPass, get_hash_for_files
 from torch._inductor.virtualized import V
 
-import quotient
 from quotient.adapters.inductor.kernel import loops_of, rewrite_kernel
 from quotient.adapters.inductor.sizes import SizeFacts
 from quotient.adapters.inductor.vectors import SplitKernel
@@ -58,9 +58,9 @@ class _Pass(CustomSchedulerPass):
 @cache
 def _source_hash() -> bytes:
     """Return a hash of all that decides the generated code, so that no other release is served from the cache."""
-    folders = [Path(package.__path__[0]) for package in (quotient, quotient.ir, quotient.rules)]
-    files = {str(path) for folder in folders for kind in ("*.py", "*.rules") for path in folder.rglob(kind)}
-    digest: bytes = get_hash_for_files(tuple(sorted(files)))
+    folders = [Path(str(files(package))) for package in ("quotient", "quotient.ir", "quotient.rules")]
+    paths = {str(path) for folder in folders for kind in ("*.py", "*.rules") for path in folder.rglob(kind)}
+    digest: bytes = get_hash_for_files(tuple(sorted(paths)))
     return digest
 
 

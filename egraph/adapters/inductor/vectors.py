@@ -15,8 +15,10 @@ from typing import Any
 import sympy
 from torch._inductor import config
 from torch._inductor.codegen.cpp import CppKernelProxy, TilingSelect
+from torch._inductor.codegen.cpp_utils import LocalBufferContext
 from torch._inductor.loop_body import MemoryUsageType
 from torch._inductor.sizevars import stride_at_vec_range
+from torch._inductor.virtualized import V
 from torch.utils._sympy.functions import FloorDiv, ModularIndexing
 
 SHORTEST_VECTOR = 8  # elements, for a costly body
@@ -50,26 +52,38 @@ class _Tiling(TilingSelect):
         self._loops = max((node._body.var_ranges for node in nodes), key=len)
         self._plain = min(len(node._body.iter_vars) for node in nodes)  # the loops outside any reduction
         self._accesses = [node._body.indexing_exprs[name] for node in nodes for name in accesses_of(node)]
+        self._scatters = [index for node in nodes for index in _scatters(node._body)]
 
     def _select_tiling_indices(self, functions: Any, extents: Any, lanes: int) -> list[int]:
         """Return the depth of the loop to vectorise, those of two whose tiles are transposed, or none."""
-        strides = [[_stride(index, counter, lanes) for index in self._accesses] for counter in self._loops]
+        counters, last = list(self._loops), len(self._loops) - 1
+        if not counters or any(_stride(index, counters[last], lanes) != 1 for index in self._scatters):
+            return []
+        strides = [[_stride(index, counter, lanes) for index in self._accesses] for counter in counters]
         lengths = [extent if extent.is_Integer else lanes for extent in self._loops.values()]
-        depths, last = range(len(lengths)), len(lengths) - 1
+        # A scatter must keep its order, and a local buffer holds one run of the innermost loop.
+        has_local_buffer = isinstance(scope := V.local_buffer_context, LocalBufferContext) and scope.local_buffers
+        depths = [last] if self._scatters or has_local_buffer else list(range(last, -1, -1))
         long = [depth for depth in depths if lengths[depth] >= SHORTEST_VECTOR]
-        for depth in reversed(depths):
+        for depth in depths:
             is_long = depth in long or (self._is_cheap and lengths[depth] >= _SHORTEST_COPY)
             if is_long and 1 in strides[depth] and all(stride in (0, 1) for stride in strides[depth]):
                 return [depth]
-        if last in long and 1 in strides[last]:
-            strided = [place for place, stride in enumerate(strides[last]) if stride not in (0, 1)]
+        strided = [place for place, stride in enumerate(strides[last]) if stride not in (0, 1)]
+        if last in long and 1 in strides[last] and all(strides[last][place] is not None for place in strided):
             # Around a reduction, Inductor stores a partial tile rightly only from the loop next to it.
-            for depth in reversed(depths[:-1] if self._plain > last else depths[: self._plain][-1:]):
-                if all(strides[depth][place] == 1 and strides[last][place] is not None for place in strided):
+            for depth in (depth for depth in depths[1:] if self._plain > last or depth == self._plain - 1):
+                if all(strides[depth][place] == 1 for place in strided):
                     return [depth, last]
-        if self._is_cheap or not lengths:
-            return []
-        return [max(long or depths, key=lambda depth: (strides[depth].count(1), depth))]
+        return [] if self._is_cheap else [max(long or depths, key=lambda depth: strides[depth].count(1))]
+
+
+def _scatters(body: Any) -> Iterator[Any]:
+    """Yield the index of each store that may reach one element twice."""
+    for entry in body.memory_usage[MemoryUsageType.STORE]:
+        index = body.indexing_exprs[entry.index_name]
+        if entry.mode is not None or index.has(*body.indirect_vars):
+            yield index
 
 
 def is_cheap(nodes: Sequence[Any]) -> bool:
