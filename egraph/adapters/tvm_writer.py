@@ -44,6 +44,7 @@ NODES: dict[ops.Op, Any] = {
     ops.BITNOT: tirx.BitwiseNot,
 }
 OPERATORS = {node: op for op, node in NODES.items()}
+DIVISIONS = (tirx.FloorDiv, tirx.FloorMod, tirx.Div, tirx.Mod)
 _MAX_CONDITIONS = 6  # that are kept around a term, since a shared one is written once for each set of them
 _MAX_SUMMANDS = 8  # in a sum whose order is changed to make it fit
 
