@@ -12,9 +12,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import kernels_tvm
-
 import kernels_torch
+import kernels_tvm
 from publishing import around_results, machine, publish, table
 
 _SCRIPT, _PLOT = "kernels.py", "kernels.svg"
@@ -39,7 +38,8 @@ def measure(only: str) -> Iterator[Row]:
             if names := [name for name in programs if only in name]:
                 timings = kernels_torch.measure(names, shapes == "dynamic")
                 yield from (Row(f"PyTorch {kind}, {shapes} shapes", *timing) for timing in timings)
-    yield from (Row("TVM", *timing) for timing in kernels_tvm.measure(only))
+    names = [name for name in kernels_tvm.KERNELS if only in name]
+    yield from (Row("TVM", *timing) for timing in kernels_tvm.measure(names))
 
 
 def cells(groups: dict[str, list[Row]]) -> Iterator[Sequence[str]]:

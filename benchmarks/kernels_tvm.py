@@ -178,17 +178,12 @@ def race(name: str, modules: Sequence[tvm.IRModule]) -> list[float]:
     return list(map(min, zip(*turns, strict=True)))
 
 
-def measure() -> list[tuple[str, float, float]]:
+def measure(names: Sequence[str]) -> list[tuple[str, float, float]]:
     """Return each kernel's name, its seconds as TVM compiles it, and its seconds after the pass."""
     os.environ["TVM_NUM_THREADS"] = "1"  # so that this thread's time is all the time of a parallel loop
     rows = []
-    for name, build in KERNELS.items():
-        module = build()
+    for name in names:
+        module = KERNELS[name]()
         stock, ours = race(name, [module, Simplify()(module)])
         rows.append((name, stock, ours))
     return rows
-
-
-if __name__ == "__main__":
-    for name, stock, ours in measure():
-        print(f"{name:32}{stock * 1e6:8.1f} us{ours * 1e6:8.1f} us{stock / ours:7.2f}")

@@ -75,7 +75,7 @@ def trimmed(text):
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
 def test_examples(path, tmp_path, monkeypatch):
-    for package in {"adapters.md": ("tvm", "sympy"), "tvm.md": ("tvm",)}.get(path.name, ()):
+    for package in {"adapters.md": ("tvm", "sympy"), "tvm.md": ("tvm",), "pytorch.md": ("torch",)}.get(path.name, ()):
         pytest.importorskip(package)
     monkeypatch.chdir(tmp_path)
     page, text = Page(path), path.read_text(encoding="utf-8")
