@@ -77,6 +77,15 @@ class LoopNest:
         return "\n".join([*lines, *(f"{'  ' * len(lines)}{index}" for index in self.indices)])
 
 
+def digits(fused: Expr, loops: Mapping[Expr, Expr]) -> dict[Expr, Expr]:
+    """Return the variables of some adjacent loops in terms of one that counts through them all."""
+    outermost, *inner = loops
+    values, rest = {}, fused
+    for variable in reversed(inner):
+        values[variable], rest = rest % loops[variable], rest // loops[variable]
+    return {outermost: rest, **{variable: values[variable] for variable in inner}}
+
+
 def _estimate(extent: Expr) -> int:
     """Return a likely value of an extent, such that those of a loop's pieces multiply to the loop's own."""
     values: dict[Expr, int] = {}

@@ -26,7 +26,7 @@ from quotient.ir.expr import HAS_BINDER, TRUE, UNIQUE, Expr, const, postorder, r
 from quotient.ir.parser import parse_input
 from quotient.ir.ratios import product
 from quotient.ir.scope import free_variables
-from quotient.loops.model import LoopNest, LoopStep
+from quotient.loops.model import LoopNest, LoopStep, digits
 from quotient.query.model import ExprLike, Query, as_facts, as_term
 from quotient.query.options import Options
 
@@ -226,10 +226,7 @@ class _Search:
             return None
         fused = self._fresh("_".join(variable.value for variable in variables), nest)
         self._fusable |= {fused} if variables[0] in self._fusable else set()
-        values, rest = {}, fused
-        for variable in variables[:0:-1]:
-            values[variable], rest = rest % nest.loops[variable], rest // nest.loops[variable]
-        step = LoopStep("fuse", reason, {variables[0]: rest, **dict(reversed(values.items()))})
+        step = LoopStep("fuse", reason, digits(fused, dict(zip(variables, extents, strict=True))))
         return self._with_loops(nest, {fused: product(extents)}, step)
 
     def _with_loops(self, nest: LoopNest, new: Mapping[Expr, Expr], step: LoopStep) -> LoopNest:
