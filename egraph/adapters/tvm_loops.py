@@ -22,10 +22,11 @@ from tvm import tirx
 
 from quotient.adapters.guards import Guards
 from quotient.adapters.tvm_converter import SORTS, Converter
-from quotient.adapters.tvm_nodes import READS, effect, find, mentions, operands_of, substituted
+from quotient.adapters.tvm_costs import UNKNOWN_EXTENT, divides_often
+from quotient.adapters.tvm_nodes import READS, effect, find, mentions, operands_of, substituted, with_range
 from quotient.adapters.tvm_scope import Scope, conjuncts
 from quotient.adapters.tvm_types import BITS, RANGES, dtype_of
-from quotient.adapters.tvm_writer import DIVISIONS, OPERATORS
+from quotient.adapters.tvm_writer import OPERATORS
 from quotient.engine.entry import solve_one, whole
 from quotient.ir import ops
 from quotient.ir.build import eq
@@ -33,18 +34,17 @@ from quotient.ir.errors import QuotientError
 from quotient.ir.expr import Expr, const, replace
 from quotient.ir.ratios import product
 from quotient.loops import LoopNest, split_loops
+from quotient.loops.model import digits
 
 _SERIAL, _PARALLEL = tirx.ForKind.SERIAL, tirx.ForKind.PARALLEL
 _PARALLEL_ITERATIONS = 256  # that a parallel loop keeps, so that the cores of a large machine get even shares
-_LONG_BODY = 256  # iterations of inner loops, beside which a division costs nothing
-_UNKNOWN_EXTENT = 16  # what an extent that is not a literal counts as
 _JUMPS = [tvm.ir.Op.get(f"tirx.{name}_loop") for name in ("break", "continue")]
 
 
 def split_nest(root: Any, scope: Scope) -> tuple[Any, int]:
     """Return a loop that does the same with fewer divisions if there is one, and how many nested loops that settles."""
     loops = _perfect_nest(root)
-    if loops and _divides_often(root) and not _jumps(root):
+    if loops and divides_often(root) and not _jumps(root):
         with suppress(QuotientError):
             return _Splitter(loops, scope).best()
     return root, len(loops) or 1
@@ -64,18 +64,6 @@ def _perfect_nest(node: Any) -> list[Any]:
 
 def _is_literal(node: Any, value: int) -> bool:
     return isinstance(node, tirx.IntImm) and node.value == value
-
-
-def _divides_often(root: Any) -> bool:
-    """Tell whether some division depends on a loop with a short body. Elsewhere a split gains nothing, and may lose."""
-    iterations: dict[int, int] = {}
-    for loop in find(root, tirx.For):
-        within = max((iterations[inner.__chandle__()] for inner in find(loop.body, tirx.For)), default=1)
-        if within < _LONG_BODY and mentions(find(loop.body, *DIVISIONS), loop.loop_var):
-            return True
-        extent = loop.extent.value if isinstance(loop.extent, tirx.IntImm) else _UNKNOWN_EXTENT
-        iterations[loop.__chandle__()] = within * int(extent)
-    return False
 
 
 def _jumps(node: Any) -> bool:
@@ -171,12 +159,9 @@ class _Splitter:
 
     def _fused(self, nest: LoopNest, run: Sequence[Expr], extent: Expr, kind: int) -> LoopNest:
         """Return the nest with one loop in the place of some adjacent ones."""
-        fused = rest = self._variable(run[0].value, run[0], kind)
-        values = {}
-        for name in run[:0:-1]:
-            values[name], rest = rest % nest.loops[name], rest // nest.loops[name]
+        fused = self._variable(run[0].value, run[0], kind)
         loops = dict((fused, extent) if name in run else (name, old) for name, old in nest.loops.items())
-        return _changed(nest, loops, {**values, run[0]: rest})
+        return _changed(nest, loops, digits(fused, {name: nest.loops[name] for name in run}))
 
     def _variable(self, name: str, like: Expr, kind: int = _SERIAL) -> Expr:
         """Return a variable for a new loop, with the type of another."""
@@ -193,7 +178,7 @@ class _Splitter:
         body = substituted(self._body, [(old, write(nest.definitions[name], dtypes[name])) for name, old in gone])
         for name, extent in reversed(list(nest.loops.items())):
             if (old := self._originals.get(name)) is not None:
-                body = tirx.For(old.loop_var, old.min, old.extent, old.kind, body, old.thread_binding, span=old.span)
+                body = with_range(old, old.min, old.extent, body)
             else:
                 variable, start, count = (write(part, dtypes[name]) for part in (name, const(0), extent))
                 body = tirx.For(variable, start, count, self._kinds[name], body)
@@ -208,7 +193,7 @@ def _changed(nest: LoopNest, loops: Mapping[Expr, Expr], values: Mapping[Expr, E
 
 def _shared_pieces(pieces: Mapping[Expr, Expr]) -> list[Expr]:
     """Return the outermost pieces of a parallel loop that must stay parallel, or none if that leaves no other."""
-    sizes = [extent.value if extent.op is ops.CONST else _UNKNOWN_EXTENT for extent in pieces.values()]
+    sizes = [extent.value if extent.op is ops.CONST else UNKNOWN_EXTENT for extent in pieces.values()]
     counts = (count for count in range(1, len(sizes)) if math.prod(sizes[:count]) >= _PARALLEL_ITERATIONS)
     return list(pieces)[: next(counts, 0)]
 

@@ -49,6 +49,11 @@ def lowered(function: Any) -> Any:
     return _after(function, _BLOCKS, tirx.transform.FlattenBuffer())
 
 
+def without_ranges(node: Any) -> Any:
+    """Return a statement without its `ITERATOR_RANGE` attributes."""
+    return tvm_ffi.structural_map(node, (tirx.AttrStmt, lambda it: it.body if it.attr_key == ITERATOR_RANGE else it))
+
+
 def protected(function: Any) -> Any:
     """Return the function such that `FlattenBuffer` leaves the divisions in its indices as they are."""
     accesses = find(function.body, tirx.BufferStore, tvm.ir.TensorLoad)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import tvm
@@ -15,6 +16,10 @@ WRITES = tirx.CallEffectKind.UpdateState.value
 
 def is_call(node: Any, op: Any) -> bool:
     return isinstance(node, tvm.ir.Call) and bool(node.op.same_as(op))
+
+
+def is_power_of_two(node: Any) -> bool:
+    return isinstance(node, tirx.IntImm) and node.value > 0 and int(node.value).bit_count() == 1
 
 
 def find(root: Any, *kinds: Any) -> list[Any]:
@@ -58,6 +63,12 @@ def with_operands(node: Any, operands: Sequence[Any]) -> Any:
     return _map_operands(node, lambda _: next(remaining))
 
 
+def with_range(loop: Any, start: Any, extent: Any, body: Any) -> Any:
+    """Return a loop like another, over a new range and with a new body."""
+    rest = loop.thread_binding, loop.annotations, loop.step, loop.span
+    return tirx.For(loop.loop_var, start, extent, loop.kind, body, *rest)
+
+
 def _map_operands(node: Any, function: Callable[[Any], Any]) -> Any:
     """Return the node over the function's value for each operand. TVM's traversal is stopped after one level."""
 
@@ -71,3 +82,14 @@ def substituted(root: Any, values: Sequence[tuple[Any, Any]]) -> Any:
     """Return a statement or an expression with each of some variables replaced by its value."""
     by_address = {variable.__chandle__(): value for variable, value in values}
     return tvm_ffi.structural_map(root, (tvm.ir.Var, lambda found: by_address.get(found.__chandle__(), found)))
+
+
+def unrolled(node: Any, loop: Any) -> list[Any]:
+    """Return an expression at each iteration of a loop of literal extent, with its literals folded."""
+    copies, analyzer = [], tvm.sym.Analyzer()
+    for step in range(loop.extent.value):
+        copy = substituted(node, [(loop.loop_var, loop.min + step)])
+        with suppress(tvm.error.InternalError):  # it divides by zero, in an iteration that a condition may skip
+            copy = analyzer.simplify(copy)
+        copies.append(copy)
+    return copies

@@ -2,7 +2,8 @@
 
 A function is lowered to loops over flat buffers, and then walked from the outside in. Each loop, condition, assertion
 and binding adds its facts to a `Scope`. A loop nest is first split where that removes divisions. Then each largest
-integer expression, and each condition, is simplified as one query, after the loads and calls within it.
+integer expression, and each condition, is simplified as one query, after the loads and calls within it. An
+outermost loop that gains too little by all this stays as it was.
 """
 
 from __future__ import annotations
@@ -12,19 +13,23 @@ from dataclasses import replace
 from typing import Any
 
 import tvm
+import tvm_ffi
 from tvm import tirx
 
 from quotient.adapters.tvm_converter import SORTS
-from quotient.adapters.tvm_indices import final_index
+from quotient.adapters.tvm_costs import is_worthwhile
+from quotient.adapters.tvm_indices import final_index, without_gathers
 from quotient.adapters.tvm_loops import split_nest
-from quotient.adapters.tvm_lowering import ITERATOR_RANGE, can_lower, lowered, lowers_again, protected
-from quotient.adapters.tvm_nodes import READS, effect, find, is_call, operands_of, with_operands
+from quotient.adapters.tvm_lowering import ITERATOR_RANGE, can_lower, lowered, lowers_again, protected, without_ranges
+from quotient.adapters.tvm_nodes import READS, effect, find, is_call, operands_of, with_operands, with_range
 from quotient.adapters.tvm_scope import LIKELY, Scope
 from quotient.adapters.tvm_types import IF_THEN_ELSE, dtype_of
 from quotient.adapters.tvm_writer import DIVISIONS, OPERATORS
 from quotient.engine.entry import options_for
 from quotient.ir.errors import UsageError
 from quotient.ir.walking import Steps, each, recurse
+from quotient.loops.splitting import HIDING_RULES
+from quotient.query.model import as_facts
 
 _ASSUME = tvm.ir.Op.get("tirx.assume")
 _THREADS = ("thread_extent", "virtual_thread")  # the keys of the attributes that launch them
@@ -40,7 +45,8 @@ def Simplify(**options: Any) -> Any:
     for name in sorted(options.keys() & {"assume", "loops", "width", "notation"}):
         raise UsageError(f"`{name}` is not an option of the pass, which takes that from the function itself")
     options = {"target": "cpu", **options}
-    options_for(options, proving=False)
+    if options_for(options, proving=False).builtin:  # a remainder by an odd number is slower than what these replace
+        options["disable"] = [*as_facts(options.get("disable")), *HIDING_RULES]
 
     def transform(module: Any, context: Any) -> Any:
         module = module.clone()
@@ -57,7 +63,10 @@ def _function(function: Any, options: Mapping[str, Any]) -> Any:
     for buffer in filter(tirx.is_buffer_var, flat.params):
         for size in buffer.shape:
             scope = scope.given(size >= 0)
-    result = protected(flat.with_body(_statement(flat.body, scope)))
+    body = _statement(flat.body, scope)
+    if not any(node.attr_key in _THREADS for node in find(body, tirx.AttrStmt)):  # a GPU has few vectors of conditions
+        body = tvm_ffi.structural_map(body, (tirx.For, without_gathers))
+    result = protected(flat.with_body(body))
     return result if lowers_again(result) else function
 
 
@@ -65,7 +74,8 @@ def _statement(node: Any, scope: Scope) -> Any:
     if isinstance(node, tirx.SeqStmt):
         return tirx.SeqStmt(_sequence(node, scope), node.span)
     if isinstance(node, tirx.For):
-        return _loop(node, scope)
+        new = _loop(node, scope)
+        return new if scope.innermost is not None or is_worthwhile(old := without_ranges(node), new) else old
     if isinstance(node, tirx.AttrStmt):
         return _attribute(node, scope)
     if isinstance(node, tirx.IfThenElse):
@@ -132,8 +142,7 @@ def _loop(node: Any, scope: Scope) -> Any:
         node = node.body
     body = _statement(node, scope)
     for loop, start, extent in reversed(loops):
-        rest = loop.thread_binding, loop.annotations, loop.step, loop.span
-        body = tirx.For(loop.loop_var, start, extent, loop.kind, body, *rest)
+        body = with_range(loop, start, extent, body)
     return body
 
 

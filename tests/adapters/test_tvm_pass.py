@@ -19,7 +19,11 @@ from tvm_schedules import check, run, scattered_accesses  # noqa: E402
 
 # TVM refuses the result of 203, and would flatten that of 309 wrongly.
 SEEDS = [3, 5, 7, 203, 309]
-Ints = T.Buffer((64,), "int32")
+
+
+def ints():
+    """A new buffer. Two parameters that were annotated with the same one would both stand for the second."""
+    return T.Buffer((64,), "int32")
 
 
 def simplified(function):
@@ -58,7 +62,7 @@ def agree(function, *scalars, values=range(64)):
 
 def test_facts_of_conditions_hold_in_their_own_branches():
     @T.prim_func(s_tir=True)
-    def main(A: Ints, B: Ints, n: T.int32, i: T.int32):
+    def main(A: ints(), B: ints(), n: T.int32, i: T.int32):
         T.assume(n > 0)
         if i < n or i >= n * 2:
             B[0] = A[i % n]
@@ -72,7 +76,7 @@ def test_facts_of_conditions_hold_in_their_own_branches():
 
 def test_an_assertion_holds_after_it_and_is_kept():
     @T.prim_func(s_tir=True)
-    def main(A: Ints, B: Ints, n: T.int32, i: T.int32):
+    def main(A: ints(), B: ints(), n: T.int32, i: T.int32):
         B[0] = A[i // n]
         if n > 3:
             assert n <= i and i < n * 2, "out of range"
@@ -87,7 +91,7 @@ def test_an_assertion_holds_after_it_and_is_kept():
 
 def test_facts_of_bindings_and_assumptions():
     @T.prim_func(s_tir=True)
-    def main(A: Ints, B: Ints, n: T.int32):
+    def main(A: ints(), B: ints(), n: T.int32):
         T.assume(n > 0)
         x: T.let = A[9] % n
         B[0] = (x + n) // n
@@ -106,9 +110,9 @@ def test_a_let_expression_binds_in_its_body():
 @pytest.mark.parametrize("thread", ["threadIdx.x", "vthread.x"])
 def test_a_thread_has_a_range_and_is_not_split(thread):
     @T.prim_func(s_tir=True)
-    def main(A: Ints, B: Ints, n: T.int32):
+    def main(A: ints(), B: ints(), n: T.int32):
         for t in T.thread_binding(n, thread):
-            B[t] = A[(t + n) // n]
+            B[t] = A[(n * 2 - 1 - t) // n]
         for t in T.thread_binding(64, "blockIdx.x"):
             B[t] = A[t // 8]
 
@@ -119,7 +123,7 @@ def test_a_thread_has_a_range_and_is_not_split(thread):
 
 def test_a_block_gives_its_predicate_and_the_ranges_of_its_iterators():
     @T.prim_func(s_tir=True)
-    def main(A: Ints, B: Ints, n: T.int32, k: T.int32):
+    def main(A: ints(), B: ints(), n: T.int32, k: T.int32):
         for i in range(64):
             with T.sblock("bounded"):
                 T.where(n <= i and i < n * 2)
@@ -135,7 +139,7 @@ def test_a_block_gives_its_predicate_and_the_ranges_of_its_iterators():
 
 def test_a_fact_about_memory_ends_at_a_store():
     @T.prim_func(s_tir=True)
-    def main(A: Ints, B: Ints, n: T.int32):
+    def main(A: ints(), B: ints(), n: T.int32):
         T.assume(n > 0)
         if n <= A[7] and A[7] < n * 2:
             B[0] = A[7] // n
@@ -157,7 +161,7 @@ def test_a_fact_about_memory_ends_at_a_store():
 
 def test_a_call_may_write_what_a_fact_is_about():
     @T.prim_func(s_tir=True)
-    def main(A: Ints, B: Ints, n: T.int32):
+    def main(A: ints(), B: ints(), n: T.int32):
         T.assume(n > 0)
         if n <= A[7] and A[7] < n * 2:
             B[0] = T.call_extern("int32", "change", A.data) + A[7] // n
@@ -168,7 +172,7 @@ def test_a_call_may_write_what_a_fact_is_about():
 
 def test_a_load_stays_behind_its_condition():
     @T.prim_func(s_tir=True)
-    def main(A: Ints, B: Ints, n: T.int32, i: T.int32):
+    def main(A: ints(), B: ints(), n: T.int32, i: T.int32):
         B[0] = T.if_then_else(i < n, A[i] + 1, 0) + T.if_then_else(i < n, A[i], 0)
 
     ours = agree(main, 5, 1 << 30)
@@ -178,7 +182,7 @@ def test_a_load_stays_behind_its_condition():
 
 def test_a_select_gives_facts_only_to_what_cannot_fail():
     @T.prim_func(s_tir=True)
-    def main(A: Ints, B: Ints, n: T.int32, i: T.int32):
+    def main(A: ints(), B: ints(), n: T.int32, i: T.int32):
         T.assume(n > 0)
         B[0] = T.Select(n <= i and i < n * 2, A[i % n], 0)
         B[1] = T.Select(n <= i and i < n * 2, i // n, 0)
@@ -188,7 +192,7 @@ def test_a_select_gives_facts_only_to_what_cannot_fail():
 
 def test_extents_and_predicates_are_simplified():
     @T.prim_func(s_tir=True)
-    def main(A: Ints, B: Ints, n: T.int32):
+    def main(A: ints(), B: ints(), n: T.int32):
         for i in range(n):
             for j in range((i + n * 3) // n):
                 if (i + n) // n < 2:
@@ -201,7 +205,7 @@ def test_extents_and_predicates_are_simplified():
 
 def test_each_index_keeps_its_width():
     @T.prim_func(s_tir=True)
-    def main(A: Ints, B: Ints, n: T.int32, m: T.int64):
+    def main(A: ints(), B: ints(), n: T.int32, m: T.int64):
         if n > 0 and m > 0:
             B[0] = A[(n + 9) // n // n]
             B[1] = A[(m + 9) // m // m]
@@ -213,7 +217,7 @@ def test_each_index_keeps_its_width():
 
 def test_what_cannot_be_handled_stays():
     @T.prim_func(s_tir=True)
-    def main(A: Ints, B: Ints, n: T.int32):
+    def main(A: ints(), B: ints(), n: T.int32):
         for i in range(8):
             if n < 0:
                 B[i] = A[i] // ((i + n) // n - i // n - 1)
@@ -239,7 +243,7 @@ def test_a_parallel_loop_keeps_many_iterations():
     assert loops(simplified(kernels_tvm.pooling())) == [("336", "PARALLEL"), ("28", "SERIAL"), ("9", "UNROLLED")]
 
     @T.prim_func(s_tir=True)
-    def main(A: Ints, B: Ints):
+    def main(A: ints(), B: ints()):
         for i in T.parallel(64):
             B[i] = A[i // 32]
 
@@ -248,7 +252,7 @@ def test_a_parallel_loop_keeps_many_iterations():
 
 def test_loops_that_jump_step_or_are_annotated_keep_their_meaning():
     @T.prim_func(s_tir=True)
-    def main(A: Ints, B: Ints):
+    def main(A: ints(), B: ints()):
         for i in range(64):
             if A[i] == 11:
                 break
@@ -257,8 +261,10 @@ def test_loops_that_jump_step_or_are_annotated_keep_their_meaning():
             B[i] = A[i // 4]
         for i in T.serial(16, annotations={"note": 1}):
             B[i + 48] = A[i // 4]
+        for i in range(6):
+            B[i + 12] = A[i // 3]
 
-    assert extents(agree(main)) == ["16", "8", "64"]
+    assert extents(agree(main)) == ["2", "3", "16", "8", "64"]
 
 
 @pytest.mark.parametrize("name", ["NCHWc repacking, vectorised", "shifted windows, vectorised"])
@@ -266,15 +272,81 @@ def test_a_vectorised_access_stays_contiguous(name):
     assert scattered_accesses(Simplify()(kernels_tvm.KERNELS[name]())) == (0, 2)
 
 
+def test_lanes_at_uneven_distances_are_loaded_one_by_one():
+    @T.prim_func(s_tir=True)
+    def main(A: ints(), B: ints()):
+        for i in range(8):
+            for lane in T.vectorized(8):
+                B[i * 8 + lane] = A[i * 4 + lane % 2 * 32 + lane // 2]
+
+    ours = agree(main)
+    assert divisions(ours) == 0
+    assert scattered_accesses(tvm.IRModule({"main": main}))[0] == 1
+    scattered, regular = scattered_accesses(tvm.IRModule({"main": ours}))
+    assert scattered == 0 < regular
+
+
+def test_a_lane_that_is_skipped_is_not_loaded():
+    @T.prim_func(s_tir=True)
+    def main(A: ints(), B: ints()):
+        for lane in T.vectorized(4):
+            B[lane] = T.if_then_else(lane < 3, A[lane % 2 + lane // 3 * (1 << 28)] + A[lane * lane], 0)
+
+    assert len(find(agree(main).body, tvm.ir.TensorLoad)) == 2
+
+
+def test_a_nest_that_would_gain_little_is_left_as_it_is():
+    def nest(inner):
+        @T.prim_func(s_tir=True)
+        def main(A: ints(), B: ints()):
+            for i, j in T.grid(12, inner):
+                B[j] = B[j] + A[i // 4 + j * j % 7]
+
+        return extents(agree(main))
+
+    assert nest(2) == ["3", "4", "2"]
+    assert nest(64) == ["12", "64"]
+
+
+def test_a_short_loop_is_not_split_for_divisions_that_unrolling_folds():
+    @T.prim_func(s_tir=True)
+    def main(A: ints(), B: ints(), n: T.int32):
+        for i, j in T.grid(64, 8):
+            if j > 0:
+                B[i] = B[i] + A[(i + j // 4) % 28 + j % 4] + n // j
+
+    assert extents(agree(main, 100)) == ["64", "8"]
+
+
+def test_a_remainder_that_wraps_once_is_a_choice_unless_it_is_a_mask():
+    @T.prim_func(s_tir=True)
+    def main(A: ints(), B: ints()):
+        for i in range(60):
+            B[i] = A[(i + 5) % 60]
+        for i in range(60):
+            B[i] = B[i] + A[(i + 5) % 32]
+        for i in range(60):
+            B[i] = B[i] + A[(i + 5) % 31]
+
+    assert stored(agree(main)) == [0, 1, 1]
+
+
+def test_the_pass_leaves_its_input_and_can_be_repeated():
+    module = kernels_tvm.KERNELS["NCHWc packing"]()
+    before, once = module.script(), Simplify()(module)
+    assert module.script() == before
+    tvm.ir.assert_structural_equal(Simplify()(once), once)
+
+
 def test_a_whole_module_in_a_sequence():
     @T.prim_func(s_tir=True)
-    def plain(A: Ints, B: Ints):
+    def plain(A: ints(), B: ints()):
         for i in range(64):
             with T.sblock("copy"):
                 B[i] = A[i]
 
     @T.prim_func(s_tir=True)
-    def main(A: Ints, B: Ints):
+    def main(A: ints(), B: ints()):
         for i in range(64):
             B[i] = A[i % 8 * 8 + i // 8]
 
