@@ -21,13 +21,13 @@ from typing import TYPE_CHECKING, Any
 from quotient.engine.entry import options_for, solve_query, whole
 from quotient.ir import ops
 from quotient.ir.build import eq
-from quotient.ir.errors import ContradictionError, SortError, UndefinedError, UsageError
-from quotient.ir.expr import HAS_BINDER, TRUE, UNIQUE, Expr, const, postorder, replace, requirement, var
-from quotient.ir.parser import parse_input
+from quotient.ir.errors import ContradictionError, UndefinedError
+from quotient.ir.expr import TRUE, UNIQUE, Expr, const, postorder, replace, requirement, var
 from quotient.ir.ratios import product
 from quotient.ir.scope import free_variables
 from quotient.loops.model import LoopNest, LoopStep, digits
-from quotient.query.model import ExprLike, Query, as_facts, as_term
+from quotient.loops.reading import chosen_loops, least_extents, read_nest
+from quotient.query.model import ExprLike, Query, as_facts
 from quotient.query.options import Options
 
 if TYPE_CHECKING:
@@ -56,46 +56,11 @@ def split_loops(
     loop that is to be vectorised. The other keywords are those of `simplify`.
     """
     options = options_for(keywords, proving=False)
-    nest = _read(loops, indices, keywords.get("assume"), options)
+    nest = read_nest(loops, indices, keywords.get("assume"), options)
     disabled = [*as_facts(keywords.get("disable")), *(HIDING_RULES if options.builtin else ())]
     searching = options_for({**keywords, "disable": disabled}, proving=False)
-    search = _Search(nest, searching, set(_chosen("keep", keep, nest)), set(_chosen("fuse", fuse, nest)))
-    return search.best(_lengths(shortest or {}, nest), options)
-
-
-def _read(loops: Mapping[Any, ExprLike], indices: Iterable[ExprLike], assume: object, options: Options) -> LoopNest:
-    if not isinstance(loops, Mapping):
-        raise UsageError(f"the loops must be a dict from each variable to its extent, not {type(loops).__name__}")
-    given = as_facts(indices)
-    items = [(as_term(part), ops.INT) for part in (*loops, *loops.values())]
-    items += [(fact, ops.BOOL) for fact in as_facts(assume)]
-    exprs = parse_input([*((index, None) for index in given), *items], options.rules, options.notation)[0]
-    if any(expr.flags & HAS_BINDER for expr in exprs):
-        raise UsageError("cannot split loops around a `let` or a `lambda`: write its value in its place")
-    parts = iter(exprs)
-    ours, names, extents = ([next(parts) for _ in group] for group in (given, loops, loops))
-    for name, extent in zip(names, extents, strict=True):
-        if name.op is not ops.VAR:
-            raise SortError(f"a loop counts with a variable, not with {name!r}")
-        if names.count(name) > 1:
-            raise UsageError(f"two loops count with `{name}`")
-        if extent.flags & UNIQUE or not set(names).isdisjoint(free_variables(extent)):
-            raise UsageError(f"the extent of `{name}` must be fixed before the loops start, but it is {extent!r}")
-    return LoopNest(dict(zip(names, extents, strict=True)), tuple(ours), {name: name for name in names}, tuple(parts))
-
-
-def _chosen(keyword: str, given: Iterable[str | Expr], nest: LoopNest) -> list[Expr]:
-    names = [var(name) if isinstance(name, str) else name for name in as_facts(given)]
-    for name in names:
-        if name not in nest.loops:
-            raise UsageError(f"`{keyword}` has `{name}`, which is not the variable of a loop")
-    return names
-
-
-def _lengths(shortest: Mapping[Any, int], nest: LoopNest) -> dict[Expr, int]:
-    if not isinstance(shortest, Mapping) or not all(type(length) is int for length in shortest.values()):
-        raise UsageError(f"`shortest` must be a dict from loop variables to integers, not {shortest!r}")
-    return dict(zip(_chosen("shortest", list(shortest), nest), shortest.values(), strict=True))
+    search = _Search(nest, searching, set(chosen_loops("keep", keep, nest)), set(chosen_loops("fuse", fuse, nest)))
+    return search.best(least_extents(shortest, nest), options)
 
 
 class _Search:

@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import threading
+from contextlib import contextmanager
 
 import pytest
 
@@ -34,6 +35,17 @@ def fresh_compiler():
     with (
         torch._inductor.config.patch(fx_graph_cache=False, compile_threads=1),
         torch._functorch.config.patch(enable_autograd_cache=False),
+    ):
+        yield
+
+
+@contextmanager
+def graph_caches():
+    """Turn them on again, empty."""
+    with (
+        torch._inductor.config.patch(fx_graph_cache=True),
+        torch._functorch.config.patch(enable_autograd_cache=True),
+        torch.compiler.config.patch(cache_key_tag=os.urandom(8).hex()),
     ):
         yield
 
@@ -71,16 +83,28 @@ def test_shifted_windows_lose_their_divisions_and_bounds_checks(caplog, capsys):
 
 def test_neither_cache_serves_one_backend_the_others_code():
     x = sample((6, 10))
-    with (
-        torch._inductor.config.patch(fx_graph_cache=True),
-        torch._functorch.config.patch(enable_autograd_cache=True),
-        torch.compiler.config.patch(cache_key_tag=os.urandom(8).hex()),
-    ):
+    with graph_caches():
         counters.clear()
         for backend in ("inductor", "quotient", "inductor", "quotient"):
             torch.compiler.reset()
             assert bool(DIVISION.search(compiled_code(transposed, x, backend=backend)[1])) == (backend == "inductor")
     assert counters["inductor"]["fxgraph_cache_miss"] == counters["inductor"]["fxgraph_cache_hit"] == 2
+
+
+@pytest.mark.parametrize("test", [lambda size: size % 4 == 0, lambda size: size < 18])
+def test_cached_code_relies_on_no_guard_that_the_cache_forgets(test):
+    """The test is on a symbol that `x + y` then replaces."""
+
+    def function(x, y):
+        if test(x.shape[0]):
+            pass
+        return (x + y) * (torch.arange(x.shape[0]) // 4 % 5)
+
+    with graph_caches():
+        compiled = torch.compile(function, backend="quotient")
+        for size in (8, 16, 27):
+            x, y = sample((size,)), sample((size,), 1)
+            torch.testing.assert_close(compiled(x, y), function(x, y))
 
 
 def test_another_thread_sees_stock_inductor_while_we_generate_code(monkeypatch):
@@ -181,6 +205,17 @@ def test_a_costly_body_is_vectorised_along_the_long_loop():
     _, code = compiled_code(lambda x: F.pixel_shuffle(x, 2).exp(), sample((4, 3, 32)) / 50)
     steps = re.findall(r"<static_cast<int64_t>\((\d+)L\); x\d\+=static_cast<int64_t>\((\d+)L\)", code)
     assert [extent for extent, step in steps if step != "1"] == ["32"]
+
+
+def test_half_precision_arithmetic_stays_in_vectors():
+    _, code = compiled_code(lambda x: x.repeat_interleave(2, -1) * 3, sample((4, 64)).half())
+    assert "at::vec" in code
+
+
+def test_a_roll_forwards_compares_instead_of_dividing():
+    _, code = compiled_code(lambda x: x.roll((1, 2), (0, 1)).flatten() + 1, sample((6, 10)), dynamic=True)
+    assert not DIVISION.search(code)
+    assert "div_mod" not in code
 
 
 def test_a_reduction_is_not_tiled_with_a_loop_further_out():

@@ -6,7 +6,7 @@ import random
 import pytest
 
 import quotient as q
-from quotient.ir.errors import ContradictionError, SortError, UsageError
+from quotient.ir.errors import ContradictionError, ParseError, SortError, UsageError
 from quotient.ir.evaluate import evaluate
 from quotient.loops import splitting
 
@@ -133,6 +133,10 @@ def test_every_step_is_explained_by_a_chain_that_checks():
         ({"i": 4, q.parse("i"): 4}, {}, UsageError, "two loops count with `i`"),
         ({"i": 4, "j": "i"}, {}, UsageError, "extent of `j` must be fixed"),
         ({"i": "?"}, {}, UsageError, "extent of `i` must be fixed"),
+        ({"i": 4, "j": None}, {}, SortError, "<extent of loop 2>: expected an expression"),
+        ({"i": "4 *"}, {}, ParseError, "<extent of loop 1>:1"),
+        ({"i": 4}, {"fuse": True}, UsageError, "`fuse` takes a loop's variable"),
+        ({"i": 4}, {"shortest": {"i": 0}}, UsageError, "positive integers"),
         ({"i": 4}, {"keep": "k"}, UsageError, "`keep` has `k`"),
         ({"i": 4}, {"shortest": {"i": "8"}}, UsageError, "`shortest` must be a dict"),
         ({"i": 4}, {"assume": ["n > 0", "n < 0"]}, ContradictionError, "contradict"),

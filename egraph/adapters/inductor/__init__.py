@@ -13,14 +13,18 @@ from quotient.ir.errors import UsageError
 __all__ = ["compile_graph"]
 
 TORCH_VERSIONS = ("2.13", "2.14")  # whose internals the backend is tested with
-# What we override or replace. If a build of PyTorch lacked one, our own would silently go unused.
+# What we build on. If a build of PyTorch lacked a method that we override, ours would silently go unused.
 _INTERNALS = (
     "config:_pre_fusion_custom_pass",
     "codegen.cpp:CppScheduling.try_loop_split",
     "codegen.cpp:CppScheduling.kernel_proxy_cls",
     "codegen.cpp:CppKernelProxy.codegen_functions",
     "codegen.cpp:TilingSelect._select_tiling_indices",
+    "custom_graph_pass:CustomSchedulerPass",
     "sizevars:SizeVarAllocator._simplify_with_ranges",
+    "sizevars:SizeVarAllocator.check_lt",
+    "sizevars:SizeVarAllocator.guard_or_false",
+    "sizevars:stride_at_vec_range",
 )
 
 

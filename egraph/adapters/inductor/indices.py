@@ -45,17 +45,27 @@ class IndexConverter(Converter):
         return sympy.expand(node)  # which is how Inductor reads strides
 
     def _without_wrapping_remainders(self, expr: Expr) -> Expr:
-        """Return an expression that subtracts where a remainder wraps at most once, as that of `torch.roll` does."""
+        """Return an expression that compares where a remainder wraps at most once, as that of `torch.roll` does."""
         new: dict[Expr, Expr] = {}
         for node in postorder(expr):
             new[node] = with_args(node, [new[arg] for arg in node.args])
             if node.op is ops.FLOORMOD and self._nest.variables_of(node):
-                dividend, divisor = node.args
-                is_mask = divisor.op is ops.CONST and divisor.value.bit_count() == 1
-                if not is_mask and self._proves(dividend >= 0) and self._proves(dividend < divisor * 2):
-                    dividend, divisor = new[node].args
-                    new[node] = dividend - select(dividend < divisor, 0, divisor)
+                new[node] = self._unwrapped(node, new[node])
         return new[expr]
+
+    def _unwrapped(self, remainder: Expr, rebuilt: Expr) -> Expr:
+        """Return `rebuilt`, which is the remainder over new operands, without its division if the facts allow."""
+        (a, b), (dividend, divisor) = remainder.args, rebuilt.args
+        if b.op is ops.CONST and b.value.bit_count() == 1:  # which is a mask
+            return rebuilt
+        is_natural, is_below = self._proves(a >= 0), self._proves(a < b)
+        if is_natural and is_below:
+            return dividend
+        if is_natural and self._proves(a < b * 2):
+            return dividend - select(dividend < divisor, 0, divisor)
+        if is_below and self._proves(a + b >= 0):
+            return dividend + select(dividend < 0, divisor, 0)
+        return rebuilt
 
     def _operation(self, node: Any, operands: Sequence[Reading]) -> Expr | None:
         if isinstance(node, Identity) and operands[0].expr.sort == ops.INT:

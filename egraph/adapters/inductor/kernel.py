@@ -19,7 +19,7 @@ from quotient.adapters.inductor.indices import IndexConverter
 from quotient.adapters.inductor.log import log_changes, logger
 from quotient.adapters.inductor.masks import Comparison, claims, conditions_of
 from quotient.adapters.inductor.sizes import SizeFacts
-from quotient.adapters.inductor.vectors import MAX_STRIDED, SHORTEST_VECTOR, accesses_of, is_cheap
+from quotient.adapters.inductor.vectors import SHORTEST_VECTOR, accesses_of, is_cheap, max_strided
 from quotient.ir import ops
 from quotient.ir.errors import QuotientError
 from quotient.ir.expr import HAS_BOX, TRUE, Expr, postorder, replace
@@ -130,7 +130,7 @@ class _Kernel:
         if not is_cheap(part):
             accesses = [body.indices[name] for body in bodies for name in accesses_of(body.node)]
             for variable in (*variables[self._shared : len(plain)][-1:], *variables[len(plain) :][-1:]):
-                if sum(_is_linear(index, variable) for index in accesses) > MAX_STRIDED:
+                if sum(_is_linear(index, variable) for index in accesses) > max_strided(part):
                     self._vectorised.append(variable)
 
     def _read_body(self, node: Any, variables: Sequence[Expr]) -> _Body:

@@ -67,17 +67,19 @@ def _source_hash() -> bytes:
 class _Scheduling(CppScheduling):
     def __init__(self, scheduler: Any) -> None:
         super().__init__(scheduler)
-        self._facts = SizeFacts(V.graph.sizevars.shape_env)
+        self._facts = SizeFacts(V.graph)
+        self._is_rewritten = False  # of the kernel that is being printed
 
     def try_loop_split(self, nodes: list[Any]) -> list[Any]:
-        """Leave out Inductor's own split, which is a case of ours and would start again from the original loops."""
-        return nodes
+        """Leave out Inductor's own split after ours, since it would start again from the original loops."""
+        return nodes if self._is_rewritten else list(super().try_loop_split(nodes))
 
     def codegen_node(self, node: Any) -> None:
         is_outer = isinstance(node, OuterLoopFusedSchedulerNode)
         parts = [part.get_nodes() for part in (node.get_outer_nodes() if is_outer else [node])]
         reduced = list(map(_reduced_elements, parts))
         rewritten = rewrite_kernel(parts, node.outer_loop_fusion_depth if is_outer else 0, self._facts)
+        self._is_rewritten = rewritten is not None
         self.kernel_proxy_cls = SplitKernel if rewritten and rewritten.had_divisions else CppKernelProxy
         if rewritten is None:
             super().codegen_node(node)
@@ -101,12 +103,14 @@ def _as_rewritten(originals: Mapping[Any, Any]) -> Iterator[None]:
     """
     sizes = V.graph.sizevars
     guard = sizes.guard_or_false
+
+    def as_stock(claim: Any) -> Any:
+        return sympy.Gt(originals.get(claim.lhs, claim.lhs), claim.rhs) if isinstance(claim, sympy.Gt) else claim
+
     with mock.patch.multiple(
         sizes,
         simplify_with_ranges=lambda index, ranges: index,
         check_lt=lambda left, right: None,
-        guard_or_false=lambda claim: guard(
-            claim.func(originals.get(claim.lhs, claim.lhs), claim.rhs) if claim.args else claim
-        ),
+        guard_or_false=lambda claim: guard(as_stock(claim)),
     ):
         yield

@@ -1,4 +1,4 @@
-"""What a shape environment guarantees about sizes: their ranges, divisibility and guards. Its hints are never read.
+"""What a shape environment guarantees about sizes: their ranges and guards. Its hints are never read.
 
 Tracing one `view` leaves dozens of guards, nearly all of them consequences of one fact such as `h % 7 == 0`, which may
 itself be missing. So such facts are derived first, and a guard is kept only if it is short and says something new.
@@ -12,6 +12,7 @@ from itertools import islice
 from typing import Any
 
 import sympy
+import torch
 
 from quotient.adapters.inductor.indices import IndexConverter, proves
 from quotient.ir import ops
@@ -25,13 +26,22 @@ _USEFUL = (sympy.Eq, sympy.Lt, sympy.Le, sympy.Gt, sympy.Ge)
 
 
 class SizeFacts:
-    """The facts as they stand when scheduling starts. Each holds for every shape that the compiled code accepts."""
+    """The facts as they stand when scheduling starts. Each holds for every shape that the compiled code accepts.
 
-    def __init__(self, shape_env: Any) -> None:
-        self._ranges = dict(shape_env.var_to_range)
-        self._replacements = dict(shape_env.replacements)
-        self._guards = [guard.expr for guard in shape_env.guards]
-        self._guards += sorted((sympy.Eq(rest, 0, evaluate=False) for rest in shape_env.divisible), key=str)
+    Inductor's caches serve that code to any call that passes the guards on the graph's own integer inputs. A guard on
+    another symbol, such as one that has since been unified with an input, is not checked there, and so is no fact.
+    """
+
+    def __init__(self, graph: Any) -> None:
+        while (parent := getattr(graph, "parent", None)) is not None:  # as a branch of `torch.cond` has
+            graph = parent
+        shape_env = graph.sizevars.shape_env
+        inputs = [size for size in graph.example_inputs if isinstance(size, torch.SymInt) and size.node.has_hint()]
+        checked = {size.node.expr for size in inputs}
+        self._guards = [guard.expr for guard in shape_env.get_pruned_guards(inputs)]
+        # The range of a size that depends on data is asserted within the graph.
+        ranges = shape_env.var_to_range.items()
+        self._ranges = {name: known for name, known in ranges if name in checked or shape_env.is_unbacked_symint(name)}
 
     def about(self, symbols: Set[Any]) -> tuple[Expr, ...]:
         """Return the facts that mention only these symbols. A symbol's variable has its name."""
@@ -41,7 +51,8 @@ class SizeFacts:
     def _bounds(self, symbols: Set[Any]) -> Iterator[Expr]:
         for symbol in sorted((symbol for symbol in symbols if symbol.is_integer), key=str):
             known = self._ranges.get(symbol)
-            low, high = (0 if symbol.is_nonnegative else None, None) if known is None else (known.lower, known.upper)
+            least = 1 if symbol.is_positive else 0 if symbol.is_nonnegative else None
+            low, high = (least, None) if known is None else (known.lower, known.upper)
             if isinstance(low, int | sympy.Integer):
                 yield var(symbol.name) >= int(low)
             if isinstance(high, sympy.Integer):
@@ -52,7 +63,7 @@ class SizeFacts:
         short = (guard for guard in dict.fromkeys(self._guards) if isinstance(guard, _USEFUL) and _is_short(guard))
         bounds, converter = tuple(self._bounds(self._ranges.keys())), IndexConverter()
         claims = []
-        for guard in (guard.xreplace(self._replacements) for guard in short):
+        for guard in short:
             known = _within(bounds, {var(symbol.name) for symbol in guard.free_symbols})
             claims.append(converter.read(guard, LoopNest({}, (), {}, known)))
         claims = sorted((c for c in dict.fromkeys(claims) if c.args and not c.flags & HAS_BOX), key=lambda c: c.cost)

@@ -14,7 +14,7 @@ from typing import Any
 
 import sympy
 from torch._inductor import config
-from torch._inductor.codegen.cpp import CppKernelProxy, TilingSelect
+from torch._inductor.codegen.cpp import DTYPE_LOWP_FP, CppKernelProxy, TilingSelect
 from torch._inductor.codegen.cpp_utils import LocalBufferContext
 from torch._inductor.loop_body import MemoryUsageType
 from torch._inductor.sizevars import stride_at_vec_range
@@ -22,17 +22,16 @@ from torch._inductor.virtualized import V
 from torch.utils._sympy.functions import FloorDiv, ModularIndexing
 
 SHORTEST_VECTOR = 8  # elements, for a costly body
-MAX_STRIDED = 3  # accesses of a costly body that a split may turn from contiguous to strided
 _SHORTEST_COPY = 4  # elements, from which a cheap body gains by a vector
 _MAX_CHEAP_OPS = 10  # at which scalar code is as fast as a vector that gathers one operand
 _ACCESSES = (MemoryUsageType.LOAD, MemoryUsageType.STORE)
-_FREE = frozenset({"load", "store", "constant", "index_expr", "check_bounds"})
+_FREE = frozenset({"load", "store", "constant", "index_expr", "value_expr", "check_bounds"})
 _CHEAP = frozenset({"add", "sub", "mul", "neg", "abs", "square", "to_dtype"})
 _BRANCHES = frozenset({"lt", "le", "gt", "ge", "eq", "ne", "and_", "or_", "logical_and", "logical_not", "where"})
 
 
 class SplitKernel(CppKernelProxy):
-    """Prints a kernel whose loops were split. It goes by what the body costs, where Inductor counts its operations."""
+    """Prints a kernel that had divisions. It goes by what the body costs, where Inductor counts its operations."""
 
     def codegen_nodes(self, nodes: list[Any]) -> None:
         self._tiling = _Tiling(nodes)  # before Inductor adds its conversions to the bodies
@@ -72,14 +71,14 @@ class _Tiling(TilingSelect):
         strided = [place for place, stride in enumerate(strides[last]) if stride not in (0, 1)]
         if last in long and 1 in strides[last] and all(strides[last][place] is not None for place in strided):
             # Around a reduction, Inductor stores a partial tile rightly only from the loop next to it.
-            for depth in (depth for depth in depths[1:] if self._plain > last or depth == self._plain - 1):
+            for depth in (depth for depth in long[1:] if self._plain > last or depth == self._plain - 1):
                 if all(strides[depth][place] == 1 for place in strided):
                     return [depth, last]
         return [] if self._is_cheap else [max(long or depths, key=lambda depth: strides[depth].count(1))]
 
 
 def _scatters(body: Any) -> Iterator[Any]:
-    """Yield the index of each store that may reach one element twice."""
+    """Yield the index of each store that accumulates, or whose place depends on data."""
     for entry in body.memory_usage[MemoryUsageType.STORE]:
         index = body.indexing_exprs[entry.index_name]
         if entry.mode is not None or index.has(*body.indirect_vars):
@@ -89,7 +88,19 @@ def _scatters(body: Any) -> Iterator[Any]:
 def is_cheap(nodes: Sequence[Any]) -> bool:
     """Tell whether some bodies have only a few simple operations, and no branch on data to mispredict."""
     operations = [name for node in nodes for name in _operations(node._body)]
+    if operations and _is_half_precision(nodes):
+        return False  # scalar code converts half-precision numbers slowly
     return len(operations) <= _MAX_CHEAP_OPS and _CHEAP.issuperset(operations)
+
+
+def max_strided(nodes: Sequence[Any]) -> int:
+    """Return how many accesses of a costly body a split may turn from contiguous to strided, and still gain."""
+    return 1 if _is_half_precision(nodes) else 3
+
+
+def _is_half_precision(nodes: Sequence[Any]) -> bool:
+    entries = (entry for node in nodes for kind in _ACCESSES for entry in node._body.memory_usage[kind])
+    return any(V.graph.get_dtype(entry.buffer_name) in DTYPE_LOWP_FP for entry in entries)
 
 
 def _operations(body: Any) -> Iterator[str]:
