@@ -64,6 +64,7 @@ def main() -> None:
             around_results(args.write, _SCRIPT)
     except (OSError, ValueError) as error:
         parser.error(f"cannot write the results in {args.write}: {error}")
+    conditions = machine(("torch", "apache-tvm"))  # before the run confines itself to one core
     groups: dict[str, list[Row]] = {}
     for row in measure(args.only):
         print(f"{row.group}: {row.name}: {row.speed_up:.2f}", file=sys.stderr)
@@ -78,7 +79,7 @@ def main() -> None:
         draw_speed_ups({group: {row.name: row.speed_up for row in rows} for group, rows in groups.items()}, path)
     if args.write:
         picture = f"![The speed-up of each kernel over its stock compiler]({_PLOT})"
-        publish(args.write, [picture, results, f"{machine(('torch', 'apache-tvm'))}."], _SCRIPT)
+        publish(args.write, [picture, results, f"{conditions}."], _SCRIPT)
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 _BACKENDS = ("inductor", "quotient")
-_TURNS, _CALLS = 20, 3
+_TURNS, _CALLS = 100, 3
 _IMAGES, _TOKENS = (2, 64, 28, 36), (2, 28, 42, 96)
 
 
@@ -133,6 +133,7 @@ def _call() -> float:
 def measure(names: Sequence[str], dynamic: bool) -> Iterator[Timing]:
     """Compile each program in a process for each backend, and then time the two in turns."""
     torch.set_num_threads(1)
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])  # since two cores of a shared machine differ in speed
     torch.set_grad_enabled(False)
     for backend in _BACKENDS:  # so that loading either is timed for neither
         torch.compile(lambda x: x.t().reshape(-1) + 1, backend=backend, dynamic=True)(torch.randn(4, 6))

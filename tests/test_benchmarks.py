@@ -270,3 +270,13 @@ def test_the_table_of_efforts(corpora, capsys):
     heading, _, row = capsys.readouterr().out.splitlines()
     assert heading == "| corpus | `fast` | `full` | `max` |"
     assert [cell.split()[0] for cell in row.split("|")[1:-1]] == ["`simplify`", "0.500", "0.500", "0.500"]
+
+
+def test_the_kernel_benchmark_reports_a_ratio():
+    for package in ("torch", "tvm"):
+        pytest.importorskip(package)
+    command = [sys.executable, str(ROOT / "benchmarks" / "kernels.py"), "--only", "roll, not fused"]
+    heading, _, mean, row = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    assert "speed-up" in heading
+    assert row.startswith("| · roll, not fused |")
+    assert row.split("|")[4] == mean.split("|")[4]

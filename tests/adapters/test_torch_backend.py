@@ -207,6 +207,22 @@ def test_a_costly_body_is_vectorised_along_the_long_loop():
     assert [extent for extent, step in steps if step != "1"] == ["32"]
 
 
+def test_quotients_of_sizes_are_computed_outside_the_kernel_in_both_branches_of_a_cond():
+    def branch(factor):
+        return lambda x: F.pixel_unshuffle(x, 2).flatten().sum(0, keepdim=True) * factor
+
+    def function(x):
+        y = F.pixel_unshuffle(x, 2).flatten() + 1
+        return y, torch.cond(x[0, 0, 0] > 25, branch(2), branch(3), [x])
+
+    compiled, code = compiled_code(function, sample((3, 8, 12)), dynamic=True)
+    assert re.search(r"ps\d = s\d+ // 2", code)
+    for first in (0, 49):
+        x = sample((2, 6, 10))
+        x[0, 0, 0] = first
+        torch.testing.assert_close(compiled(x), function(x))
+
+
 def test_half_precision_arithmetic_stays_in_vectors():
     _, code = compiled_code(lambda x: x.repeat_interleave(2, -1) * 3, sample((4, 64)).half())
     assert "at::vec" in code

@@ -13,7 +13,9 @@ from typing import Any
 
 import sympy
 from torch._inductor.utils import sympy_index_symbol
+from torch._inductor.virtualized import V
 from torch.utils._sympy.functions import FloorDiv, Mod, ModularIndexing, PythonMod
+from torch.utils._sympy.symbol import SymT, symbol_is_type
 
 from quotient.adapters.inductor.indices import IndexConverter
 from quotient.adapters.inductor.log import log_changes, logger
@@ -184,11 +186,18 @@ def _counter(depth: int) -> Any:
     return sympy_index_symbol(f"p{depth}")
 
 
+def _precomputed(expr: Any) -> Any:
+    """Return an expression in which sizes such as `w // 2` are arguments of the kernel. GCC does not hoist them."""
+    quotients = sorted((node for node in expr.atoms(FloorDiv) if node.args[1].is_Integer), key=str)
+    sizes = [node for node in quotients if all(symbol_is_type(name, SymT.SIZE) for name in node.free_symbols)]
+    return expr.xreplace({size: V.graph.sizevars.lookup_precomputed_size(size) for size in sizes})
+
+
 def _install(node: Any, extents: Sequence[list[Any]], indices: dict[str, Any]) -> None:
-    body, (plain, reduced) = node._body, extents
+    body, (plain, reduced) = node._body, ([_precomputed(extent) for extent in group] for group in extents)
     counters = [_counter(depth) for depth in range(len(plain) + len(reduced))]
     body.iter_vars, body.reduce_vars = counters[: len(plain)], counters[len(plain) :]
     body.var_ranges = dict(zip(counters, [*plain, *reduced], strict=True))
     body.sizes = tuple(plain), tuple(reduced)
-    body.indexing_exprs = indices
+    body.indexing_exprs = {name: _precomputed(index) for name, index in indices.items()}
     node._sizes, node.group = (plain, reduced), (node.group[0], body.sizes)
