@@ -33,7 +33,7 @@ from quotient.query.options import Options
 if TYPE_CHECKING:
     from quotient.engine.run import Run
 
-_MAX_WORK = 20_000  # nodes in all queries, after which no more is tried; a shifted window partition takes about 1,000
+_MAX_WORK = 20_000  # nodes in all queries, after which no more splits are tried
 _ZERO, _ONE = const(0), const(1)
 # These save a division by hiding the digits that a split goes by: `i // 4 + i % 4 * 7` becomes `i * 7 % 27`.
 HIDING_RULES = ("mod-meets-quotient", "mod-meets-dividend", "sub-div-wraps", "add-mod-wraps")
