@@ -126,7 +126,7 @@ def test_a_dead_piece_that_sympy_cannot_evaluate():
 
 def test_depth_and_sharing():
     deep, shared = x, x
-    for _ in range(sys.getrecursionlimit() + 100):
+    for _ in range(3000):
         deep = Mod(deep, 7, evaluate=False)
     for _ in range(60):
         shared = sympy.Add(shared, shared, evaluate=False)

@@ -65,9 +65,7 @@ def test_a_trace_is_of_the_run_that_simplify_makes(keywords):
             assert {event.rule for event in phase.fired} >= set(iteration.applied)
         json.dumps(trace.to_json(profile=True))
         fired = {event.rule for event in trace.events if event.outcome == "fired"}
-        # For a rule that did not fire, why-not runs again past the iteration limit, which is slow on a large query.
-        others = [] if run.stop == "iteration-limit" and expr.cost > 30 else [names[number * 7 % len(names)]]
-        for name in [*others, *sorted(fired.intersection(names))[:1]]:
+        for name in [names[number * 7 % len(names)], *sorted(fired.intersection(names))[:1]]:
             answer = q.why_not(name, expr, assume=assume, **keywords)
             assert answer.result == run.result
             assert answer.outcome in ("fired", "lost-on-cost", "unsafe") if name in fired else answer.outcome != "fired"
