@@ -17,7 +17,7 @@ from typing import Any
 
 from quotient.adapters.definitions import MayOverflowError, UnwritableError
 from quotient.adapters.guards import Guards, exposes_a_box, failure_cause, pinned
-from quotient.engine.entry import solve_one, whole
+from quotient.engine.entry import is_proved, solve_one, whole
 from quotient.engine.run import Run
 from quotient.ir import ops
 from quotient.ir.build import box
@@ -139,7 +139,7 @@ class BaseConverter(ABC):
         try:
             if all(arg.op is ops.CONST for arg in claim.args) and claim.args:
                 return bool(evaluate(claim, {}))
-            return solve_one(claim, {"assume": list(self._facts)}, whole, proving=True).verdict is True
+            return is_proved(claim, list(self._facts))
         except UndefinedError:  # the claim is about a branch that is never taken
             return False
 

@@ -12,6 +12,7 @@ from collections.abc import Container
 from quotient.adapters.definitions import Proves
 from quotient.ir import ops
 from quotient.ir.expr import FALSE, HAS_BOX, IMPURE, PARTIAL, TRUE, Boxed, Expr, make, postorder, requirement
+from quotient.ir.paths import evaluated_if
 
 
 def failure_cause(node: Expr) -> Expr | None:
@@ -70,8 +71,8 @@ def _reached(root: Expr) -> dict[Expr, Expr]:
             if not arg.flags & HAS_BOX:
                 continue
             here = when[node]
-            if node.op.lazy and place:
-                condition = node.args[0] if place == 1 and node.op is not ops.OR else ~node.args[0]
+            if (truth := evaluated_if(node, place)) is not None:
+                condition = node.args[0] if truth else ~node.args[0]
                 here = condition if here is TRUE else here & condition
             known = when.get(arg, here)
             when[arg] = here if known is here else TRUE if TRUE in (known, here) else known | here

@@ -27,7 +27,7 @@ from quotient.adapters.tvm_nodes import READS, effect, find, mentions, operands_
 from quotient.adapters.tvm_scope import Scope, conjuncts
 from quotient.adapters.tvm_types import BITS, RANGES, dtype_of
 from quotient.adapters.tvm_writer import OPERATORS
-from quotient.engine.entry import solve_one, whole
+from quotient.engine.entry import is_proved
 from quotient.ir import ops
 from quotient.ir.build import eq
 from quotient.ir.errors import QuotientError
@@ -110,8 +110,8 @@ class _Splitter:
         for old, value in found.definitions.items():
             names |= {new: self._variable(new.value, old) for new in found.variables_of(value) if new not in names}
         values = {old: replace(value, names) for old, value in found.definitions.items()}
-        split = _changed(nest, {names[name]: extent for name, extent in found.loops.items()}, values)
-        split = LoopNest(split.loops, tuple(replace(index, names) for index in found.indices), split.definitions)
+        loops = {names[name]: extent for name, extent in found.loops.items()}
+        split = LoopNest(loops, found.substituted(names).indices, nest.substituted(values).definitions)
         for old in nest.loops:
             if self._kinds[old] == _PARALLEL and old not in split.loops:
                 shared = _shared_pieces({name: split.loops[name] for name in split.variables_of(values[old])})
@@ -161,7 +161,8 @@ class _Splitter:
         """Return the nest with one loop in the place of some adjacent ones."""
         fused = self._variable(run[0].value, run[0], kind)
         loops = dict((fused, extent) if name in run else (name, old) for name, old in nest.loops.items())
-        return _changed(nest, loops, digits(fused, {name: nest.loops[name] for name in run}))
+        values = digits(fused, {name: nest.loops[name] for name in run})
+        return LoopNest(loops, nest.indices, nest.definitions).substituted(values)
 
     def _variable(self, name: str, like: Expr, kind: int = _SERIAL) -> Expr:
         """Return a variable for a new loop, with the type of another."""
@@ -170,7 +171,7 @@ class _Splitter:
         return new
 
     def _proves(self, claim: Expr) -> bool:
-        return solve_one(claim, {"assume": self._facts}, whole, proving=True).verdict is True
+        return is_proved(claim, self._facts)
 
     def _written(self, nest: LoopNest) -> Any:
         write, dtypes = self._converter.from_quotient, self._dtypes
@@ -183,12 +184,6 @@ class _Splitter:
                 variable, start, count = (write(part, dtypes[name]) for part in (name, const(0), extent))
                 body = tirx.For(variable, start, count, self._kinds[name], body)
         return body
-
-
-def _changed(nest: LoopNest, loops: Mapping[Expr, Expr], values: Mapping[Expr, Expr]) -> LoopNest:
-    """Return a nest over new loops, given the old variables in terms of the new."""
-    definitions = {name: replace(value, values) for name, value in nest.definitions.items()}
-    return LoopNest(loops, tuple(replace(index, values) for index in nest.indices), definitions)
 
 
 def _shared_pieces(pieces: Mapping[Expr, Expr]) -> list[Expr]:

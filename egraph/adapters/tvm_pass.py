@@ -25,11 +25,9 @@ from quotient.adapters.tvm_nodes import READS, effect, find, is_call, operands_o
 from quotient.adapters.tvm_scope import LIKELY, Scope
 from quotient.adapters.tvm_types import IF_THEN_ELSE, dtype_of
 from quotient.adapters.tvm_writer import DIVISIONS, OPERATORS
-from quotient.engine.entry import options_for
 from quotient.ir.errors import UsageError
 from quotient.ir.walking import Steps, each, recurse
-from quotient.loops.splitting import HIDING_RULES
-from quotient.query.model import as_facts
+from quotient.loops.splitting import keeping_digits
 
 _ASSUME = tvm.ir.Op.get("tirx.assume")
 _THREADS = ("thread_extent", "virtual_thread")  # the keys of the attributes that launch them
@@ -44,9 +42,7 @@ def Simplify(**options: Any) -> Any:
     """
     for name in sorted(options.keys() & {"assume", "loops", "width", "notation"}):
         raise UsageError(f"`{name}` is not an option of the pass, which takes that from the function itself")
-    options = {"target": "cpu", **options}
-    if options_for(options, proving=False).builtin:  # a remainder by an odd number is slower than what these replace
-        options["disable"] = [*as_facts(options.get("disable")), *HIDING_RULES]
+    options = keeping_digits({"target": "cpu", **options})  # two masks are faster than a remainder by an odd number
 
     def transform(module: Any, context: Any) -> Any:
         module = module.clone()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -55,6 +55,11 @@ def solve_query(query: Query, options: Options, keep: Callable[[Run], T]) -> T:
     from quotient.engine.driver import solve  # not before it is needed, so that `import quotient` is quick
 
     return solve(query, options, keep)
+
+
+def is_proved(claim: Expr, facts: Iterable[Expr]) -> bool:
+    """Tell whether the shipped rules show a claim to be true under some facts."""
+    return solve_one(claim, {"assume": facts}, whole, proving=True).verdict is True
 
 
 def whole(run: Run) -> Run:

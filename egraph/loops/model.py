@@ -8,7 +8,7 @@ from textwrap import indent
 from typing import TYPE_CHECKING, Literal
 
 from quotient.ir import ops
-from quotient.ir.expr import Expr, postorder
+from quotient.ir.expr import Expr, postorder, replace
 from quotient.ir.scope import free_variables
 
 if TYPE_CHECKING:
@@ -64,6 +64,16 @@ class LoopNest:
         within = list(variables)
         known = [fact for fact in self.assumptions if set(self.variables_of(fact)) <= set(within)]
         return (*known, *(bound for name in within for bound in (name >= 0, name < self.loops[name])))
+
+    def substituted(self, values: Mapping[Expr, Expr]) -> LoopNest:
+        """Return the nest with some variables replaced in its extents, indices, definitions and assumptions."""
+        return LoopNest(
+            {variable: replace(extent, values) for variable, extent in self.loops.items()},
+            tuple(replace(index, values) for index in self.indices),
+            {variable: replace(value, values) for variable, value in self.definitions.items()},
+            tuple(replace(fact, values) for fact in self.assumptions),
+            self.steps,
+        )
 
     def explain(self) -> str:
         """Return each change of variables with its reason, and the chain of rewrites for all that it made simpler."""

@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 _MAX_WORK = 20_000  # nodes in all queries, after which no more splits are tried
 _ZERO, _ONE = const(0), const(1)
 # These save a division by hiding the digits that a split goes by: `i // 4 + i % 4 * 7` becomes `i * 7 % 27`.
-HIDING_RULES = ("mod-meets-quotient", "mod-meets-dividend", "sub-div-wraps", "add-mod-wraps")
+_HIDING_RULES = ("mod-meets-quotient", "mod-meets-dividend", "sub-div-wraps", "add-mod-wraps")
 _RING = (ops.ADD, ops.SUB, ops.NEG, ops.MUL, ops.VAR, ops.CONST)
 
 
@@ -57,10 +57,15 @@ def split_loops(
     """
     options = options_for(keywords, proving=False)
     nest = read_nest(loops, indices, keywords.get("assume"), options)
-    disabled = [*as_facts(keywords.get("disable")), *(HIDING_RULES if options.builtin else ())]
-    searching = options_for({**keywords, "disable": disabled}, proving=False)
+    searching = options_for(keeping_digits(keywords), proving=False)
     search = _Search(nest, searching, set(chosen_loops("keep", keep, nest)), set(chosen_loops("fuse", fuse, nest)))
     return search.best(least_extents(shortest, nest), options)
+
+
+def keeping_digits(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """Check the keywords of `simplify`, and return them with the rules that hide an index's digits disabled."""
+    hiding = _HIDING_RULES if options_for(keywords, proving=False).builtin else ()
+    return {**keywords, "disable": [*as_facts(keywords.get("disable")), *hiding]}
 
 
 class _Search:
@@ -87,8 +92,7 @@ class _Search:
             return self._simplified(nest, LoopStep("simplify", "with the loops settled", {}), sums_too=True)
         step = LoopStep("restore", "back to the sizes that were given", sizes)
         facts = tuple(replace(fact, nest.definitions) for fact in self._start.assumptions)
-        nest = updated(nest, assumptions=facts)
-        nest = _substituted(nest, sizes)
+        nest = updated(nest, assumptions=facts).substituted(sizes)
         tidy = self._simplified(nest, step, sums_too=True)
         # `n // 4 * i` costs what `n * i // 4` does, but only the first has a division that can be hoisted.
         is_no_worse = updated(tidy, loops=nest.loops).divisions <= nest.divisions
@@ -111,7 +115,7 @@ class _Search:
                 sizes[quotient] = sizes.pop(size, size) // modulus
                 candidates.append(quotient)
                 step = LoopStep("factor", f"it is a multiple of {modulus}", {size: quotient * modulus})
-                nest = _substituted(nest, step.substitution)
+                nest = nest.substituted(step.substitution)
                 known = (self._fact(fact) if quotient in free_variables(fact) else fact for fact in nest.assumptions)
                 facts = tuple(fact for fact in known if fact is not TRUE)
                 nest = updated(nest, assumptions=facts, steps=(*nest.steps, step))
@@ -199,7 +203,7 @@ class _Search:
         loops: dict[Expr, Expr] = {}
         for variable, extent in nest.loops.items():
             loops |= new if variable in step.substitution else {variable: extent}
-        return self._simplified(_substituted(updated(nest, loops=loops), step.substitution), step)
+        return self._simplified(updated(nest, loops=loops).substituted(step.substitution), step)
 
     def _simplified(self, nest: LoopNest, step: LoopStep, sums_too: bool = False) -> LoopNest:
         """Return the nest with its expressions simplified, and the step recorded. Polynomials can wait for the end."""
@@ -258,16 +262,6 @@ class _Search:
     def _fresh(self, name: str, nest: LoopNest) -> Expr:
         taken = self._names.union(*(free_variables(*step.substitution.values()) for step in nest.steps))
         return next(new for marks in count() if (new := var(name + "_" * marks)) not in taken)
-
-
-def _substituted(nest: LoopNest, values: Mapping[Expr, Expr]) -> LoopNest:
-    return LoopNest(
-        {variable: replace(extent, values) for variable, extent in nest.loops.items()},
-        tuple(replace(index, values) for index in nest.indices),
-        {variable: replace(value, values) for variable, value in nest.definitions.items()},
-        tuple(replace(fact, values) for fact in nest.assumptions),
-        nest.steps,
-    )
 
 
 def _stride(expr: Expr, variable: Expr) -> Expr | None:

@@ -12,7 +12,7 @@ from torch.utils._sympy.functions import FloorDiv, Identity, ModularIndexing, Wh
 from quotient.adapters.conversion import Reading
 from quotient.adapters.definitions import UnwritableError
 from quotient.adapters.sympy import Converter
-from quotient.engine.entry import solve_one, whole
+from quotient.engine.entry import is_proved
 from quotient.ir import ops
 from quotient.ir.build import select
 from quotient.ir.errors import ContradictionError, UndefinedError
@@ -94,6 +94,6 @@ class IndexConverter(Converter):
 def proves(claim: Expr, facts: tuple[Expr, ...]) -> bool:
     """Tell whether a claim is proved. Nothing is, about an index that is never used."""
     try:
-        return solve_one(claim, {"assume": facts}, whole, proving=True).verdict is True
+        return is_proved(claim, facts)
     except (ContradictionError, UndefinedError):
         return False

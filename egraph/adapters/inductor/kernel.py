@@ -27,10 +27,10 @@ from quotient.ir.errors import QuotientError
 from quotient.ir.expr import HAS_BOX, TRUE, Expr, postorder, replace
 from quotient.ir.scope import free_variables
 from quotient.loops import LoopNest, split_loops
-from quotient.loops.splitting import HIDING_RULES
+from quotient.loops.splitting import keeping_digits
 
-# The prices of `target="cpu"` would also avoid those rules, but only by a saturation for each index.
-_OPTIONS: Mapping[str, Any] = {"width": 64, "disable": HIDING_RULES}
+# The prices of `target="cpu"` would also keep the digits, but only by a saturation for each index.
+_OPTIONS = keeping_digits({"width": 64})
 _DIVISIONS = (FloorDiv, ModularIndexing, Mod, PythonMod, sympy.Mod)
 
 
