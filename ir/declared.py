@@ -1,27 +1,44 @@
-"""Operators that users declare."""
+"""Operators and properties that users declare."""
 
 from __future__ import annotations
 
 import threading
 from dataclasses import dataclass
 from itertools import count
-from typing import Any
+from typing import Any, Literal, TypeVar, cast
 
 from quotient.ir.expr import HAS_BINDER, IMPURE, PARTIAL, Expr, postorder, replace, var
-from quotient.ir.ops import VAR, Op, Sort
+from quotient.ir.ops import BOOL, VAR, Op, Sort
 from quotient.ir.scope import rename_binders
+
+D = TypeVar("D", bound="DeclaredOp")
+
+_PROPERTY_COST = 100  # so that a property's value is extracted, and not the question
 
 
 @dataclass(frozen=True, eq=False, repr=False, slots=True)
 class DeclaredOp(Op):
     """An operator of the user's own. Only `declare` makes them, so that equal declarations are one object."""
 
-    variables: tuple[Expr, ...] = ()  # the parameters, as `definition` names them
+    variables: tuple[Expr, ...] = ()  # the parameters, as `definition` and `formula` name them
     definition: Expr | None = None
+    formula: Expr | None = None  # of its cost, if that is computed
+    external: bool = False  # whether a Python function computes it
 
     def __reduce__(self) -> tuple[Any, ...]:
         traits = (self.cost, self.commutative, self.impure, self.variables, self.definition)
-        return declare, (self.name, self.params, self.result, *traits)
+        return declare, (self.name, self.params, self.result, *traits, self.formula, self.external)
+
+
+@dataclass(frozen=True, eq=False, repr=False, slots=True)
+class Property(DeclaredOp):
+    """What facts say of e-classes: a value, or for a relation only that it holds. It is written like an operator."""
+
+    is_relation: bool = False
+    merge: Literal["min", "max"] | None = None  # which of several values counts; without it, two are an error
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return declare_property, (self.name, self.params, None if self.is_relation else self.result, self.merge)
 
 
 _declared: dict[tuple[Any, ...], DeclaredOp] = {}
@@ -37,6 +54,8 @@ def declare(
     impure: bool = False,
     variables: tuple[Expr, ...] = (),
     definition: Expr | None = None,
+    formula: Expr | None = None,
+    external: bool = False,
 ) -> DeclaredOp:
     op = DeclaredOp(
         name,
@@ -48,9 +67,31 @@ def declare(
         partial=definition is not None and bool(definition.flags & PARTIAL),
         variables=variables,
         definition=definition,
+        formula=formula,
+        external=external,
     )
+    return _unique(op)
+
+
+def declare_property(
+    name: str, params: tuple[Sort, ...], result: Sort | None, merge: Literal["min", "max"] | None
+) -> Property:
+    """Return the one property of this declaration. Without a `result`, it is a relation."""
+    return _unique(Property(name, params, result or BOOL, _PROPERTY_COST, is_relation=result is None, merge=merge))
+
+
+def _unique(op: D) -> D:
     with _declaring:
-        return _declared.setdefault(op.__reduce__()[1], op)
+        return cast(D, _declared.setdefault(op.__reduce__(), op))
+
+
+def formula_of(op: Op) -> Expr | None:
+    """Return the expression that computes an operator's cost, unless that is a fixed number."""
+    return op.formula if isinstance(op, DeclaredOp) else None
+
+
+def is_external(op: Op) -> bool:
+    return isinstance(op, DeclaredOp) and op.external
 
 
 def unfold(node: Expr) -> Expr | None:

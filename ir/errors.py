@@ -52,6 +52,18 @@ class ContradictionError(QuotientError):
     """Assumptions that cannot all hold."""
 
 
+class PropertyError(QuotientError):
+    """Two values for a property that may have only one."""
+
+
+class CostError(QuotientError):
+    """A computed cost that is negative or unknown."""
+
+
+class ExternalError(QuotientError):
+    """The function of an external operator that is missing, raises or returns the wrong sort."""
+
+
 class EngineError(QuotientError):
     """A failure inside the e-graph engine."""
 

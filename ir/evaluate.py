@@ -17,17 +17,18 @@ from quotient.ir import limits, ops
 from quotient.ir.declared import DeclaredOp
 from quotient.ir.errors import EvaluationError, LimitError, UndefinedError
 from quotient.ir.expr import HAS_ANY, IMPURE, Expr
+from quotient.ir.rationals import DIVIDE, RationalOp
 from quotient.ir.walking import Steps, recurse
 
 _MISSING: Any = object()
 
 
 def evaluate(expr: Expr, point: Mapping[Any, Any], *, total: bool = False) -> Any:
-    """Return the expression's value: an int, a bool, a tuple, None, a callable, or the point's own for a user's sort.
+    """Return the expression's value: an int, a bool, a Fraction, a str, a tuple, None or a callable.
 
     The point's keys are names or expressions. It gives the value of each variable, `?` and box, and a callable for each
-    operator that has no definition. With `total`, a quotient by zero is 0 and its remainder is the dividend,
-    and a negative shift is a shift by 0.
+    operator that has no definition. A value of a user's sort is whatever the point has. With `total`, a quotient by
+    zero is 0 and its remainder is the dividend, and a negative shift is a shift by 0.
     """
     return _Machine(point, total, bool(expr.flags & IMPURE)).run(expr, _Environment({}, None, 0))
 
@@ -79,7 +80,7 @@ class _Machine:
         op, args = node.op, node.args
         if node in scope.values:
             return scope.values[node]
-        if op is ops.CONST:
+        if op is ops.CONST or op is ops.FRACTION or op is ops.TEXT:
             return node.value
         if op is ops.LET:
             value = yield args[2], _Environment({args[0]: (yield args[1], scope)}, scope, scope.calls)
@@ -133,6 +134,12 @@ class _Machine:
             value = op.total(*operands)
             if (op is ops.MUL or op is ops.SHL) and abs(value) > limits.MAX_LITERAL:
                 raise LimitError(f"a product has more than the limit of {limits.MAX_DIGITS:,} digits")
+            return value
+        if isinstance(op, RationalOp):
+            if op is DIVIDE and not operands[1] and not self.total:
+                raise UndefinedError(f"{op.failure} in {node!r}")
+            if limits.is_too_long(value := op.compute(*operands)):
+                raise LimitError(f"a rational has more than the limit of {limits.MAX_DIGITS:,} digits")
             return value
         if op is ops.TUPLE:
             return tuple(operands)

@@ -7,11 +7,13 @@ import threading
 import uuid
 import weakref
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from fractions import Fraction
 from typing import TYPE_CHECKING, Any, NoReturn, SupportsIndex, TypeAlias
 
 from quotient.ir import deadline, limits, ops
 from quotient.ir.errors import LimitError, SortError
 from quotient.ir.ops import BOOL, INT, SAME, Op, Sort
+from quotient.ir.rationals import DIVIDE
 
 # Bits of `Expr.flags`: what occurs anywhere in the expression.
 HAS_ANY = 1
@@ -185,6 +187,16 @@ def const(value: int) -> Expr:
     return make(ops.CONST, (), value, BOOL if isinstance(value, bool) else INT)
 
 
+def literal(value: Any, sort: Sort) -> Expr:
+    """Return the literal of a sort that has literals. An integer serves as a rational."""
+    return make(ops.LITERALS[sort], (), Fraction(value) if sort == ops.RATIONAL else value, sort)
+
+
+def is_literal(node: Expr) -> bool:
+    """Tell whether a node is an integer, a truth, a rational or a string that is written out."""
+    return node.op is ops.LITERALS.get(node.sort)
+
+
 def var(name: str, sort: Sort = INT) -> Expr:
     return make(ops.VAR, (), name, sort)
 
@@ -232,6 +244,8 @@ def apply(op: Op, *operands: Operand) -> Expr:
 def requirement(node: Expr) -> Expr | None:
     """Return the comparison with 0 that a divisor or a shift's count must pass, unless it is a literal that does."""
     op = node.op
+    if op is DIVIDE and not (is_literal(divisor := node.args[1]) and divisor.value):
+        return make(ops.NE, (divisor, literal(0, ops.RATIONAL)), None, BOOL)
     if not op.restricts or (node.args[1].op is ops.CONST and op.accepts(node.args[1].value)):
         return None
     return make(ops.NE if op.divides else ops.GE, (node.args[1], const(0)), None, BOOL)

@@ -10,6 +10,7 @@ from quotient.ir import limits, mistakes, names, ops
 from quotient.ir.errors import LimitError, ParseError
 from quotient.ir.lexer import END, Tokens, brief
 from quotient.ir.ops import Op, Precedence
+from quotient.ir.rationals import DIVIDE
 from quotient.ir.source import Diagnostic, Span
 
 # The operator, the places of its arguments in `Reader.nodes`, its value, and its first and last token.
@@ -25,7 +26,7 @@ class Context(Enum):
 
     QUERY = "query"  # `?`, and calls of undeclared names
     PATTERN = "rule"  # `$c`
-    GUARD = "guard"  # `$c` and `known`
+    GUARD = "guard"  # `$c`, `known` and `is`
     DEFINITION = "definition"
 
 
@@ -39,8 +40,9 @@ class Bracket(NamedTuple):
     value: Any = None
 
 
-_INFIX = {op.symbol: op for op in ops.BUILTIN.values() if op.symbol and len(op.params or ()) == 2}
-_INFIX |= {"&&": ops.AND, "||": ops.OR}
+_GUARD_INFIX = {op.symbol: op for op in ops.BUILTIN.values() if op.symbol and len(op.params or ()) == 2}
+_GUARD_INFIX |= {"&&": ops.AND, "||": ops.OR, "/": DIVIDE}
+_INFIX = {text: op for text, op in _GUARD_INFIX.items() if op is not ops.IS}
 _PREFIX = {"-": ops.NEG, "~": ops.BITNOT, "not": ops.NOT, "!": ops.NOT}
 _TRUTHS = {"True": True, "true": True, "False": False, "false": False}
 _COMPARISON = int(Precedence.COMPARISON)
@@ -68,6 +70,12 @@ class Reader:
         self._operators: list[tuple[int, Op, int, int]] = []
         self._brackets: list[Bracket] = []
         self._scope: dict[str, list[int]] = {}  # each name's binders, innermost last
+
+    @property
+    def has_rationals(self) -> bool:
+        """Whether a number in the text could be a rational."""
+        signatures = [(*(op.params or ()), op.result) for op in self._declared.values()]
+        return self._infix is _INFIX and ("/" in self._texts or any(ops.RATIONAL in sorts for sorts in signatures))
 
     def span(self, node: int) -> Span:
         return self.tokens.span(*self.nodes[node][3:])
@@ -99,7 +107,8 @@ class Reader:
         """Read up to the first token that cannot continue an expression, and give the root's place."""
         self._context = context
         self._parameters = parameters
-        texts, operators, infix = self._texts, self._operators, self._infix
+        texts, operators = self._texts, self._operators
+        infix = _GUARD_INFIX if context is Context.GUARD else self._infix
         operators.append(FLOOR)
         self._operand()
         while True:
@@ -225,6 +234,8 @@ class Reader:
             self._any(at)
         elif text[:1] == "`":
             self._variable(self.tokens.unquoted(at), at)
+        elif text[:1] == '"':
+            self._push(ops.TEXT, 0, self.tokens.unquoted(at), at)
         else:
             raise mistakes.not_an_operand(self.tokens, at)
 

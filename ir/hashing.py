@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from fractions import Fraction
 from hashlib import blake2b
 
 from quotient.ir import ops
@@ -55,6 +56,7 @@ def structural_hash(expr: ExprLike, map_free_vars: bool = False) -> int:
 
 def _digest(node: Expr, value: object, sort: str) -> int:
     # Python's own hash of a string changes with the process, and it cannot print a long integer in decimal.
+    value = (hex(value.numerator), hex(value.denominator)) if isinstance(value, Fraction) else value
     shown = hex(value) if isinstance(value, int) else hash(value) if isinstance(value, Boxed) else value
     text = ascii((node.op.name, len(node.args), shown, sort))
     return int.from_bytes(blake2b(text.encode(), digest_size=7).digest())

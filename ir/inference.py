@@ -1,15 +1,22 @@
-"""Sorts for a syntax tree, by unification, and the expressions that then follow from it."""
+"""Sorts for a syntax tree, by unification, and the expressions that then follow from it.
+
+Where a text may hold rationals, the sort of each integer in it is left open, and so is that of `+`, `<` and the like.
+Unification then tells which are rationals, and the rest are integers. With `num(rational)` and `pow(T, int)`, the `$n`
+of `pow(x, $n) => num($n / 2)` is an integer that is converted on the right, and `2` is a rational.
+"""
 
 from __future__ import annotations
 
+from fractions import Fraction
 from typing import TypeAlias
 
-from quotient.ir import limits, ops
+from quotient.ir import limits, mistakes, ops
 from quotient.ir.errors import LimitError, ParseError
-from quotient.ir.expr import HAS_ANY, IMPURE, Expr, fresh_any, make
+from quotient.ir.expr import HAS_ANY, IMPURE, Expr, fresh_any, literal, make
 from quotient.ir.grammar import BINDER, BOUND, Reader
 from quotient.ir.lexer import brief
-from quotient.ir.ops import BOOL, FUNCTION_SORT, INT, NONE_SORT, SAME, TUPLE_SORT, Sort
+from quotient.ir.ops import BOOL, FUNCTION_SORT, INT, NONE_SORT, RATIONAL, SAME, TUPLE_SORT, Op, Sort
+from quotient.ir.rationals import DIVIDE, FROM_INTEGER, ON_RATIONALS
 from quotient.ir.source import Diagnostic
 
 NodeRef: TypeAlias = tuple[Reader, int]  # a node
@@ -19,6 +26,8 @@ _CONVERSIONS = {
     (INT, BOOL): "compare it to get a boolean, as in `x != 0`",
     (BOOL, INT): "write `select(condition, 1, 0)` to get an integer",
     (INT, FUNCTION_SORT): "a `*` may be missing before the `(`",
+    (RATIONAL, INT): "an integer is accepted as a rational, but not the other way round",
+    (ops.STRING, INT): "a string is no name: put an unusual name between backticks",
 }
 
 
@@ -60,8 +69,11 @@ def _root(term: SortOrCell) -> Cell:
 class Inference:
     """One scope of free variables, over any number of texts: `add` them all, constrain their roots, then `build`."""
 
-    def __init__(self, *, pattern: bool = False) -> None:
+    def __init__(self, *, pattern: bool = False, rationals: bool = False) -> None:
         self._pattern = pattern
+        self._rationals = rationals  # whether one is expected, even if no text shows it
+        self._numbers: list[NodeRef] = []  # those that are integers unless they turn out to be rationals
+        self._integers: set[NodeRef] = set()  # those of them that are converted in that case
         self._free: dict[str, Cell] = {}
         self._binders: dict[str, Cell] = {}  # in a rule, a binder is a pattern variable that both sides share
         self._terms: dict[Reader, list[SortOrCell]] = {}
@@ -95,7 +107,14 @@ class Inference:
         terms: list[SortOrCell] = []
         self._terms[reader] = terms
         free, require = self._free, self.require
+        if has_rationals := self._rationals or reader.has_rationals:
+            self._fix_integer_arguments(reader)
         for op, args, value, _, _ in reader.nodes:
+            if has_rationals and (op in ON_RATIONALS or op is DIVIDE):
+                self._numbers.append((reader, args[0]))
+                require(reader, args[-1], terms[args[0]])
+                terms.append(BOOL if op.result == BOOL else terms[args[0]])
+                continue
             if op is ops.VAR:
                 if value not in free:
                     free[value] = Cell()
@@ -118,6 +137,18 @@ class Inference:
                 terms.append(same if op.result == SAME and same is not None else op.result)
             else:
                 terms.append(self._structure(reader, len(terms)))
+            if has_rationals and op is not BINDER and _root(terms[-1]).sort == INT:
+                terms[-1] = Cell()
+                self._numbers.append(place := (reader, len(terms) - 1))
+                self._integers.add(place)
+
+    def _fix_integer_arguments(self, reader: Reader) -> None:
+        """Make an integer of each variable that stands where only one will do, wherever else it stands first."""
+        for op, args, _, _, _ in reader.nodes:
+            for arg, param in zip(args, op.params or (), strict=False):
+                if param == INT and reader.nodes[arg][0] is ops.VAR and op not in (*ON_RATIONALS, *ops.ON_BOOLEANS):
+                    cell = self._free.setdefault(reader.nodes[arg][2], Cell()).root()
+                    cell.sort, cell.origin = cell.sort or INT, cell.origin or (reader, arg)
 
     def _alike(self, reader: Reader, node: int) -> SortOrCell:
         """Give the operands of `& | ^ ~` one sort, which is also the result's."""
@@ -135,6 +166,8 @@ class Inference:
         terms = self._terms[reader]
         if op is ops.ANY or op is ops.NONE:
             return INT if op is ops.ANY else NONE_SORT
+        if op is ops.TEXT:
+            return ops.STRING
         if op is BINDER:
             return self._binders.setdefault(value, Cell()) if self._pattern else Cell()
         if op is BOUND:
@@ -222,6 +255,8 @@ class Inference:
             user, node = self._overloaded.pop()
             if _root(self._terms[user][node]).sort != BOOL:
                 self.require(user, user.nodes[node][1][0], INT)
+        while self._numbers:
+            self._settle_number(self._numbers.pop())
         if self._pattern:
             self._settle_literals(reader)
         default = SAME if self._pattern else INT
@@ -231,7 +266,11 @@ class Inference:
             sort = term if isinstance(term, str) else term.root().sort or default
             if sort == BOOL:
                 op = ops.ON_BOOLEANS.get(op, op)
-            if len(args) == 2:
+            is_converted = sort == RATIONAL and (reader, len(built)) in self._integers
+            sort = INT if is_converted else sort
+            if op is DIVIDE or (args and built[args[0]].sort == RATIONAL and op in ON_RATIONALS):
+                built.append(_on_rationals(reader, op, args, built))
+            elif len(args) == 2:
                 built.append(make(op, (built[args[0]], built[args[1]]), value, sort))
             elif args:
                 if op is ops.PROJECT:
@@ -243,21 +282,49 @@ class Inference:
                 built.append(fresh_any())
             else:
                 built.append(make(ops.VAR if op is BINDER else op, (), value, sort))
+            if is_converted:
+                built[-1] = (
+                    literal(value, RATIONAL) if op is ops.CONST else make(FROM_INTEGER, (built[-1],), None, RATIONAL)
+                )
         for middle in reader.middles:
             _check_middle(reader, middle, built[middle])
         if len(built) > limits.MAX_DEPTH and any(node.depth > limits.MAX_DEPTH for node in built):
             raise LimitError(f"the expression is nested deeper than the limit of {limits.MAX_DEPTH:,}")
         return built
 
+    def _settle_number(self, place: NodeRef) -> None:
+        reader, node = place
+        cell = _root(self._terms[reader][node])
+        cell.sort = cell.sort or INT
+        if cell.sort not in (INT, RATIONAL):
+            found, wanted = (INT, cell.sort) if place in self._integers else (cell.sort, INT)
+            message = f"sort mismatch: expected {wanted}, but `{brief(reader.span(node).text)}` is {found}"
+            raise ParseError(Diagnostic(message, reader.span(node), _CONVERSIONS.get((found, wanted), "")))
+
     def _settle_literals(self, reader: Reader) -> None:
         for name, cell in self._free.items():
             if name.startswith("$"):
                 root = cell.root()
                 root.sort = root.sort or INT
-                if root.sort not in (INT, BOOL):
+                if root.sort not in ops.LITERALS:
                     node = next(at for at, written in enumerate(reader.nodes) if written[2] == name)
                     message = f"sort mismatch: `{name}` is used as {root.sort}, which has no literals"
                     raise ParseError(Diagnostic(message, reader.span(node), f"write `{name[1:]}` to match any term"))
+
+
+def _on_rationals(reader: Reader, op: Op, args: tuple[int, ...], built: list[Expr]) -> Expr:
+    """Return an operator on rationals over nodes that are built. `-1` and `1/2` are literals, but `(1) / 2` is not."""
+    operands = tuple([built[arg] for arg in args])
+    if operands[0].sort != RATIONAL:
+        raise reader.tokens.error(reader.nodes[args[0]][4] + 1, *mistakes.AMBIGUOUS_DIVISION)
+    texts, places = reader.tokens.texts, [reader.nodes[arg][3:] for arg in args]
+    if all(part.op is ops.FRACTION for part in operands) and all(b - a == (texts[a] == "-") for a, b in places):
+        if op is ops.NEG:
+            return literal(-operands[0].value, RATIONAL)
+        if op is DIVIDE and operands[1].value:
+            return literal(Fraction(operands[0].value, operands[1].value), RATIONAL)
+    op = ON_RATIONALS.get(op, op)
+    return make(op, operands, None, op.result)
 
 
 def _check_index(reader: Reader, node: int, length: int | None) -> None:

@@ -1,5 +1,7 @@
 """The sizes past which input is refused."""
 
+from numbers import Rational
+
 MAX_FILE_BYTES = 16 * 2**20  # one .rules file, or one expression's text
 MAX_EGRAPH_BYTES = 256 * 2**20  # one e-graph in JSON
 MAX_NODES = 500_000  # distinct nodes of one expression
@@ -13,3 +15,10 @@ MAX_INCLUDES = 200  # files reached from one .rules file
 MAX_PATTERN_NODES = 200  # of one side or guard of a rule
 MAX_PATTERN_DEPTH = 64  # a rule becomes Python code, in which brackets nest only so deep
 MAX_OPERATOR_COST = 10**9  # in a declaration
+
+
+def is_too_long(value: object) -> bool:
+    """Tell whether a value is an integer or a rational with more digits than a literal may have."""
+    if isinstance(value, int):
+        return abs(value) > MAX_LITERAL
+    return isinstance(value, Rational) and max(abs(int(value.numerator)), int(value.denominator)) > MAX_LITERAL

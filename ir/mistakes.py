@@ -12,10 +12,15 @@ from quotient.ir.source import Diagnostic, Span
 
 _POWER = "write a power as a product: `x * x`"
 _SELECT = "write `select(condition, a, b)`"
+AMBIGUOUS_DIVISION = (
+    "`/` is ambiguous",
+    "write `a // b` to round down, or `truncdiv(a, b)` to round toward zero as C does",
+)
 
 # Operators of other languages, where one of ours was due.
 _FOREIGN = {
-    "/": ("`/` is ambiguous", "write `a // b` to round down, or `truncdiv(a, b)` to round toward zero as C does"),
+    "/": AMBIGUOUS_DIVISION,
+    "is": ("`is` can stand only in a guard", "write `==` to compare"),
     "**": ("there is no operator `**`", _POWER),
     "=": ("`=` is not a comparison", "write `==`"),
     "?": ("there is no operator `? :`", _SELECT),
@@ -63,8 +68,8 @@ def not_an_operand(tokens: Tokens, at: int) -> ParseError:
     hint = _OPERAND_HINTS.get(text, "")
     if text.isidentifier():
         hint = f"`{text}` is a keyword: to use it as a name, put it between backticks"
-    elif text[:1] in ('"', "'"):
-        hint = 'a string can only name a marker, as in `mark("name", e)`; put an unusual name between backticks'
+    elif text[:1] == "'":
+        hint = "put a string between double quotes, and an unusual name between backticks"
     return unexpected(tokens, at, "an expression", hint)
 
 

@@ -17,7 +17,9 @@ BOOL: Sort = "bool"
 TUPLE_SORT: Sort = "tuple"
 FUNCTION_SORT: Sort = "function"
 NONE_SORT: Sort = "none"
-SORTS = (INT, BOOL, TUPLE_SORT, FUNCTION_SORT, NONE_SORT)
+RATIONAL: Sort = "rational"
+STRING: Sort = "string"
+SORTS = (INT, BOOL, TUPLE_SORT, FUNCTION_SORT, NONE_SORT, RATIONAL, STRING)
 SAME: Sort = "*"  # in a signature: any sort, the same at each place
 
 
@@ -133,12 +135,15 @@ def _comparison(name: str, symbol: str, sort: Sort = INT) -> Op:
 
 _AC = {"commutative": True, "associative": True}
 
-# Leaves. `Expr.value` holds the name, the number, the Any's token or the `Boxed` object.
+# Leaves. `Expr.value` holds the name, the literal, the Any's token or the `Boxed` object.
 VAR = _define("variable")
 CONST = _define("constant")
 ANY = _define("any")
 BOX = _define("box")
 NONE = _define("none")
+FRACTION = _define("fraction")
+TEXT = _define("text")
+LITERALS = {INT: CONST, BOOL: CONST, RATIONAL: FRACTION, STRING: TEXT}  # the sorts that have literals, and their kind
 
 # Structure. The variable of a call or a let stands for the node's cost of 1.
 CALL = _define("call", cost=0)  # args: callee, *arguments
@@ -190,6 +195,8 @@ ON_BOOLEANS = {BITAND: AND, BITOR: OR, BITXOR: NE, BITNOT: NOT}
 
 # Only in guards: the argument equals a term with no `?` and nothing impure.
 KNOWN = _define("known", (SAME,), BOOL)
+# Only in guards: the e-class of the first argument has a match of the second.
+IS = _define("is", (SAME, SAME), BOOL, symbol="is", precedence=Precedence.COMPARISON)
 
 FUNCTIONS: dict[str, Op] = {
     op.name: op for op in (FLOORDIV, FLOORMOD, TRUNCDIV, TRUNCMOD, EUCDIV, EUCMOD, CEILDIV, MIN, MAX, ABS, SELECT)

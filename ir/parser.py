@@ -92,7 +92,7 @@ def parse_together(
     fixed = _sorts_by_name(given) if given else {}
     if apart := _parse_apart(items, operators, dict(fixed)):
         return apart
-    inference = Inference()
+    inference = Inference(rationals=ops.RATIONAL in (same, *fixed.values(), *[sort for _, sort in items]))
     read = _infer_jointly(items, inference, lambda source: _read(source, operators), fixed, same, names)
     return [item if isinstance(item, Expr) else inference.build(item[0])[item[1]] for item in read]
 

@@ -12,6 +12,7 @@ from quotient.ir.declared import DeclaredOp
 from quotient.ir.errors import LimitError, UsageError
 from quotient.ir.expr import Expr, postorder
 from quotient.ir.ops import Op, Precedence
+from quotient.ir.rationals import DIVIDE, FROM_INTEGER, ON_RATIONALS
 
 Write: TypeAlias = Callable[[Expr], str]  # in some notation
 Layout: TypeAlias = list[str | Expr]  # a node's own text, with each of its arguments in order
@@ -115,11 +116,16 @@ class _Layouts(dict[Expr, Layout]):
 
     def _layout(self, node: Expr) -> Layout:
         op, args = node.op, node.args
+        if op is FROM_INTEGER:
+            return _within(args[0], Precedence.ATOM)
+        if (op is DIVIDE or op is ON_RATIONALS[ops.NEG]) and all(arg.op is ops.FRACTION for arg in args):
+            # Without its parentheses, this would be read as one literal.
+            return ["(", args[0], ") / ", *_within(args[1], Precedence.ATOM)] if args[1:] else ["-(", args[0], ")"]
         if op.symbol and len(args) == 2:
             # Comparisons do not associate: without parentheses, two would be read as a chain.
             left = op.precedence + (op.precedence is Precedence.COMPARISON)
             return [*_within(args[0], left), f" {op.symbol} ", *_within(args[1], op.precedence + 1)]
-        if op is ops.NEG or op is ops.BITNOT:
+        if op.precedence is Precedence.NEGATION and op.symbol:
             return [op.symbol, *_within(args[0], Precedence.ATOM)]  # not `--x`, which looks like a decrement or a flag
         if op is ops.NOT:
             return ["not ", *_within(args[0], Precedence.NOT)]
@@ -152,7 +158,8 @@ class _Layouts(dict[Expr, Layout]):
 
 
 def _within(node: Expr, loosest: int) -> Layout:
-    return [node] if node.op.precedence >= loosest else ["(", node, ")"]
+    is_quotient = node.op is ops.FRACTION and node.value.denominator > 1
+    return [node] if (Precedence.PRODUCT if is_quotient else node.op.precedence) >= loosest else ["(", node, ")"]
 
 
 def _listed(nodes: Sequence[Expr]) -> Iterator[str | Expr]:
@@ -167,10 +174,13 @@ def _leaf(node: Expr) -> str:
     if op is ops.VAR:
         plain = names.is_plain(value) or (value.startswith("$") and value[1:].isidentifier())
         return str(value) if plain else names.quote(value, "`")
-    if op is ops.CONST:
-        if abs(value) > limits.MAX_LITERAL:
+    if op is ops.CONST or op is ops.FRACTION:
+        if limits.is_too_long(value):
             raise LimitError(f"a literal has more than the limit of {limits.MAX_DIGITS:,} digits")
-        return names.integer_text(value)
+        parts = [value] if op is ops.CONST else value.as_integer_ratio()[: 1 + (value.denominator > 1)]
+        return "/".join(map(names.integer_text, parts))
+    if op is ops.TEXT:
+        return names.quote(value, '"')
     if op is ops.BOX:
         return f"<box {value.content!r}>"
     return "?" if op is ops.ANY else "None"

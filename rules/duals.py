@@ -16,8 +16,10 @@ from dataclasses import replace
 from typing import TypeAlias
 
 from quotient.ir import ops
-from quotient.ir.expr import Expr, make, postorder
+from quotient.ir.declared import Property
+from quotient.ir.expr import Expr, is_literal, literal, make, postorder
 from quotient.ir.ops import Op
+from quotient.ir.rationals import ON_RATIONALS
 from quotient.ir.source import Span
 from quotient.rules.model import Rule
 
@@ -29,29 +31,37 @@ def signature(symbol: Symbol) -> str:
     """Return a symbol's sorts as a declaration writes them. Swapping two of one signature keeps a rule well sorted."""
     if isinstance(symbol, Expr):
         return symbol.sort
-    return f"({', '.join(symbol.params or ())}) -> {symbol.result}".replace(ops.SAME, "any")
+    kind = "property " if isinstance(symbol, Property) else ""
+    result = "" if isinstance(symbol, Property) and symbol.is_relation else f" -> {symbol.result}"
+    return f"{kind}({', '.join(symbol.params or ())}){result}".replace(ops.SAME, "any")
 
 
 def dual(original: Rule, swaps: Swaps, name: str, span: Span, comment: str) -> Rule:
     """Return the dual of a rule. A guard keeps its `and` and `or`, which join conditions and are no part of the law."""
-    lhs, rhs, guard = _swapped(original.lhs, swaps), _swapped(original.rhs, swaps), original.guard
-    if guard is not None:
-        guard = _swapped(guard, {old: new for old, new in swaps.items() if old is not ops.AND and old is not ops.OR})
-    return replace(
-        original, name=name, lhs=lhs, rhs=rhs, guard=guard, span=span, comment=comment, dual_of=original.name
-    )
+    twins = {_on_rationals(old): _on_rationals(new) for old, new in swaps.items()}
+    swaps = {**swaps, **{old: new for old, new in twins.items() if signature(old) == signature(new)}}
+    in_guards = {old: new for old, new in swaps.items() if old is not ops.AND and old is not ops.OR}
+    guard, unless = (None if part is None else _swapped(part, in_guards) for part in (original.guard, original.unless))
+    mirrored = replace(original, lhs=_swapped(original.lhs, swaps), rhs=_swapped(original.rhs, swaps), guard=guard)
+    return replace(mirrored, unless=unless, name=name, span=span, comment=comment, dual_of=original.name)
+
+
+def _on_rationals(symbol: Symbol) -> Symbol:
+    if isinstance(symbol, Expr):
+        return literal(symbol.value, ops.RATIONAL) if symbol.sort == ops.INT else symbol
+    return ON_RATIONALS.get(symbol, symbol)
 
 
 def changes(rule: Rule, swaps: Swaps) -> bool:
     """Whether the swaps make any difference to a rule."""
     other = dual(rule, swaps, rule.name, rule.span, "")
-    return other.lhs is not rule.lhs or other.rhs is not rule.rhs or other.guard is not rule.guard
+    return (other.lhs, other.rhs, other.guard, other.unless) != (rule.lhs, rule.rhs, rule.guard, rule.unless)
 
 
 def _swapped(pattern: Expr, swaps: Swaps) -> Expr:
     done: dict[Expr, Expr] = {}
     for node in postorder(pattern):
-        new = swaps.get(node if node.op is ops.CONST else node.op, node.op)
+        new = swaps.get(node if is_literal(node) else node.op, node.op)
         args = tuple(done[arg] for arg in node.args)
         done[node] = new if isinstance(new, Expr) else make(new, args, node.value, node.sort)
     return done[pattern]

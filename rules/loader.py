@@ -1,14 +1,15 @@
 """Loading files of rules into a rule set, with all that is wrong in them reported at once.
 
-`layout` cuts a file into statements, and `statements` reads each by itself. This module does what spans statements:
-includes, duplicate names, the rule that a `dual` mirrors and the rule that a test cites. A faulty statement is noted
-and passed over, and its name still counts as defined, so that one mistake gives one message.
+`layout` cuts a file into statements, and `statements` and `declarations` read each by itself. This module does what
+spans statements: includes, duplicate names, the rule that a `dual` mirrors and the rule that a test cites. A faulty
+statement is noted and passed over, and its name still counts as defined, so that one mistake gives one message.
 """
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -18,17 +19,26 @@ from quotient.ir.errors import LimitError, QuotientError, RuleError, SourceError
 from quotient.ir.lexer import brief
 from quotient.ir.mistakes import did_you_mean
 from quotient.ir.source import Diagnostic, Source, Span
+from quotient.rules.declarations import DeclarationReader
+from quotient.rules.externals import HOW_TO_PASS, FunctionSource, functions_for, read_functions
 from quotient.rules.layout import Statement, read_source, statements, text_source
 from quotient.rules.model import Rule, RuleSet, RuleTest
-from quotient.rules.statements import StatementReader
 
 _MAX_PROBLEMS = 200  # past this many, the file is hardly one of rules
 
 _SHIPPED = Path(__file__).resolve().parent
 
 
-def load_rules(*paths: str | os.PathLike[str]) -> RuleSet:
-    """Load `.rules` files and all that they include. A file may use the declarations of those before it."""
+def load_rules(*paths: str | os.PathLike[str], functions: FunctionSource | None = None) -> RuleSet:
+    """Load `.rules` files and all that they include. A file may use the declarations of those before it.
+
+    `functions` compute the `external` operators. They are a mapping by name, or a Python file that defines them.
+    """
+    return with_functions(read_rules(paths), read_functions(functions))
+
+
+def read_rules(paths: Iterable[str | os.PathLike[str]]) -> RuleSet:
+    """Do as `load_rules`, but leave the external operators without functions."""
     loader = _Loader()
     for path in paths:
         if not isinstance(path, str | os.PathLike):
@@ -40,13 +50,28 @@ def load_rules(*paths: str | os.PathLike[str]) -> RuleSet:
     return loader.finish(_shipped_names)
 
 
-def parse_rules(text: str, name: str = "<rules>") -> RuleSet:
+def parse_rules(text: str, name: str = "<rules>", *, functions: FunctionSource | None = None) -> RuleSet:
     """Load rules from text, as if from a file called `name`."""
     if not isinstance(text, str):
         raise UsageError(f"expected the text of some rules, got {type(text).__name__}")
     loader = _Loader()
     loader.read(text_source(text, str(name)))
-    return loader.finish(_shipped_names)
+    return with_functions(loader.finish(_shipped_names), read_functions(functions))
+
+
+def with_functions(rules: RuleSet, given: Mapping[str, object], *, all_of_them: bool = True) -> RuleSet:
+    """Return some rules with functions for their external operators. To lack one is an error, with `all_of_them`."""
+    functions = {**rules.functions, **functions_for(rules.operators, given)}
+    problems = []
+    for name in [op.name for op in rules.operators if op.external and op.name not in functions and all_of_them]:
+        hint = did_you_mean(name, [key for key, value in given.items() if isinstance(key, str) and callable(value)])
+        message = f"`{brief(name)}` is external, but no function was given for it"
+        problems.append(
+            Diagnostic(message, _place_of(rules, name), f"{hint} Otherwise {HOW_TO_PASS}" if hint else HOW_TO_PASS)
+        )
+    if problems:
+        raise RuleError(*problems)
+    return rules if functions == rules.functions else replace(rules, functions=functions)
 
 
 @cache
@@ -74,9 +99,7 @@ def merge(*rulesets: RuleSet) -> RuleSet:
         if not isinstance(ruleset, RuleSet):
             raise UsageError(f"expected rules as load_rules gives them, got {type(ruleset).__name__}")
         for op in ruleset.operators:
-            # A rule set that was built in Python has no places.
-            span = ruleset.declared_at.get(op.name) or Span(Source("<python>", op.name), 0, len(op.name))
-            first = declared_at.setdefault(op.name, span)
+            first = declared_at.setdefault(op.name, span := _place_of(ruleset, op.name))
             if operators.setdefault(op.name, op) is not op:
                 problems.append(_conflict(op.name, span, first))
         for rule in ruleset.rules:
@@ -88,7 +111,15 @@ def merge(*rulesets: RuleSet) -> RuleSet:
     if problems:
         raise RuleError(*problems)
     sorts = dict.fromkeys(sort for ruleset in rulesets for sort in ruleset.sorts)
-    return RuleSet(tuple(rules.values()), tuple(tests.values()), tuple(sorts), tuple(operators.values()), declared_at)
+    facts = {_identity(fact.span): fact for ruleset in rulesets for fact in ruleset.facts}
+    functions = {name: function for ruleset in rulesets for name, function in ruleset.functions.items()}
+    parts = tuple(rules.values()), tuple(tests.values()), tuple(sorts), tuple(operators.values())
+    return RuleSet(*parts, declared_at, tuple(facts.values()), functions)
+
+
+def _place_of(rules: RuleSet, name: str) -> Span:
+    """Return where an operator is declared. A rule set that was built in Python has no places."""
+    return rules.declared_at.get(name) or Span(Source("<python>", name), 0, len(name))
 
 
 def _identity(span: Span) -> tuple[str, str, int]:
@@ -115,6 +146,7 @@ class _Loader:
     def __init__(self) -> None:
         self.problems: list[Diagnostic] = []
         self._rules: list[Rule] = []
+        self._facts: list[Rule] = []
         self._tests: list[RuleTest] = []
         self._sorts: dict[str, None] = {}
         self._operators: dict[str, DeclaredOp] = {}
@@ -154,8 +186,8 @@ class _Loader:
         if self.problems:
             self.problems.sort(key=lambda found: (self._files.get(found.span.source.path, -1), found.span.start))
             raise RuleError(*self.problems)
-        operators = tuple(self._operators.values())
-        return RuleSet(tuple(self._rules), tuple(self._tests), tuple(self._sorts), operators, self._declared_at)
+        parts = tuple(self._rules), tuple(self._tests), tuple(self._sorts), tuple(self._operators.values())
+        return RuleSet(*parts, self._declared_at, tuple(self._facts))
 
     def _enter(self, source: Source) -> None:
         if source.path not in self._files:
@@ -163,14 +195,16 @@ class _Loader:
             self._open.append((source, statements(source)))
 
     def _statement(self, statement: Statement) -> None:
-        reader = StatementReader(statement, self._operators, self._sorts, self.problems)
+        reader = DeclarationReader(statement, self._operators, self._sorts, self.problems)
         keyword, path = reader.keyword(), statement.span.source.path
         if keyword == "include":
             self._include(*reader.include())
         elif keyword == "sort":
             self._sorts[reader.sort()] = None
-        elif keyword == "op":
-            op = reader.operator()
+        elif keyword == "fact":
+            self._facts.append(reader.fact())
+        elif keyword in ("op", "property"):
+            op = reader.operator() if keyword == "op" else reader.property()
             first = self._declared_at.setdefault(op.name, reader.whole)
             if self._operators.setdefault(op.name, op) is not op:
                 self.problems.append(_conflict(op.name, reader.whole, first))
@@ -188,8 +222,8 @@ class _Loader:
                 self._rules.append(reader.dual(name, original))
         else:
             self._last_rule[path] = None
-            stage, span = reader.rule_header()
-            self._last_rule[path] = rule = reader.rule(stage, self._new_name(span))
+            stage, replacing, span = reader.rule_header()
+            self._last_rule[path] = rule = reader.rule(stage, replacing, self._new_name(span))
             self._rules.append(rule)
 
     def _new_name(self, name: Span) -> str:

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
 
 from quotient.ir import ops
 from quotient.ir.declared import DeclaredOp
 from quotient.ir.errors import EvaluationError, LimitError
 from quotient.ir.evaluate import evaluate
-from quotient.ir.expr import HAS_BINDER, Expr, const, make, postorder, var
-from quotient.ir.limits import MAX_LITERAL
-from quotient.ir.ops import BOOL, INT
+from quotient.ir.expr import HAS_BINDER, Expr, is_literal, literal, make, postorder, var
+from quotient.ir.limits import is_too_long
+from quotient.ir.ops import INT
+from quotient.ir.rationals import RationalOp
 from quotient.ir.scope import free_variables, rename_binders
 from quotient.ir.sums import clauses
 from quotient.rules.model import is_literal_variable
+
+Calls: TypeAlias = Mapping[str, Callable[..., Any]]  # as `externals.checked_calls` gives them
 
 
 def variables_in(expr: Expr) -> list[Expr]:
@@ -38,28 +42,38 @@ def solved_literals(lhs: Expr, guard: Expr | None) -> dict[Expr, Expr]:
     """
     solved: dict[Expr, Expr] = {}
     for clause in clauses_of(guard):
-        if clause.op is ops.EQ and is_literal_variable(literal := clause.args[1]) and literal.sort == INT:
+        if clause.op is ops.EQ and is_literal_variable(found := clause.args[1]) and found.sort == INT:
             bound, term = {*variables_in(lhs), *solved}, clause.args[0]
-            if literal not in bound and all(n.op.total or n.op is ops.CONST or n in bound for n in postorder(term)):
-                solved[literal] = term
+            if found not in bound and all(n.op.total or n.op is ops.CONST or n in bound for n in postorder(term)):
+                solved[found] = term
     return solved
 
 
-def folded(node: Expr) -> Expr | None:
-    """Return the value of an operator over literals, or None for any other node."""
+def can_fold(node: Expr) -> bool:
+    """Tell whether a node has a value wherever its arguments are literals."""
     op = node.op
-    if node.sort not in (INT, BOOL) or any(arg.op is not ops.CONST for arg in node.args):
+    is_defined = isinstance(op, DeclaredOp) and (op.external or op.definition is not None) and not op.impure
+    has_meaning = op.total is not None or isinstance(op, RationalOp) or is_defined
+    return has_meaning and all(part.sort in ops.LITERALS for part in (node, *node.args))
+
+
+def folded(node: Expr, calls: Calls | None = None) -> Expr | None:
+    """Return the value of an operator over literals, or None for any other node. `calls` compute external ones."""
+    if not all(map(is_literal, node.args)) or not can_fold(node):
         return None
-    if op.total is not None:
-        value = op.folded(*[arg.value for arg in node.args])
-    elif isinstance(op, DeclaredOp) and op.definition is not None and not op.impure:
-        try:
-            value = evaluate(node, {}, total=True)
-        except (EvaluationError, LimitError):  # the definition uses an operator that has none, or outgrows a literal
-            return None
-    else:
+    if node.op.total is None:
+        return computed(node, calls or {}, total=True)
+    value = node.op.folded(*[arg.value for arg in node.args])
+    return None if value is None or is_too_long(value) else literal(value, node.sort)
+
+
+def computed(expr: Expr, point: Mapping[Any, Any], *, total: bool = False) -> Expr | None:
+    """Return an expression's value as a literal, or None if it is undefined, too long or not known."""
+    try:
+        value = evaluate(expr, point, total=total)
+    except (EvaluationError, LimitError):
         return None
-    return const(value) if value is not None and abs(value) <= MAX_LITERAL else None
+    return None if is_too_long(value) else literal(value, expr.sort)
 
 
 def instance(pattern: Expr, bindings: Mapping[Expr, Expr]) -> Expr:

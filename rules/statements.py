@@ -1,14 +1,16 @@
-"""The grammar of each kind of statement, and the checks that need no other statement."""
+"""The grammar of rules, facts, tests and includes, and the checks that need no other statement."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 
 from quotient.ir import limits, mistakes, names, ops
-from quotient.ir.declared import DeclaredOp, declare
+from quotient.ir.declared import DeclaredOp, Property, is_external
 from quotient.ir.errors import ParseError
-from quotient.ir.expr import FALSE, HAS_BINDER, IMPURE, TRUE, Expr, const, var
+from quotient.ir.expr import FALSE, HAS_BINDER, IMPURE, TRUE, const, var
 from quotient.ir.grammar import Context, Reader
 from quotient.ir.inference import Inference
 from quotient.ir.lexer import END, Tokens, brief
@@ -18,16 +20,18 @@ from quotient.rules import duals
 from quotient.rules.layout import Statement
 from quotient.rules.model import Rule, RuleTest, Stage
 from quotient.rules.patterns import solved_literals
+from quotient.rules.premises import MisplacedError, with_premises
 
-KEYWORDS = ("rule", "test", "op", "sort", "include", "eager", "late", "uphill", "dual")
+KEYWORDS = ("rule", "test", "op", "sort", "include", "eager", "late", "uphill", "dual", "property", "fact", "replacing")
 
 _RULE_NAME = re.compile(r"[^\s:#,]*")
 _RULE_FORM = "write `rule NAME: left => right`"
 _DUAL_FORM = "write `dual NAME: swap min with max, <= with >=`"
-_OP_FORM = "write `op name(int, int) -> int`"
-_TRAITS = ("cost", "commutative", "impure")
+_FACT_FORM = "write `fact rows(transpose(m)) = columns(m)`"
+_ONE_WAY = "write `=>` for a rule that runs from left to right only"
+_STAGES = ("eager", "late", "uphill")
 _SYMBOLS: dict[str, duals.Symbol] = {
-    **{op.symbol: op for op in ops.BUILTIN.values() if op.symbol and op is not ops.NEG},
+    **{op.symbol: op for op in ops.BUILTIN.values() if op.symbol and op not in (ops.NEG, ops.IS)},
     **ops.FUNCTIONS,
     "True": TRUE,
     "False": FALSE,
@@ -56,7 +60,7 @@ class StatementReader(Reader):
         word = self._texts[0]
         if word not in KEYWORDS:
             hint = mistakes.did_you_mean(word, KEYWORDS)
-            if word in ("if", "assuming", "by", "stays", "and", "or") or not word.isidentifier():
+            if word in ("if", "unless", "assuming", "by", "stays", "and", "or") or not word.isidentifier():
                 hint = "indent a line that continues the statement above"
             elif not hint and {"=>", "<=>"} & set(self._texts):
                 hint = _RULE_FORM
@@ -72,52 +76,119 @@ class StatementReader(Reader):
         self._finish("the end of the statement")
         return path, self.tokens.span(1)
 
-    def sort(self) -> Sort:
-        name = self._plain_name("the sort's name")
-        if name in ops.SORTS:
-            raise self.tokens.error(1, f"`{name}` is a built-in sort", "it needs no declaration")
-        self._finish("the end of the statement")
-        return name
-
-    def rule_header(self) -> tuple[Stage, Span]:
-        """Read up to the colon, and give the stage and the name."""
-        stage = Stage.PLAIN
-        if self._texts[0] != "rule":
-            stage = Stage(self._texts[0])
-            self.expect("rule")
+    def rule_header(self) -> tuple[Stage, bool, Span]:
+        """Read up to the colon, and give the stage, whether the rule is `replacing`, and the name."""
+        self.at = 0
+        replacing, stage = self.accept("replacing"), Stage.PLAIN
+        if self._texts[self.at] in _STAGES:
+            stage = Stage(self._texts[self.at])
+            self.at += 1
+        replacing = replacing or self.accept("replacing")
+        self.expect("rule")
         if ":" not in self._texts:
             raise self.tokens.error(self.at, "a rule needs a name and a colon", _RULE_FORM)
         name = self._rule_name()
         self.expect(":", f"{_RULE_FORM}, with `-` between the words of the name")
-        return stage, name
+        return stage, replacing, name
 
-    def rule(self, stage: Stage, name: str) -> Rule:
+    def rule(self, stage: Stage, replacing: bool, name: str) -> Rule:
         lhs = self._pattern(Context.PATTERN)
         both_ways = self.accept("<=>")
+        if both_ways and replacing:
+            raise self.tokens.error(self.at - 1, "a `replacing` rule runs one way", "write `=>`")
         if not both_ways and not self.accept("=>"):
-            if self._texts[self.at] in ("=", "->", "if", END):
+            if self._texts[self.at] in ("=", "->", "if", "unless", END):
                 raise mistakes.unexpected(self.tokens, self.at, "`=>` or `<=>`", f"{_RULE_FORM}, then any `if guard`")
             raise mistakes.not_an_operator(self.tokens, self.at, "`=>` or `<=>`")
         rhs = self._pattern(Context.PATTERN)
         guard = self._pattern(Context.GUARD) if self.accept("if") else None
+        unless = self._pattern(Context.GUARD) if self.accept("unless") else None
+        if unless and not guard and self.accept("if"):
+            guard = self._pattern(Context.GUARD)
         self._finish("the end of the rule" if guard else "`if` or the end of the rule")
-        unbound = self._check_variables(lhs, rhs, guard, both_ways)
+        if isinstance(op := self.nodes[lhs[-1]][0], Property):
+            hint = f"to give it a value, write a fact: `fact {op.name}(...){'' if op.is_relation else ' = ...'}`"
+            raise ParseError(
+                Diagnostic(f"`{op.name}` is a property, so no rule can rewrite it", self.span(lhs[-1]), hint)
+            )
+        model = Rule(name, TRUE, TRUE, None, self.whole, both_ways, stage, self._comment, replacing=replacing)
+        return self._with_parts(model, lhs, rhs, guard, unless)
 
+    def fact(self) -> Rule:
+        head = self._pattern(Context.PATTERN)
+        op = self.nodes[head[-1]][0]
+        if not isinstance(op, Property):
+            hint = f"declare it on an earlier line, as in `property rows(Matrix) -> int`, and {_FACT_FORM}"
+            raise ParseError(Diagnostic("a fact starts with a property", self.span(head[-1]), hint))
+        value = None
+        if not op.is_relation:
+            self.expect("=", f"`{op.name}` has a value: {_FACT_FORM}")
+            value = self._pattern(Context.PATTERN)
+        elif self._texts[self.at] in ("=", "=>"):
+            hint = "leave the value out, or declare the property with a sort: `-> int`"
+            raise self.tokens.error(self.at, f"`{op.name}` has no value: it holds, or is not known to", hint)
+        guard = self._pattern(Context.GUARD) if self.accept("if") else None
+        if self._texts[self.at] == "unless":
+            hint = (
+                "what is not proved yet may be later, and a fact is never taken back; put it in the rule that needs it"
+            )
+            raise self.tokens.error(self.at, "a fact cannot have an `unless`", hint)
+        self._finish("the end of the fact" if guard else "`if` or the end of the fact")
+        for place, (kind, *_) in enumerate(self.nodes):
+            if kind.impure or kind is ops.LET or kind is ops.LAMBDA:
+                raise ParseError(Diagnostic("a fact cannot hold a binder or an impure operator", self.span(place)))
+        model = Rule(f"fact {op.name}", TRUE, TRUE, None, self.whole, comment=self._comment)
+        return self._with_parts(model, head, value, guard, None)
+
+    def _with_parts(
+        self, model: Rule, lhs: range, rhs: range | None, guard: range | None, unless: range | None
+    ) -> Rule:
+        """Return a rule or a fact with its sides and guards, once their variables and sorts are checked."""
+        problems = len(self._problems)
+        unbound = self._check_variables(lhs, rhs or range(0), guard or range(0), unless or range(0), model.both_ways)
         inference = Inference(pattern=True)
-        inference.add(self)
-        inference.require(self, rhs[-1], inference.term(self, lhs[-1]))
-        if guard:
-            inference.require(self, guard[-1], BOOL)
-        built = inference.build(self)
-        left, right, condition = built[lhs[-1]], built[rhs[-1]], built[guard[-1]] if guard else None
-        if unbound:
-            solved = {} if (left.flags | right.flags) & (HAS_BINDER | IMPURE) else solved_literals(left, condition)
+        try:
+            inference.add(self)
+            if rhs:
+                inference.require(self, rhs[-1], inference.term(self, lhs[-1]))
+            for condition in filter(None, (guard, unless)):
+                inference.require(self, condition[-1], BOOL)
+            built = inference.build(self)
+        finally:
+            self._check_bare_sides(model, lhs[-1], (rhs or lhs)[-1], inference.variables())
+        left, right = built[lhs[-1]], built[rhs[-1]] if rhs else TRUE
+        rule = replace(model, lhs=left, rhs=right, guard=built[guard[-1]] if guard else None)
+        rule = replace(rule, unless=built[unless[-1]]) if unless else rule
+        try:
+            rewrites = [found for way in rule.rewrites for found in with_premises(way)]
+        except MisplacedError as error:
+            if len(self._problems) == problems:  # or it only repeats one
+                self._report(error.message, built.index(error.part), error.hint)
+            return rule
+        if unbound and not rewrites[0].premises:
+            is_plain = not ((left.flags | right.flags) & (HAS_BINDER | IMPURE) or rewrites[0].needs_egraph)
+            solved = solved_literals(left, rule.guard) if is_plain else {}
             for literal, node in unbound.items():
                 if var(literal) not in solved:
                     message = f"unbound variable `{brief(literal)}`: the left side does not bind it"
                     hint = f"a guard binds it by a clause `term == {brief(literal)}`, with built-in operators only"
                     self._report(message, node, hint + ", in a rule that holds no binder and nothing impure")
-        return Rule(name, left, right, condition, self.whole, both_ways, stage, self._comment)
+        return rule
+
+    def _check_bare_sides(self, rule: Rule, lhs: int, rhs: int, sorts: Mapping[str, Sort]) -> None:
+        """Report a side that is matched and is a bare variable, unless a declared sort keeps it within bounds."""
+
+        def matches_everything(side: int) -> bool:
+            op, _, name, _, _ = self.nodes[side]
+            return op is ops.VAR and (name[0] == "$" or sorts.get(name) not in self._sorts)
+
+        if matches_everything(lhs):
+            hint = "add an operator; a bare variable must have a declared sort"
+            self._report("the left side is a bare variable, which would match every term", lhs, hint)
+        elif rule.replacing and self.nodes[lhs][0].params is None and not self.nodes[lhs][1]:
+            self._report("a `replacing` rule needs an operator to replace", lhs, "leave `replacing` out")
+        if rule.both_ways and matches_everything(rhs):
+            self._report("the right side of `<=>` is a bare variable, which would match every term", rhs, _ONE_WAY)
 
     def dual_header(self) -> Span:
         """Read a `dual` statement up to the colon, and return the name."""
@@ -184,7 +255,7 @@ class StatementReader(Reader):
             depths[node] = 1 + max((depths[arg] for arg in self.nodes[node][1]), default=0)
         return depths[nodes[-1]]
 
-    def _free(self, nodes: range) -> dict[str, int]:
+    def _free(self, nodes: Iterable[int]) -> dict[str, int]:
         """Return the first occurrence of each free variable."""
         found: dict[str, int] = {}
         for node in nodes:
@@ -192,25 +263,42 @@ class StatementReader(Reader):
                 found.setdefault(self.nodes[node][2], node)
         return found
 
-    def _check_variables(self, lhs: range, rhs: range, guard: range | None, both_ways: bool) -> dict[str, int]:
-        """Report what is unbound, but return the literals of the right side that the guard may bind, with a place."""
-        left, right, tested = self._free(lhs), self._free(rhs), self._free(guard) if guard else {}
-        literals = {n: node for n, node in right.items() if n[0] == "$" and n in tested.keys() - left and not both_ways}
-        one_way = "write `=>` for a rule that runs from left to right only"
-        if self.nodes[lhs[-1]][0] is ops.VAR:
-            self._report("the left side is a bare variable, which would match every term", lhs[-1], "add an operator")
-        if both_ways and self.nodes[rhs[-1]][0] is ops.VAR:
-            self._report("the right side of `<=>` is a bare variable, which would match every term", rhs[-1], one_way)
-        for name, node in (tested | right).items():
-            if name not in left and name not in literals:
+    def _matched_in(self, guard: range) -> dict[str, int]:
+        """Return the variables that a guard may bind: those in the pattern of an `is`, or in a relation's arguments."""
+        found: dict[str, int] = {}
+        for node in guard:
+            op, args = self.nodes[node][:2]
+            if op is ops.IS or (isinstance(op, Property) and op.is_relation):
+                first = self.nodes[args[1] if op is ops.IS else node][3]
+                found |= self._free(n for n in range(guard.start, node) if self.nodes[n][3] >= first)
+        for name, node in found.items():
+            if name in self._declared and self._texts[self.nodes[node][3]] == name:
+                hint = f"write `{name}({'...' if self._declared[name].params else ''})`"
+                self._report(f"`{name}` is an operator, but here it would match any term", node, hint)
+        return found
+
+    def _check_variables(self, lhs: range, rhs: range, guard: range, unless: range, both_ways: bool) -> dict[str, int]:
+        """Report what is unbound, but return the literals that a clause `term == $q` may bind, with a place."""
+        left, right, tested = self._free(lhs), self._free(rhs), self._free(guard)
+        bound = left | self._matched_in(guard)
+        uses = Counter(self.nodes[node][2] for node in guard if self.nodes[node][0] is ops.VAR)
+        reads = any(isinstance(op := self.nodes[node][0], Property) or is_external(op) for node in guard)
+        wanted = {name: node for name, node in tested.items() if reads and uses[name] > 1} | right
+        literals = {
+            n: node for n, node in wanted.items() if n[0] == "$" and n in tested.keys() - bound and not both_ways
+        }
+        own = self._matched_in(unless)
+        excepted = {name: node for name, node in self._free(unless).items() if name not in own}
+        for name, node in (excepted | tested | right).items():
+            if name not in bound and name not in literals:
                 twin = name[1:] if name.startswith("$") else "$" + name
-                hint = mistakes.did_you_mean(twin if twin in left else name, left)
+                hint = mistakes.did_you_mean(twin if twin in bound else name, bound)
                 self._report(f"unbound variable `{brief(name)}`: the left side does not bind it", node, hint)
         if both_ways:
             for name, node in left.items():
                 if name not in right:
                     message = f"unbound variable `{brief(name)}`: from right to left, nothing binds it"
-                    self._report(message, node, one_way)
+                    self._report(message, node, _ONE_WAY)
         return literals
 
     def test(self) -> tuple[RuleTest, Span | None]:
@@ -252,88 +340,6 @@ class StatementReader(Reader):
         goal = None if expected is None else built[expected]
         facts = tuple(built[assumption] for assumption in assumptions)
         return RuleTest(built[expr], goal, facts, by.text if by else None, self.whole), by
-
-    def operator(self) -> DeclaredOp:
-        name = self._plain_name("the operator's name")
-        if name in names.BUILTIN_CALLS:
-            raise self.tokens.error(1, f"`{name}` is built in", "give the operator another name")
-        self.expect("(", _OP_FORM)
-        params: list[Sort] = []
-        named: dict[str, Sort] = {}
-        while not self.accept(")"):
-            if self._texts[self.at] != END and self._texts[self.at + 1] == ":":
-                label = self.name("a parameter")
-                if label in named:
-                    raise self.tokens.error(self.at - 1, f"two parameters are named `{brief(label)}`")
-                self.at += 1
-                named[label] = self._texts[self.at]
-            params.append(self._known_sort())
-            if self._texts[self.at] != ")" and not self.accept(","):
-                raise mistakes.unexpected(self.tokens, self.at, "`,` or `)`", _OP_FORM)
-        self.expect("->", _OP_FORM)
-        result = self._known_sort()
-
-        # From here on the operator is declared whatever else is wrong, so that its uses give no errors of their own.
-        traits: dict[str, int] = {}
-        definition = None
-        try:
-            self._traits(traits, params)
-            if self.accept("="):
-                definition = self._definition(named, len(params), result, "impure" in traits)
-                self._traits(traits, params)
-            if self._texts[self.at] != END:
-                hint = mistakes.did_you_mean(self._texts[self.at], _TRAITS)
-                self._finish("`cost N`, `commutative`, `impure`, `= definition` or the end", hint)
-        except ParseError as error:
-            self._problems += error.diagnostics
-        variables = () if definition is None else tuple(var(label, sort) for label, sort in named.items())
-        flags = ("commutative" in traits, "impure" in traits)
-        return declare(name, tuple(params), result, traits.get("cost", 1), *flags, variables, definition)
-
-    def _traits(self, traits: dict[str, int], params: list[Sort]) -> None:
-        while (word := self._texts[self.at]) in _TRAITS:
-            if word in traits:
-                raise self.tokens.error(self.at, f"`{word}` is given twice")
-            if word == "commutative" and (len(params) != 2 or params[0] != params[1]):
-                raise self.tokens.error(self.at, "a commutative operator takes two arguments of one sort")
-            self.at += 1
-            traits[word] = self._cost() if word == "cost" else True
-
-    def _cost(self) -> int:
-        if not "0" <= self._texts[self.at][:1] <= "9":
-            raise mistakes.unexpected(self.tokens, self.at, "a cost", "write a whole number, as in `cost 5`")
-        cost = self.tokens.integer(self.at)
-        if cost > limits.MAX_OPERATOR_COST:
-            raise self.tokens.error(self.at, f"the cost is more than the limit of {limits.MAX_OPERATOR_COST:,}")
-        self.at += 1
-        return cost
-
-    def _definition(self, named: dict[str, Sort], count: int, result: Sort, impure: bool) -> Expr:
-        if len(named) < count:
-            hint = "write `op relu(x: int) -> int = max(x, 0)`"
-            raise self.tokens.error(self.at - 1, "a definition needs a name for each parameter", hint)
-        root = self.expression(Context.DEFINITION, named)
-        for name, node in self._free(range(root + 1)).items():
-            if name not in named:
-                message = f"unbound variable `{brief(name)}`: it is not a parameter"
-                self._report(message, node, mistakes.did_you_mean(name, named))
-        inference = Inference()
-        for name, sort in named.items():
-            inference.fix(name, sort)
-        inference.add(self)
-        inference.require(self, root, result)
-        definition = inference.build(self)[root]
-        if definition.flags & IMPURE and not impure:
-            self._report("the definition is impure, but the operator is not", root, "add `impure` before the `=`")
-        return definition
-
-    def _known_sort(self) -> Sort:
-        name = self._plain_name("a sort")
-        if name not in ops.SORTS and name not in self._sorts:
-            guess = mistakes.did_you_mean(name, [*ops.SORTS, *self._sorts])
-            hint = guess or f"declare it on an earlier line: `sort {brief(name)}`"
-            self._problems.append(Diagnostic(f"unknown sort `{brief(name)}`", self.tokens.span(self.at - 1), hint))
-        return name
 
     def _plain_name(self, wanted: str) -> str:
         if not names.is_plain(self._texts[self.at]):

@@ -12,6 +12,7 @@ from quotient.ir.mistakes import did_you_mean
 from quotient.ir.notations.text import to_text
 from quotient.ir.printer import Write
 from quotient.query.options import CostModel, Effort, Keywords, NotationName, Target
+from quotient.rules.externals import read_functions
 from quotient.tools.output import Status
 
 
@@ -67,6 +68,7 @@ def add_common_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("facts and rules", argument_default=argparse.SUPPRESS).add_argument
     add("-a", "--assume", action="append", metavar="FACT", help="take FACT as true, such as '0 <= i < n' (repeats)")
     add("--rules", action="append", metavar="FILE", help="add the rules of FILE to the shipped ones (repeats)")
+    add("--functions", metavar="FILE.py", help="run this Python file, whose functions compute the external operators")
     add("--no-builtin", action="store_false", dest="builtin", help="use only the given rules and constant folding")
     add("--disable", action="append", metavar="RULE", help="leave out the rule of that name (repeats)")
     add("--validate", action="store_true", help="evaluate each step at sample points, and stop at the first false one")
@@ -98,4 +100,6 @@ def result_writer(args: argparse.Namespace, text: str) -> Write:
 
 def keywords(args: argparse.Namespace) -> dict[str, Any]:
     """Return the common flags that were given, as the Python API's keywords."""
+    if isinstance(path := getattr(args, "functions", None), str):  # run the file once, however many queries follow
+        args.functions = read_functions(path)
     return {name: value for name, value in vars(args).items() if name in Keywords.__annotations__}

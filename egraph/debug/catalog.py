@@ -20,7 +20,9 @@ def find_rules(*words: str, **keywords: Unpack[Keywords]) -> list[Rule]:
         if not isinstance(word, str):
             raise UsageError(f"expected words to search for, got {type(word).__name__}")
     wanted = [_plain(word) for word in words]
-    return [rule for rule in resolve(keywords).rules if all(map(_searched(rule).__contains__, wanted))]
+    return [
+        rule for rule in resolve(keywords, runs_rules=False).rules if all(map(_searched(rule).__contains__, wanted))
+    ]
 
 
 def _plain(text: str) -> str:
@@ -51,6 +53,8 @@ def rule_to_json(rule: Rule) -> dict[str, Any]:
         "lhs": str(rule.lhs),
         "rhs": str(rule.rhs),
         "guard": None if rule.guard is None else str(rule.guard),
+        "unless": None if rule.unless is None else str(rule.unless),
+        "replacing": rule.replacing,
         "both_ways": rule.both_ways,
         "file": rule.span.source.name,
         "line": rule.span.line,

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import pickle
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, TypeAlias
 
 from quotient.ir import ops
-from quotient.ir.errors import QuotientError, UsageError
-from quotient.ir.expr import Expr
+from quotient.ir.declared import formula_of
+from quotient.ir.errors import UsageError
+from quotient.ir.expr import Expr, is_literal
 from quotient.ir.mistakes import did_you_mean
+from quotient.rules.externals import UsersFunction
 
 Costs: TypeAlias = Mapping[str, float] | Callable[[Expr], float]
 
@@ -33,7 +34,7 @@ class OperatorPrices:
     changed: Mapping[ops.Op, float]
 
     def __call__(self, node: Expr) -> float:
-        return self.changed.get(node.op, node.op.cost)
+        return self.changed.get(ops.CONST if is_literal(node) else node.op, node.op.cost)
 
     def __hash__(self) -> int:
         return hash(frozenset(self.changed.items()))
@@ -41,26 +42,14 @@ class OperatorPrices:
 
 @dataclass(frozen=True)
 class FunctionPrices:
-    function: Callable[[Expr], object]
+    function: UsersFunction
 
     def __call__(self, node: Expr) -> float:
         try:
-            value = self.function(node)
+            value = self.function.call(node)
         except Exception as error:
             raise UsageError(f"the cost function failed on {node!r}: {error!r}") from error
         return checked_cost(value, lambda: f"the cost function's value for {node!r}")
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        import cloudpickle  # a worker can import neither a lambda nor the user's script
-
-        try:
-            return _unpickle, (cloudpickle.dumps(self.function),)
-        except (pickle.PicklingError, TypeError, QuotientError) as error:
-            raise UsageError(f"the cost function cannot be sent to a worker ({error}); use jobs=1") from None
-
-
-def _unpickle(function: bytes) -> FunctionPrices:
-    return FunctionPrices(pickle.loads(function))
 
 
 Prices: TypeAlias = OperatorPrices | FunctionPrices  # each gives a node's own cost, without its children's
@@ -71,12 +60,12 @@ def read_prices(costs: object, declared: Iterable[ops.Op]) -> Prices | None:
     if not isinstance(costs, Mapping):
         if not callable(costs):
             raise UsageError(f"costs takes a mapping of operators to numbers, or a function of a node, not {costs!r}")
-        return FunctionPrices(costs)
-    named = {name: op for name, op in ops.BUILTIN.items() if op is not ops.KNOWN}
+        return FunctionPrices(UsersFunction(costs, "the cost function"))
+    named = {name: op for name, op in ops.BUILTIN.items() if op not in (ops.KNOWN, ops.IS, ops.FRACTION, ops.TEXT)}
     named |= {op.symbol: op for op in named.values() if op.symbol and op is not ops.NEG}
     named |= {op.name: op for op in declared}
     table = dict(_entry(name, cost, named) for name, cost in costs.items())
-    changed = {op: cost for op, cost in table.items() if cost != op.cost}
+    changed = {op: cost for op, cost in table.items() if cost != op.cost or formula_of(op) is not None}
     return OperatorPrices(changed) if changed else None
 
 

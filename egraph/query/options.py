@@ -11,6 +11,7 @@ from itertools import groupby
 from typing import Any, Literal, TypeAlias, TypedDict, get_args
 
 from quotient.ir import ops
+from quotient.ir.declared import DeclaredOp, Property
 from quotient.ir.errors import UsageError
 from quotient.ir.expr import Expr
 from quotient.ir.lexer import brief
@@ -18,7 +19,8 @@ from quotient.ir.mistakes import did_you_mean
 from quotient.ir.notations.frames import WIDE_BITS, is_header
 from quotient.query.costs import Costs, Prices, read_prices
 from quotient.query.model import Assumptions
-from quotient.rules.loader import load_rules, merge, shipped_rules
+from quotient.rules.externals import FunctionSource, read_functions
+from quotient.rules.loader import merge, read_rules, shipped_rules, with_functions
 from quotient.rules.model import RuleSet
 
 Effort: TypeAlias = Literal["fast", "full", "max"]
@@ -37,6 +39,7 @@ class Keywords(TypedDict, total=False):
 
     assume: Assumptions
     rules: RuleSource | Iterable[RuleSource] | None
+    functions: FunctionSource | None
     builtin: bool
     disable: str | Iterable[str] | None
     effort: Effort
@@ -59,7 +62,8 @@ class Options:
     """Checked settings. The same keywords give the same `rules` object, so its identity can key a cache."""
 
     rules: RuleSet = field(repr=False)  # the active rules, with every declaration
-    user_rules: bool = False  # whether any active rule is not a shipped one
+    user_rules: bool = False  # whether any active rule is not a shipped one, or there are facts or functions to run
+    computes_costs: bool = False  # whether the cost of some operator is a formula
     builtin: bool = True
     effort: Effort = "full"
     cost: CostModel = "tree"
@@ -82,7 +86,8 @@ class Options:
     @property
     def default_cost(self) -> bool:
         """Whether results are judged by `Expr.cost`."""
-        return self.cost == "tree" and self.prices is None and self.target is None and not self.loops
+        is_priced = self.prices is not None or self.computes_costs or self.target is not None
+        return self.cost == "tree" and not is_priced and not self.loops
 
     @property
     def is_restricted(self) -> bool:
@@ -95,14 +100,19 @@ class Options:
         return self.wide or self.user_rules or not self.builtin or self.cost != "tree" or self.prices is not None
 
 
-def resolve(keywords: Mapping[str, Any]) -> Options:
-    """Check `Keywords`. `assume` is allowed and passed over: it belongs to the query."""
+def resolve(keywords: Mapping[str, Any], *, runs_rules: bool = True) -> Options:
+    """Check `Keywords`. `assume` is allowed and passed over: it belongs to the query.
+
+    Unless the caller `runs_rules` in any case, an external operator may lack its function until that is called.
+    """
     if not keywords or (len(keywords) == 1 and "assume" in keywords):
         return _defaults()
     settings = dict(keywords)
     settings.pop("assume", None)
+    functions = read_functions(settings.pop("functions", None))
     if "rules" in settings:
-        settings["rules"] = as_rule_sets(settings["rules"])
+        given = as_rule_sets(settings["rules"])
+        settings["rules"] = tuple(_with_functions(rules, functions, runs_rules) for rules in given)
     if "disable" in settings:
         settings["disable"] = _names(settings["disable"])
     if "loops" in settings:
@@ -156,7 +166,7 @@ def _options(rules: tuple[RuleSet, ...] = (), disable: frozenset[str] = frozense
     for name, value in settings.items():
         check(name, value)
     active, user_rules = _active_rules(settings.get("builtin", True), rules, disable)
-    return Options(active, user_rules, **settings)
+    return Options(active, user_rules, any(op.formula is not None for op in active.operators), **settings)
 
 
 _cached_options = lru_cache(_CACHE_SIZE, typed=True)(_options)  # typed, or True would pass for a cached 1
@@ -235,9 +245,15 @@ def as_rule_sets(rules: object) -> tuple[RuleSet, ...]:
 
 def _load(paths: Iterable[str | os.PathLike[str]]) -> RuleSet:
     """Read the files anew, so that an edit is never missed; while they say the same, give the same object."""
-    fresh = load_rules(*paths)
-    content = (*(rule.span for rule in fresh.rules), *(test.span for test in fresh.tests), fresh.sorts, fresh.operators)
-    return _first_loaded(_Loaded(content, fresh))
+    fresh = read_rules(paths)
+    spans = [rule.span for rule in (*fresh.rules, *fresh.facts)] + [test.span for test in fresh.tests]
+    return _first_loaded(_Loaded((*spans, fresh.sorts, fresh.operators), fresh))
+
+
+def _with_functions(rules: RuleSet, functions: Mapping[str, object], all_of_them: bool) -> RuleSet:
+    """Return some rules with their functions. For the same two, that is the same object."""
+    fresh = with_functions(rules, functions, all_of_them=all_of_them)
+    return rules if fresh is rules else _first_loaded(_Loaded((rules, *fresh.functions.items()), fresh))
 
 
 @dataclass(frozen=True)
@@ -262,7 +278,13 @@ def _active_rules(builtin: bool, given: tuple[RuleSet, ...], disabled: frozenset
         raise UsageError(f"cannot disable `{name}`: {did_you_mean(name, names) or 'no loaded rule has that name'}")
     if disabled:
         rules = _without(rules, disabled)
-    return rules, not set(shipped).issuperset(rules)
+    return rules, bool(rules.facts) or any(map(_needs_egraph, rules.operators)) or not set(shipped).issuperset(rules)
+
+
+def _needs_egraph(op: DeclaredOp) -> bool:
+    """Tell whether an operator's terms may be simplified or priced in a way that lowering does not know."""
+    has_rationals = not {ops.RATIONAL, ops.STRING}.isdisjoint((*(op.params or ()), op.result))
+    return has_rationals or op.external or op.formula is not None or isinstance(op, Property)
 
 
 def _without(rules: RuleSet, names: Set[str]) -> RuleSet:

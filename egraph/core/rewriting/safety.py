@@ -224,6 +224,8 @@ class Safety:
 
     def claim(self, needed: Expr) -> Term:
         """Return the term for what a division or a shift requires."""
+        if needed.args[0].sort == ops.RATIONAL:
+            return self._convert(needed)
         return self._convert.algebra.compare(needed.op, self._convert(needed.args[0]))
 
     def _defined(self, facts: Facts, old: Expr, new: Expr, normalise: Normalise | None, one_step: bool) -> bool:
