@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Unpack
 
 from quotient.core import Builtin, Core
 from quotient.extraction.terms import Selection, require_solver
 from quotient.ir import ops
+from quotient.ir.declared import Property
 from quotient.ir.errors import ContradictionError, NotShownEqualError, UsageError
-from quotient.ir.expr import HAS_ANY, IMPURE, Expr, const, make, postorder
+from quotient.ir.expr import HAS_ANY, IMPURE, Expr, const, is_literal, make, postorder
 from quotient.ir.mistakes import did_you_mean
 from quotient.ir.notations.foreign import warn
 from quotient.ir.notations.frames import framed
+from quotient.ir.ops import Sort
 from quotient.ir.parser import Item, parse_input, parse_pattern
 from quotient.ir.scope import free_variables
 from quotient.proof.explainer import Explainer
@@ -22,6 +24,7 @@ from quotient.proof.model import Explanation
 from quotient.query.model import ExprLike, Query, as_term, check_size, make_query
 from quotient.query.options import CostModel, Keywords, check, one_or_several, resolve, with_cost, within_frame
 from quotient.query.report import Iteration, Stop
+from quotient.rules.premises import is_relation
 from quotient.saturation.merges import Merge
 from quotient.saturation.search import Search
 
@@ -100,6 +103,7 @@ class EGraph:
             self._search.undo()
             self._unions.pop()
             raise contradiction
+        self._search.assume(make(ops.EQ, (before, after), None, ops.BOOL))
 
     def run(
         self,
@@ -150,13 +154,37 @@ class EGraph:
         if within_frame(options, frame).width != options.width:
             raise UsageError("this term computes in 64 bits, and an EGraph has one width: make it with width=64")
         start, search = self._identify(expr), self._search
-        with ExitStack() as stack:
-            if search.database.find(start) is None:
-                stack.enter_context(search.scope())
-            search.name(start)
+        with self._holding(start):
             selection = Selection(search.core, options, start)
-            selection.search(search, search.cheapest(start), options.timeout)
+            selection.search(search, start if options.computes_costs else search.cheapest(start), options.timeout)
         return framed(selection.result(), frame)
+
+    def property(self, name: str, *terms: ExprLike) -> Any:
+        """Return the value that the facts give a property of some terms, or None if they give it none.
+
+        A literal comes as an int, a bool, a Fraction or a str, and any other value as its cheapest term. For a property
+        without a value, this tells whether it is known to hold. The facts are run first, but no rule is.
+        """
+        known = {op.name: op for op in self._options.rules.operators if isinstance(op, Property)}
+        if name not in known:
+            hint = did_you_mean(str(name), known) or f"the properties are {', '.join(known) or 'none'}"
+            raise UsageError(f"no property is named `{name}`; {hint}")
+        sorts = known[name].params or ()
+        if len(terms) != len(sorts):
+            raise UsageError(f"`{name}` takes {len(sorts)} argument{'s' * (len(sorts) != 1)}, got {len(terms)}")
+        args = tuple(map(self._identify, self._read_framed(*terms, sorts=sorts)[0]))
+        with self._holding(*args):
+            return self._value(make(known[name], args, None, known[name].result))
+
+    def properties(self, term: ExprLike) -> dict[str, Any]:
+        """Return, by name, each property of one argument that a term is known to have, as `property` gives it."""
+        arg = self._identify(self._read(term)[0])
+        own = [op for op in self._options.rules.operators if isinstance(op, Property) and op.params == (arg.sort,)]
+        with self._holding(arg):
+            reads = [make(op, (arg,), None, op.result) for op in own]
+            return {
+                read.op.name: self._value(read) for read in reads if self._search.contents().value(read) is not None
+            }
 
     def match(self, pattern: Expr | str) -> list[PatternMatch]:
         """Return the matches of a pattern, written as the left side of a rule is."""
@@ -174,7 +202,8 @@ class EGraph:
         start, goal = map(self._identify, exprs)
         if not self._are_equal(start, goal):
             raise NotShownEqualError(f"{exprs[0]!r} and {exprs[1]!r} are not known to be equal; `run` may show it")
-        return self._explanation(start, goal)
+        with self._holding(start, goal) if _has_a_property(start, goal) else nullcontext():
+            return self._explanation(start, goal)
 
     @contextmanager
     def scope(self) -> Iterator[None]:
@@ -192,10 +221,10 @@ class EGraph:
     def _read(self, *terms: ExprLike) -> list[Expr]:
         return self._read_framed(*terms)[0]
 
-    def _read_framed(self, *terms: ExprLike) -> tuple[list[Expr], str | None]:
-        """Parse terms of one sort, in which each variable has the sort that it had before."""
+    def _read_framed(self, *terms: ExprLike, sorts: Sequence[Sort] = ()) -> tuple[list[Expr], str | None]:
+        """Parse terms of some sorts, or else of one, in which each variable has the sort that it had before."""
         options = self._options
-        items: list[Item] = [(as_term(term), ops.SAME) for term in terms]
+        items: list[Item] = list(zip(map(as_term, terms), sorts or [ops.SAME] * len(terms), strict=True))
         text = " ".join(item for item, _ in items if isinstance(item, str))
         known: list[Item] = [(v, None) for v in self._variables if v.value in text or not v.value.isidentifier()]
         known += [(fact, ops.BOOL) for fact in self._assumptions if options.notation is not None]
@@ -213,7 +242,27 @@ class EGraph:
 
     def _are_equal(self, first: Expr, second: Expr) -> bool:
         """Whether two terms are in one e-class. An impure term does not even equal itself."""
-        return not (first.flags | second.flags) & IMPURE and self._search.are_equal(first, second)
+        with self._holding(first, second) if _has_a_property(first, second) else nullcontext():
+            return not (first.flags | second.flags) & IMPURE and self._search.are_equal(first, second)
+
+    @contextmanager
+    def _holding(self, *terms: Expr) -> Iterator[None]:
+        """Have some terms in the e-graph, with their properties, for the length of a `with` block."""
+        search = self._search
+        search.derive()
+        with ExitStack() as stack:
+            # A merged property's value may change in a later run, so no term may keep it.
+            if (has_reads := _has_a_property(*terms)) or any(search.database.find(term) is None for term in terms):
+                stack.enter_context(search.scope())
+            for term in terms:
+                search.name(term)
+            search.derive(is_last=has_reads)
+            yield
+
+    def _value(self, read: Expr) -> Any:
+        if (value := self._search.contents().value(read)) is None:
+            return False if is_relation(read) else None
+        return value.value if is_literal(value) else self._core.restore(value)
 
     def _add(self, expr: Expr) -> Expr:
         self._variables.update(dict.fromkeys(free_variables(expr)))
@@ -249,11 +298,13 @@ class EGraph:
         graph = self._search.graph()
         literals: dict[int, Expr] = {}
         pairs = (
-            (literals.setdefault(own, t), t)
-            for t, own in zip(graph.terms, graph.classes, strict=True)
-            if t.op is ops.CONST
+            (literals.setdefault(own, t), t) for t, own in zip(graph.terms, graph.classes, strict=True) if is_literal(t)
         )
         first, second = next(pair for pair in pairs if pair[0] is not pair[1])
         return ContradictionError(
             f"the unions and rules make {first!r} and {second!r} equal:\n{self._explanation(first, second)}"
         )
+
+
+def _has_a_property(*terms: Expr) -> bool:
+    return any(isinstance(node.op, Property) for node in postorder(*terms))

@@ -6,7 +6,8 @@ import os
 import pickle
 import runpy
 import traceback
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
@@ -92,9 +93,18 @@ def checked_calls(
 ) -> dict[str, Callable[..., Any]]:
     """Return a point for `evaluate` that computes each external operator, once for any arguments.
 
-    Its callables raise ExternalError, to which a caller adds the rule.
+    Its callables raise ExternalError; see `called_by`.
     """
     return {op.name: _checked(op, functions.get(op.name)) for op in operators if op.external}
+
+
+@contextmanager
+def called_by(caller: Callable[[], str]) -> Iterator[None]:
+    """Name the rule, or whatever else has called an external function, in the error if that fails."""
+    try:
+        yield
+    except ExternalError as error:
+        raise ExternalError(f"in {caller()}: {error}") from error.__cause__
 
 
 def _checked(op: DeclaredOp, function: UsersFunction | None) -> Callable[..., Any]:

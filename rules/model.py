@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from quotient.ir import ops
 from quotient.ir.declared import DeclaredOp, Property
 from quotient.ir.expr import Expr
 from quotient.ir.source import Span
-from quotient.rules.externals import UsersFunction
+from quotient.rules.externals import UsersFunction, checked_calls
 
 
 class Stage(Enum):
@@ -58,6 +58,12 @@ class Rule:
     @property
     def is_fact(self) -> bool:
         return isinstance(self.lhs.op, Property)
+
+    @property
+    def title(self) -> str:
+        """What a message calls it."""
+        place = f"{self.span.source.name}:{self.span.line}"
+        return f"the fact at {place}" if self.is_fact else f"rule `{self.name}` ({place})"
 
     @cached_property
     def text(self) -> str:
@@ -142,6 +148,19 @@ class RuleSet:
     declared_at: Mapping[str, Span] = field(default_factory=dict, repr=False)  # by the operator's name
     facts: tuple[Rule, ...] = ()  # of the properties, which are among the `operators`
     functions: Mapping[str, UsersFunction] = field(default_factory=dict, repr=False)  # of the external operators
+
+    @cached_property
+    def computes_costs(self) -> bool:
+        """Whether the cost of some operator is a formula."""
+        return any(op.formula is not None for op in self.operators)
+
+    @cached_property
+    def replaces(self) -> bool:
+        return any(rule.replacing for rule in self.rules)
+
+    def calls(self) -> dict[str, Callable[..., Any]]:
+        """Return a point for `evaluate` that computes each external operator, once for any arguments."""
+        return checked_calls(self.operators, self.functions)
 
     def __iter__(self) -> Iterator[Rule]:
         return iter(self.rules)

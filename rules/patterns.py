@@ -76,6 +76,15 @@ def computed(expr: Expr, point: Mapping[Any, Any], *, total: bool = False) -> Ex
     return None if is_too_long(value) else literal(value, expr.sort)
 
 
+def substituted(pattern: Expr, bindings: Mapping[Expr, Expr]) -> Expr:
+    """Return a pattern at some bindings, as it is written, with the sorts that follow from theirs."""
+    done = dict(bindings)
+    for node in postorder(pattern, skip=bindings):
+        args = tuple(done[arg] for arg in node.args)
+        done[node] = make(node.op, args, node.value, args[-1].sort if args and node.sort == ops.SAME else node.sort)
+    return done[pattern]
+
+
 def instance(pattern: Expr, bindings: Mapping[Expr, Expr]) -> Expr:
     """Return a pattern at some bindings, with arithmetic on literals done and no `+ 0` or `* 1` made."""
     if pattern.flags & HAS_BINDER:  # in `square(x) => let x = x in x * x`, the let's variable is not the rule's

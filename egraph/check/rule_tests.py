@@ -64,13 +64,20 @@ def _query(test: RuleTest) -> Query:
 
 def _failure(test: RuleTest, rule: Rule | None, run: Run, options: Options) -> str:
     goal, got = test.expected, run.result
+    cost = run.cost if options.computes_costs else got.cost
     if goal is None:
-        return f"it became {got!r}, of cost {got.cost}, from {test.expr.cost}" if got.cost < test.expr.cost else ""
+        replacing = {rule.name for rule in options.rules if rule.replacing}
+        is_replaced = bool(replacing) and not _alike(got, test.expr) and not replacing.isdisjoint(_fired(run))
+        before = run.report.input_cost
+        return f"it became {got!r}, of cost {cost}, from {before}" if cost < before or is_replaced else ""
     if rule is not None and (failure := _failure_alone(test, goal, rule, options)):
         return failure
     if rule is None and not _alike(got, goal) and not any(equal for _, equal in _comparisons(test, goal, options)):
         return f"got {got!r}, which was not shown equal to {goal!r}"
-    return f"got {got!r}, of cost {got.cost}, where {goal!r} costs {goal.cost}" if got.cost > goal.cost else ""
+    most: float = goal.cost
+    if options.computes_costs:
+        most = _run(Query(goal, test.assumptions), replace(options, max_iterations=0)).report.input_cost
+    return f"got {got!r}, of cost {cost}, where {goal!r} costs {most}" if cost > most else ""
 
 
 def _failure_alone(test: RuleTest, goal: Expr, rule: Rule, options: Options) -> str:

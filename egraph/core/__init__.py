@@ -6,7 +6,7 @@ Code outside this package imports only the names below, and never sees a term.
 
 from quotient.core.context import Context
 from quotient.core.derivation.attempts import Attempt, Attempts, Obstacles
-from quotient.core.derivation.edits import Chain, Edit, Use, undone
+from quotient.core.derivation.edits import Chain, Edit, Support, Use, undone
 from quotient.core.derivation.record import Derivation
 from quotient.core.door import Core
 from quotient.core.facts.values import ANYTHING, EMPTY, Value, meet
@@ -15,7 +15,7 @@ from quotient.core.legal.legaliser import Legaliser
 from quotient.core.limits import Limits
 from quotient.core.matching.library import CompiledRule, compiled_rules
 from quotient.core.rewriting.alternatives import Alternative, Declined
-from quotient.core.rewriting.log import Application
+from quotient.core.rewriting.log import Application, Unmet
 from quotient.core.rewriting.safety import Hazard
 from quotient.core.rewriting.steps import Builtin
 
@@ -39,6 +39,8 @@ __all__ = [
     "Legaliser",
     "Limits",
     "Obstacles",
+    "Support",
+    "Unmet",
     "Use",
     "Value",
     "compiled_rules",

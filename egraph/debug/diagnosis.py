@@ -21,6 +21,7 @@ from quotient.debug.nearest import Nearest, operator_of
 from quotient.debug.recording import Recording
 from quotient.debug.tracer import Tracer, promise
 from quotient.debug.untried import Untried
+from quotient.ir import ops
 from quotient.ir.errors import LimitError, QuotientError, UsageError
 from quotient.ir.expr import Expr, postorder, with_args
 from quotient.ir.notations.frames import framed
@@ -49,7 +50,9 @@ class _Case:
         self._recording = recording
         self._events = Events(recording)
         self._untried = Untried(recording)
-        self._directions = [compiled for compiled in recording.core.rules if compiled.name == rule.name]
+        self._compiled = [compiled for compiled in recording.core.rules if compiled.name == rule.name]
+        # One for each direction, where a rule with premises has several.
+        self._directions = list({way.rewrite.backward: way for way in reversed(self._compiled)}.values())[::-1]
         self.rivals = self._untried.rivals
 
     def findings(self) -> tuple[Event, ...]:
@@ -64,6 +67,8 @@ class _Case:
             return (Event(self._rule.name, Outcome.LIMIT, reason="only max effort runs an uphill rule"),)
         found = [*self._in_lowering(), *self._in_saturation()]
         if all(event.outcome is not Outcome.FIRED for event in found):
+            if self._directions[0].rewrite.needs_egraph:  # what stood against a match early on may not have lasted
+                found = [event for event in found if event.outcome is not Outcome.GUARD]
             found += self._never_tried(found)
         by_place: dict[tuple[Expr | None, tuple[Expr, ...]], Event] = {}
         for event in sorted(found or self._nearest_misses(), key=promise):
@@ -136,7 +141,8 @@ class _Case:
         more: list[Event] = []
         for rule in self._directions:
             as_written = () if rule.solved else (untried.as_written, untried.in_last_graph)
-            for search in (untried.in_normal_forms, *as_written):
+            searches = (untried.with_premises,) if rule.rewrite.needs_egraph else (untried.in_normal_forms, *as_written)
+            for search in (untried.replaced, *searches):
                 fresh = [e for e in search(rule) if e.before is not None and core.ring_form(e.before) not in known]
                 known.update(core.ring_form(event.before) for event in fresh if event.before is not None)
                 more += fresh
@@ -149,7 +155,7 @@ class _Case:
 
     def _redundant(self) -> Iterator[Event]:
         for application in self._recording.log.applications:
-            if application.rule in self._directions and application.outcome is Outcome.PREEMPTED:
+            if application.rule in self._compiled and application.outcome is Outcome.PREEMPTED:
                 reason = "other steps had already shown it equal to the rule's other side"
                 yield replace(self._events.tried(application), reason=reason)
 
@@ -166,6 +172,7 @@ class _Case:
         if miss is None:
             has_it = any(node.op is pattern.op for node in candidates)
             reason = f"nothing fits `{pattern}`" if has_it else f"no subterm has `{operator_of(pattern)}` at its top"
+            reason = f"no subterm has the sort {pattern.sort}" if pattern.op is ops.VAR else reason
             return Event(rule.name, Outcome.NO_MATCH, backward=backward, reason=reason, pattern=pattern)
         node, (_, bindings, failure) = miss
         assert failure is not None

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from quotient.core import Application, CompiledRule, Context, Edit, Hazard, Use
+from quotient.core import Application, CompiledRule, Context, Edit, Hazard, Unmet, Use
 from quotient.debug.model import Event, Need
 from quotient.debug.recording import Recording
 from quotient.ir import ops
@@ -16,7 +17,8 @@ from quotient.ir.expr import HAS_ANY, UNIQUE, Expr
 from quotient.ir.scope import free_variables
 from quotient.proof.wording import told_value
 from quotient.query.report import Outcome
-from quotient.rules.patterns import clauses_of, instance, is_numeric
+from quotient.rules.model import label_of
+from quotient.rules.patterns import clauses_of, instance, is_numeric, substituted
 
 _MAX_SIDE = 20  # the cost of a compared term whose bounds are worth telling
 _MAX_KNOWN = 8
@@ -48,7 +50,7 @@ class Events:
         **more: Any,
     ) -> Event:
         restore = self.restore
-        named = {variable.value: restore(term) for variable, term in zip(rule.variables, bindings, strict=True)}
+        named = {label_of(variable): restore(term) for variable, term in zip(rule.variables, bindings, strict=False)}
         shown = None if after is None else restore(after)
         return Event(rule.name, outcome, iteration, restore(before), shown, named, rule.rewrite.backward, **more)
 
@@ -70,6 +72,8 @@ class Events:
         if isinstance(cause, Hazard):
             outcome, after = Outcome.UNSAFE, None
             reason, needs = self.hazard(cause, branch)
+        elif isinstance(cause, Unmet):
+            outcome, reason, needs = Outcome.GUARD, cause.reason, (Need(cause.clause, cause.claim, (), cause.open),)
         elif cause is not None:
             needs = self._needs(application, cause, branch or self._core.context)
             outcome, reason = Outcome.GUARD, _told(needs)
@@ -97,12 +101,13 @@ class Events:
     def _needs(self, application: Application, cause: Expr, context: Context) -> tuple[Need, ...]:
         """Return every clause that is not proved. The engine stops at the first, but an assumption must mend all."""
         rule, failed = application.rule, {cause}
-        bindings = dict(zip(rule.variables, application.bindings, strict=True))
+        bindings = dict(zip(rule.variables, application.bindings, strict=False))
         if not is_numeric(cause):
             with suppress(ContradictionError, LimitError):
                 failed.update(context.unproved(rule, bindings, application.before))
         clauses = sorted(filter(failed.__contains__, rule.clauses), key=lambda clause: not is_numeric(clause))
-        return tuple(self._need(clause, bindings, context) for clause in clauses)
+        needs = (self._need(clause, bindings, context) for clause in clauses)
+        return tuple(replace(need, clause=substituted(need.clause, rule.rewrite.written)) for need in needs)
 
     def _need(self, clause: Expr, bindings: dict[Expr, Expr], context: Context) -> Need:
         given = claim = instance(clause, bindings)

@@ -76,6 +76,11 @@ class Phase:
     held_back: Mapping[str, int] = field(default_factory=dict)  # matches put off, by rule
     nodes: int = 0  # of the e-graph; 0 if there is none
     classes: int = 0
+    computed_cost: float | None = None  # of `best`, where that is not `best.cost`
+
+    @property
+    def cost(self) -> float:
+        return self.best.cost if self.computed_cost is None else self.computed_cost
 
     @property
     def fired(self) -> list[Event]:
@@ -89,7 +94,7 @@ class Phase:
             "nodes": self.nodes,
             "classes": self.classes,
             "best": str(self.best),
-            "cost": self.best.cost,
+            "cost": self.cost,
         }
 
 
@@ -114,6 +119,7 @@ class Trace:
     iterations: tuple[Phase, ...]
     profile: tuple[Work, ...]  # the rule that grew the graph most comes first; then by time
     seconds: float
+    input_cost: float
 
     @property
     def events(self) -> Iterator[Event]:

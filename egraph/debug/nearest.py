@@ -13,7 +13,7 @@ from typing import NamedTuple
 from quotient.debug.events import why_unique
 from quotient.ir import ops
 from quotient.ir.equality import structural_equal
-from quotient.ir.expr import UNIQUE, Expr
+from quotient.ir.expr import UNIQUE, Expr, is_literal
 from quotient.query.report import Outcome
 from quotient.rules.model import is_literal_variable
 
@@ -92,7 +92,7 @@ class Nearest:
             wording = "`{0}` needs the same term twice, but here it is `{2}` and `{1}`"
         elif variable.sort not in (node.sort, ops.SAME):
             wording = f"`{{}}` matches only {variable.sort}, and `{{}}` is {node.sort}"
-        elif is_literal_variable(variable) and node.op is not ops.CONST:
+        elif is_literal_variable(variable) and not is_literal(node):
             wording = "`{}` matches only a literal, and `{}` is not one"
         else:
             is_telling = variable in bindings or is_literal_variable(variable)

@@ -94,7 +94,7 @@ class _Recorder:
         self._shown = self._graph.contents()  # the e-graph of the last frame
         self._extracted = self._core.input
         self.root = self._graph.add(self._extracted)
-        self._add_frame("Input", [])
+        self._add_frame("Input", [], cost=run.report.input_cost)
 
     def add_lowering(self) -> None:
         """Add the frames of a run without a search: each subterm meets its normal form, and then its finished form."""
@@ -114,21 +114,21 @@ class _Recorder:
 
     def add_search(self, search: Search) -> None:
         history, done = search.history(detailed=True), 0
-        for number, (classes, best, merges) in enumerate(history.snapshots):
+        for number, (classes, best, merges, cost, _, _) in enumerate(history.snapshots):
             for term in history.graph.terms[len(self._graph) : len(classes)]:
                 self._graph.add(term)
             self._graph.classes, self._extracted = list(classes), best
             found = [(merge.before, merge.after, self._reasons(merge)) for merge in history.merges[done:merges]]
             done = merges
             if number:
-                self._add_frame(f"Iteration {number}", found, search.iterations[number - 1])
+                self._add_frame(f"Iteration {number}", found, search.iterations[number - 1], cost)
             elif found:
-                self._add_frame("Lowering", found)
+                self._add_frame("Lowering", found, cost=cost)
 
     def add_result(self) -> None:
         """Add a frame for the result if it is not the cheapest tree, which may be unsafe or dear under another cost."""
         best, source = self._record.best, self._core.input
-        if best is self._extracted and self._cost == self._extracted.cost:
+        if best is self._extracted and self._cost == self.frames[-1].cost:
             return
         self._extracted = best
         if not self._shown.are_equal(source, best):
@@ -137,7 +137,7 @@ class _Recorder:
 
     def heads(self) -> list[NodeLabel]:
         apart = Graph(self._graph.terms)  # with no merges, the serialized nodes are the terms, in order
-        nodes = export.serialize(apart, self._core, self._record.options)["nodes"].values()
+        nodes = export.serialize(apart, self._core, lambda _: 0)["nodes"].values()
         rows = zip(nodes, apart.terms, apart.children, strict=True)
         return [NodeLabel(node["op"], term.sort, children) for node, term, children in rows]
 

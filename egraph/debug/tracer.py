@@ -19,6 +19,7 @@ from quotient.ir.forms import Forms
 from quotient.ir.paths import Path
 from quotient.proof.tidy import as_steps
 from quotient.query.report import Outcome
+from quotient.saturation.history import Snapshot
 from quotient.saturation.merges import Lowered, Merge
 
 LOWERING = "lowering"  # names a term's merge with its lowered form, where that took no step not told before
@@ -31,7 +32,17 @@ def trace_of(recording: Recording) -> Trace:
     run, tracer = recording.run, Tracer(recording)
     lowering, iterations = tracer.lowering(), tuple(tracer.iterations())
     profile = _profile(recording, [*tracer.local_steps(), *[event for phase in iterations for event in phase.fired]])
-    return Trace(run.input, run.result, run.cost, run.stop, lowering, iterations, profile, recording.seconds)
+    return Trace(
+        run.input,
+        run.result,
+        run.cost,
+        run.stop,
+        lowering,
+        iterations,
+        profile,
+        recording.seconds,
+        run.report.input_cost,
+    )
 
 
 class Tracer:
@@ -53,10 +64,21 @@ class Tracer:
         recording = self._recording
         events = (*self._steps(), *self.left_in_lowering())
         if recording.search is None:
-            return Phase(0, events, recording.run.result)
-        classes, best, _ = recording.search.snapshots[0]
-        nodes = sum(map(len, recording.classes(0).members.values()))
-        return Phase(0, events, self._events.restore(best), {}, nodes, len(set(classes)))
+            cost = recording.run.cost if recording.options.computes_costs else None
+            return Phase(0, events, recording.run.result, computed_cost=cost)
+        first, nodes = recording.search.snapshots[0], len(recording.classes(0).nodes)
+        return self._phase(0, (*events, *self._stated(0, first.stated, 0)), first, {}, nodes)
+
+    def _phase(
+        self, number: int, events: tuple[Event, ...], end: Snapshot, held_back: dict[str, int], nodes: int
+    ) -> Phase:
+        cost = end.cost if self._recording.options.computes_costs else None
+        return Phase(number, events, self._events.restore(end.best), held_back, nodes, len(set(end.classes)), cost)
+
+    def _stated(self, start: int, end: int, number: int) -> list[Event]:
+        """Return the events of some of the values that the facts have given to properties."""
+        assert self._recording.search is not None
+        return [self._merged(merge, number) for merge in self._recording.search.stated.merges[start:end]]
 
     def _steps(self) -> list[Event]:
         """Return lowering's steps on the whole expression, unless that is too long to write out at each step."""
@@ -98,13 +120,16 @@ class Tracer:
         seen = set(recording.seen)
         for number, (before, after) in enumerate(pairwise(search.snapshots), 1):
             merges = search.merges[before.merges : after.merges]
-            events = (*self._fired(merges, number, seen), *sorted(self._left(number), key=promise))
+            fired = [*self._fired(merges, number, seen), *self._stated(before.stated, after.stated, number)]
+            events = (*fired, *sorted(self._left(number), key=promise))
             nodes, held_back = recording.run.report.iterations[number - 1].nodes, dict(+search.held_back[number])
-            yield Phase(number, events, self._events.restore(after.best), held_back, nodes, len(set(after.classes)))
+            yield self._phase(number, events, after, held_back, nodes)
 
     def _fired(self, merges: Sequence[Merge], number: int, seen: set[Any]) -> Iterator[Event]:
         derivation = self._recording.core.derivation
         for merge in merges:
+            if merge.rule is not None and merge.rule.rewrite.rule.is_fact:  # told when it was stated
+                continue
             steps = derivation.steps(merge.before, seen) if isinstance(merge.reason, Lowered) else []
             yield from [self._events.fired(step, number) for step in steps] or [self._merged(merge, number)]
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import islice, takewhile
 
 from quotient.core import Application, Builtin, CompiledRule, Obstacles, Use
 from quotient.debug.events import Events
@@ -14,6 +14,7 @@ from quotient.query.report import Outcome, Stop
 from quotient.rules.model import Stage
 from quotient.saturation.ematching import written_matches
 from quotient.saturation.instances import Refusal, attempt, right_side
+from quotient.saturation.unmet import Inquiry
 
 LIMITS = (Stop.ITERATION_LIMIT, Stop.NODE_LIMIT, Stop.TIME_LIMIT)
 _MAX_PLACES = 200
@@ -46,10 +47,7 @@ class Untried:
 
     def as_written(self, rule: CompiledRule) -> Iterator[Event]:
         """Yield the matches in the input and the result as they are written, which the normal form may hide."""
-        recording = self._recording
-        nodes = postorder(self._core.input, *[merge.before for merge in recording.greedy], recording.best)
-        found = ((node, bindings) for node in nodes for bindings in islice(written_matches(rule.rewrite.lhs, node), 2))
-        for node, bindings in islice(found, _MAX_PLACES):
+        for node, bindings in self._written(rule):
             yield self._judged(rule, node, bindings, in_graph=False)
 
     def in_last_graph(self, rule: CompiledRule) -> Iterator[Event]:
@@ -62,6 +60,45 @@ class Untried:
             if classes.find(right_side(recording.core, rule, bindings, node)) != owner:
                 yield self._judged(rule, node, bindings, in_graph=True)
                 return
+
+    def with_premises(self, rule: CompiledRule) -> Iterator[Event]:
+        """Yield what stands against each match, in the last e-graph, of a rule that only saturation can apply."""
+        recording, lhs = self._recording, rule.rewrite.lhs
+        if recording.search is None or (contents := recording.search.last) is None:
+            for node, bindings in self._written(rule):
+                yield self._events.event(
+                    rule, Outcome.LIMIT, node, None, bindings.values(), reason=self._not_reached(rule)
+                )
+            return
+        inquiry, matches = Inquiry(self._core, contents, recording.search.calls), list(contents.matches(lhs))
+        numbers = contents.numbers(match.term for match in matches)
+        for owner, node, bindings in sorted(matches, key=lambda m: (m.term.cost, numbers[m.term]))[:_MAX_PLACES]:
+            way, bound, result = inquiry.verdict(rule, bindings, node)
+            terms = tuple(bound[variable] for variable in takewhile(bound.__contains__, way.variables))
+            if isinstance(result, Refusal):
+                yield self._events.tried(Application(way, node, terms, result.outcome, None, result.cause, 0))
+            elif contents.find(result) != owner:
+                yield self._events.event(way, Outcome.LIMIT, node, result, terms, reason=self._not_reached(rule))
+
+    def replaced(self, rule: CompiledRule) -> Iterator[Event]:
+        """Yield the matches in the input and the result of which a replacing rule has taken a node out of use."""
+        if (search := self._recording.search) is None or not search.graph.replaced:
+            return
+        for node, bindings in self._written(rule):
+            own = postorder(node, skip=set(bindings.values()))
+            if (gone := next((part for part in own if part in search.graph.replaced), None)) is not None:
+                rivals = [r for r in self._core.rules if r.rewrite.rule.replacing and r.name != rule.name]
+                names = dict.fromkeys(r.name for r in rivals if any(True for _ in written_matches(r.rewrite.lhs, gone)))
+                self.rivals |= names
+                winner = " or ".join(f"`{name}`" for name in names) or "a replacing rule"
+                reason = f"{winner} has replaced `{self._events.restore(gone)!r}`, which is no longer matched"
+                yield self._events.event(rule, Outcome.PREEMPTED, node, None, (), reason=reason)
+
+    def _written(self, rule: CompiledRule) -> Iterator[tuple[Expr, dict[Expr, Expr]]]:
+        recording = self._recording
+        nodes = postorder(self._core.input, *[merge.before for merge in recording.greedy], recording.best)
+        found = ((node, bindings) for node in nodes for bindings in islice(written_matches(rule.rewrite.lhs, node), 2))
+        return islice(found, _MAX_PLACES)
 
     def _judged(self, rule: CompiledRule, node: Expr, bindings: dict[Expr, Expr], in_graph: bool) -> Event:
         terms = tuple(bindings[variable] for variable in rule.variables)

@@ -8,6 +8,7 @@ input and its lowered form. `Selection` keeps the cheapest term so far that is s
 from __future__ import annotations
 
 import gc
+import math
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
@@ -18,6 +19,7 @@ from quotient.core import CompiledRule, Core, Limits, compiled_rules
 from quotient.engine.run import Run
 from quotient.extraction.terms import Selection, require_solver
 from quotient.ir import deadline, ops
+from quotient.ir.declared import needs_egraph
 from quotient.ir.errors import ContradictionError, LimitError, UndefinedError
 from quotient.ir.expr import Expr, postorder
 from quotient.ir.notations.frames import framed
@@ -42,6 +44,7 @@ def solve(query: Query, options: Options, keep: Callable[[Run], T]) -> T:
     """Return what `keep` takes from a query's run. The rest is freed while it is still in the processor's cache."""
     if query.proving and (options.is_restricted or not options.default_cost):  # a verdict is never computed
         options = replace(options, cost="tree", prices=None, width=None, target=None, loops=(), notation=None)
+        options = replace(options, computes_costs=False)
     options = within_frame(options, query.frame)
     require_solver(options)
     with _CollectorPaused():
@@ -68,17 +71,21 @@ def _without_users_rules(query: Query, options: Options) -> _Job | None:
 
     Only such a rule calls for a wide search, so one that cannot match changes neither the result nor the time.
     """
-    if not (options.user_rules and options.builtin and options.default_cost):
+    if not (options.user_rules and options.builtin):
         return None
-    rules = _users_rules(options.rules)
+    rules, plain = _users_rules(options.rules), replace(options, user_rules=False, computes_costs=False)
 
     def has_match(root: Expr) -> bool:
-        pairs = ((rule, node) for node in postorder(root) for rule in rules.get(node.op, ()))
-        return any(True for rule, node in pairs for _ in written_matches(rule.rewrite.lhs, node))
+        nodes = list(postorder(root))
+        pairs = ((rule, node) for node in nodes for op in (node.op, ops.VAR) for rule in rules.get(op, ()))
+        found = (True for rule, node in pairs for _ in written_matches(rule.rewrite.lhs, node))
+        return any(needs_egraph(node.op) for node in nodes) or any(found)
 
-    if not rules or has_match(query.expr) or any(map(has_match, query.assumptions)):
+    if not (plain.default_cost and (rules or any(map(needs_egraph, options.rules.operators)))):
         return None
-    job = _Job(query, replace(options, user_rules=False))
+    if has_match(query.expr) or any(map(has_match, query.assumptions)):
+        return None
+    job = _Job(query, plain)
     return None if job.core.has_matched_users_rule or has_match(job.lowered) else job
 
 
@@ -87,7 +94,7 @@ def _users_rules(rules: RuleSet) -> dict[ops.Op, list[CompiledRule]]:
     """Return the rules that are not shipped, by the operator at the top of their left sides."""
     by_operator: dict[ops.Op, list[CompiledRule]] = {}
     for rule in compiled_rules(rules):
-        if not rule.is_shipped:
+        if not (rule.is_shipped or rule.rewrite.rule.is_fact):
             by_operator.setdefault(rule.rewrite.lhs.op, []).append(rule)
     return by_operator
 
@@ -97,7 +104,7 @@ def _is_audited(options: Options) -> bool:
     if options.validate or not (options.user_rules and options.blames):
         return options.validate
     sorts = {rule.rewrite.lhs.sort for rules in _users_rules(options.rules).values() for rule in rules}
-    return not sorts.isdisjoint((ops.INT, ops.BOOL, ops.SAME))
+    return not sorts.isdisjoint((*ops.LITERALS, ops.SAME))
 
 
 class _CollectorPaused:
@@ -171,13 +178,25 @@ class _Job:
             self.lowered, self._greedy = greedy.result, greedy.merges
         if self._options.loops:
             self._selection.offer(core.input)  # which may gain by regrouping alone
+        if self._options.effort == "fast" and self._has_a_replaced_node():
+            self._selection.give_up_best()
         taken = self._selection.offer(self.lowered)
+        self._selection.keep_best()
         if self._options.is_restricted and (self._selection.met_illegal or not taken) and not self._is_restricted:
             self._is_restricted = True
             core.restrict()
             self._selection = Selection(core, self._options, core.input)
             return self._offer_lowered()
         return taken
+
+    def _has_a_replaced_node(self) -> bool:
+        """Tell whether a replacing rule applies to a part of the input as it is written."""
+        if not self._options.rules.replaces:
+            return False
+        from quotient.proof.credit import UsersRules  # so that other runs do not load it
+
+        uses = map(UsersRules(self.core, self._options).uses, postorder(self.core.input))
+        return any(rule.rewrite.rule.replacing for found in uses for rule, _, _ in found)
 
     def _rewrite_as_written(self) -> Stop | None:
         """Run fast effort without the built-in normal form."""
@@ -200,9 +219,13 @@ class _Job:
                 self._saturate(search)
             report.stop, report.iterations = search.stop, search.iterations
         else:
+            self._selection.price_alone()
             self._selection.optimal = stop in (Stop.SETTLED, Stop.LOWERED) and (options.cost == "tree" or options.exact)
             if self._audit is not None and options.builtin:
                 self._audit.as_written(self.core.input)
+        if options.computes_costs:
+            costs = map(self._selection.cost_of, (self.core.input, self.lowered))
+            report.input_cost, report.lowered_cost = (math.inf if cost is None else cost for cost in costs)
         return Run(self._query, given, self._selection, search, report, run_query, self._greedy)
 
     def _saturate(self, search: Search) -> None:

@@ -75,6 +75,7 @@ class Run:
         self._search = search
         self._greedy = greedy
         self._best = selection.best
+        self._price = selection.own_cost
         self._solve = solve
         self._wider: Run | None = None
 
@@ -129,6 +130,8 @@ class Run:
         if search is not None:
             with closing(search):
                 selection.search(search, search.cheapest(self._core.input), options.timeout)
+        else:
+            selection.price_alone()
         return Extraction(framed(selection.result(), self._query.frame), selection.cost, selection.optimal)
 
     def explain(self, other: ExprLike | None = None) -> Explanation:
@@ -155,7 +158,7 @@ class Run:
     def serialize(self) -> dict[str, Any]:
         """Return the e-graph in the egraph-serialize format. Without a search, it has the input and the result."""
         graph = graph_of_equals(self._core.input, self._best) if self._search is None else self._search.graph()
-        return export.serialize(graph, self._core, self._options)
+        return export.serialize(graph, self._core, self._price)
 
     def to_networkx(self) -> nx.DiGraph[str]:
         """Return the e-graph of `serialize`, with edges from each class to its nodes and on to their children."""

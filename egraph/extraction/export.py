@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from quotient.core import Core
 from quotient.extraction.enodes import as_written
 from quotient.ir import names, ops
 from quotient.ir.expr import Expr, with_args
-from quotient.query.options import Options
 from quotient.saturation.cheapest import cheapest_terms
 from quotient.saturation.graph import Graph
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import networkx as nx
 
 
-def serialize(graph: Graph, core: Core, options: Options) -> dict[str, Any]:
+def serialize(graph: Graph, core: Core, price: Callable[[Expr], float]) -> dict[str, Any]:
     """Return a graph in the egraph-serialize format. Node `c.i` is the ith of class `c`, and both count from 0."""
     nodes = graph.enodes()
     simplest = cheapest_terms(nodes)
@@ -25,13 +25,13 @@ def serialize(graph: Graph, core: Core, options: Options) -> dict[str, Any]:
     ids = {own: str(place) for place, own in enumerate(dict.fromkeys(node.owner for node in nodes))}
     sizes = dict.fromkeys(ids, 0)
     written, classes = {}, {}
-    for (_, own, kids), term in zip(nodes, as_written(terms, core), strict=True):
+    for (first, own, kids), term, shown in zip(nodes, terms, as_written(terms, core), strict=True):
         written[f"{ids[own]}.{sizes[own]}"] = {
-            "op": _label(term),
+            "op": _label(shown),
             "children": [f"{ids[kid]}.0" for kid in kids],
             "eclass": ids[own],
-            "cost": term.op.cost if options.prices is None else options.prices(term),
-        }
+            "cost": price(term),
+        } | ({"subsumed": True} if first in graph.replaced else {})
         classes[ids[own]] = {"type": term.sort}
         sizes[own] += 1
     root = graph.classes[graph.numbers[core.input]]

@@ -3,6 +3,8 @@
 Equality in the e-graph ignores where a term is defined, so the cheapest term may be unsafe: it may divide by zero where
 the input does not. Each candidate is therefore checked against the input. If one fails, extraction is run again without
 the doubtful nodes, and at worst the input stays.
+
+A computed cost reads properties, so it is known only in an e-graph. Until there is one, such an operator counts as 1.
 """
 
 from __future__ import annotations
@@ -10,6 +12,7 @@ from __future__ import annotations
 import importlib
 import math
 from collections.abc import Callable, Container
+from contextlib import closing, suppress
 
 from quotient.core import Builtin, Core, Edit, Hazard
 from quotient.extraction.enodes import as_written
@@ -17,11 +20,13 @@ from quotient.extraction.machine import Loops, cpu_price, shared_remainders, wit
 from quotient.extraction.problem import Clock, ExtractionProblem, PricedNode, total, uniform
 from quotient.extraction.solve import checked_sum, solve
 from quotient.ir import deadline
+from quotient.ir.errors import CostError
 from quotient.ir.expr import Expr, postorder, with_args
 from quotient.ir.paths import put
 from quotient.query.costs import FunctionPrices
 from quotient.query.options import Options
 from quotient.saturation.cheapest import ENode, cheapest_terms, form_rank
+from quotient.saturation.costs import Formulas, reachable
 from quotient.saturation.graph import Graph
 from quotient.saturation.search import Search
 
@@ -45,6 +50,7 @@ class Selection:
         self._options = options
         self._default = options.default_cost
         self._loops = Loops(options.loops) if options.loops else None
+        self._formulas: Formulas | None = None
         self.best = self.regrouped = self._start = start
         self.cost = self._measure(start)
         self.optimal = False  # whether the e-graph is proved to hold nothing cheaper
@@ -60,7 +66,7 @@ class Selection:
 
     def _offer(self, candidate: Expr, regrouped: Expr) -> bool:
         cost = self._measure(regrouped)
-        if (cost, regrouped.cost) > (self.cost, self.regrouped.cost):
+        if (cost, regrouped.cost) > (self.cost, self.regrouped.cost) or cost == math.inf:
             return False
         if (legaliser := self.core.legaliser(self._start)) is not None:
             legal = legaliser.legalised(regrouped)
@@ -90,17 +96,79 @@ class Selection:
     def search(self, search: Search, cheapest: Expr, seconds: float | None) -> None:
         """Offer the best of a search, whose `cheapest` tree is known. Other terms take a copy of its whole e-graph."""
         self.optimal = False
+        if self._options.rules.replaces:
+            self.give_up_best()
         is_taken = self._default and self.offer(cheapest)
         try:
             with deadline.within(None if seconds is None else seconds + _COPYING_SECONDS):
                 if not is_taken and (search.is_open or seconds is None or seconds > _COPYING_SECONDS):
-                    self._look_through(search, cheapest, Clock(seconds))
+                    self._price_in(search)
+                    if not self._take_cheapest_tree():
+                        self._look_through(search, cheapest, Clock(seconds))
         except deadline.OutOfTimeError:
             pass
+        if self._formulas is None:
+            self.price_alone()
         if self._default:
             self.optimal = self.cost <= cheapest.cost and search.is_open
         else:
             self.offer(cheapest)  # at equal cost, the form that people write
+        self.keep_best()
+
+    def give_up_best(self) -> None:
+        """Let the next safe term win whatever it costs, since a replacing rule may have matched `best`."""
+        self.cost = math.inf
+
+    def keep_best(self) -> None:
+        """Undo `give_up_best` if nothing has been taken since."""
+        self.cost = self._measure(self.regrouped) if self.cost == math.inf else self.cost
+
+    def price_alone(self) -> None:
+        """Work out computed costs where there is no search, in an e-graph of just the start and the best term."""
+        if self._options.computes_costs:
+            with closing(Search(self.core, self._options)) as search:
+                search.add(self._start)
+                search.add(best := self.best)
+                search.derive()
+                self._price_in(search)
+            if not self._options.rules.replaces:
+                self.best = self.regrouped = self._start
+                self.cost = self._measure(self._start)
+                self.offer(best)
+
+    def cost_of(self, term: Expr) -> float | None:
+        """Return what a term costs in this model, or None if a computed cost in it is not known."""
+        with suppress(CostError):
+            return None if (cost := self._measure(term)) == math.inf else cost
+        return None
+
+    def own_cost(self, node: Expr) -> float:
+        """Return a node's cost by its operator alone, or by its formula where that is known."""
+        prices, formulas = self._options.prices, self._formulas
+        with suppress(CostError):
+            if formulas is not None and formulas.is_computed(node) and (price := formulas.price_of(node)) < math.inf:
+                return price
+        return (
+            node.op.cost
+            if prices is None
+            else prices(self.core.restore(node) if isinstance(prices, FunctionPrices) else node)
+        )
+
+    def _price_in(self, search: Search) -> None:
+        prices = self._options.prices
+        if self._options.computes_costs and not isinstance(prices, FunctionPrices):
+            self._formulas = Formulas(self.core, search.contents(), search.calls, prices)
+            self.cost = self.cost if self.cost == math.inf else self._measure(self.regrouped)
+
+    def _take_cheapest_tree(self) -> bool:
+        """Offer the cheapest tree under computed costs, which needs no `Graph`, and tell whether it is taken."""
+        options, formulas = self._options, self._formulas
+        if formulas is None or options.cost != "tree" or options.target is not None or options.loops:
+            return False
+        root = formulas.contents.find(self._start)
+        assert root is not None
+        self.optimal = self.offer(formulas.cheapest(root)[0])
+        return self.optimal
 
     def _look_through(self, search: Search, cheapest: Expr, clock: Clock) -> None:
         graph, legaliser = search.graph(), self.core.legaliser(self._start)
@@ -111,7 +179,8 @@ class Selection:
             return self.core.is_defined(node) and (legaliser is None or legaliser.allows(node))
 
         filters = (lambda node: node in given or is_sure(node), is_sure)
-        nodes, root = graph.enodes(), graph.classes[graph.numbers[self._start]]
+        nodes, root = graph.contents().usable, graph.classes[graph.numbers[self._start]]
+        nodes = nodes if self._formulas is None else reachable(nodes, root)  # the cost of another may be unknown
         closed = _without_escaped_variables(cheapest, graph, search)
         if self._default:
             if closed is None or not self.offer(closed):
@@ -167,6 +236,8 @@ class Selection:
             own = [0 if node in free else cpu_price(node, self.core.context.is_nonnegative) for node in nodes]
         else:
             own = [node.op.cost for node in nodes]
+        if (formulas := self._formulas) is not None:
+            own = [formulas.price_of(n) if formulas.is_computed(n) else c for n, c in zip(nodes, own, strict=True)]
         if self._loops is not None:
             own = [price * self._loops.share(node) for price, node in zip(own, nodes, strict=True)]
         return uniform(own)
@@ -181,7 +252,7 @@ class Selection:
         costs: dict[Expr, float] = {}
         for node, price in zip(nodes, prices, strict=True):
             costs[node] = price + sum([costs[arg] for arg in node.args])
-        return checked_sum(costs[term])
+        return math.inf if math.inf in prices else checked_sum(costs[term])
 
 
 def _without_escaped_variables(cheapest: Expr, graph: Graph, search: Search) -> Expr | None:
@@ -193,7 +264,7 @@ def _without_escaped_variables(cheapest: Expr, graph: Graph, search: Search) -> 
     if not (scopes.binders and (escaped := scopes.free_in(cheapest) & scopes.binders)):
         return cheapest
     contents, bound = graph.contents(), set(scopes.members(scopes.binders))
-    closed = cheapest_terms(contents.nodes, search.preferred, lambda node: node not in bound)
+    closed = cheapest_terms(contents.usable, search.preferred, lambda node: node not in bound)
     mended: dict[Expr, Expr | None] = {}
     for node in postorder(cheapest):
         args = [part for arg in node.args if (part := mended[arg]) is not None]

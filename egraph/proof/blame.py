@@ -28,7 +28,7 @@ from quotient.core import (
 )
 from quotient.ir import ops
 from quotient.ir.errors import ContradictionError, UndefinedError, UnsoundRuleError
-from quotient.ir.expr import HAS_BINDER, UNIQUE, Expr, const, postorder
+from quotient.ir.expr import HAS_BINDER, UNIQUE, Expr, const, is_literal, postorder
 from quotient.proof.credit import UsersRules
 from quotient.proof.explainer import Explainer
 from quotient.proof.points import Points
@@ -97,7 +97,9 @@ class Audit:
         for term, own in zip(graph.terms, graph.classes, strict=True):
             members.setdefault(own, []).append(term)
         for terms in members.values():
-            common = ANYTHING
+            common, literals = ANYTHING, list(filter(is_literal, terms))
+            if len(literals) > 1 and _are_other_literals(*literals[:2]):
+                yield literals[:2]
             for count, term in enumerate(terms if len(terms) > 1 else (), 1):
                 if term not in self._values:
                     self._values[term] = self._core.context.value(term)
@@ -154,6 +156,8 @@ class Audit:
         return None
 
     def _never_equal(self, a: Expr, b: Expr, context: Context) -> bool:
+        if _are_other_literals(a, b):
+            return True
         if meet(context.value(a), context.value(b)) is not EMPTY:
             return False
         # Where no point meets the facts, sound rules may make anything equal.
@@ -171,7 +175,7 @@ class Audit:
 
     def _described(self, term: Expr, context: Context) -> str:
         shown, value = repr(self._core.restore(term)), context.value(term)
-        return shown if term.op is ops.CONST else f"{shown} ({_range(value, term.sort)})"
+        return shown if is_literal(term) else f"{shown} ({_range(value, term.sort)})"
 
     def _suspects(self, edits: list[Edit], context: Context) -> str:
         """Name the rules that may be at fault where evaluation cannot tell, as between operators with no definition."""
@@ -201,6 +205,11 @@ def _only_shipped(rules: RuleSet) -> RuleSet:
     return replace(rules, rules=tuple(rule for rule in rules if rule in shipped))
 
 
+def _are_other_literals(a: Expr, b: Expr) -> bool:
+    """Tell whether two terms are different rationals or strings, which have no intervals to tell them apart."""
+    return a is not b and a.op is b.op and a.op in (ops.FRACTION, ops.TEXT)
+
+
 def _as_written(use: Use, branch: Context | None = None) -> Edit:
     """Return the edit between a rule's two sides, without the sum or the operands in which it matched."""
     old, new = (instance(side, use.bindings) for side in (use.rule.rewrite.lhs, use.rule.rewrite.rhs))
@@ -210,8 +219,7 @@ def _as_written(use: Use, branch: Context | None = None) -> Edit:
 def _name(edit: Edit) -> str:
     if isinstance(edit.reason, Builtin):
         return f"the step `{edit.reason}`"
-    rule = edit.reason.rule.rewrite.rule
-    return f"rule `{rule.name}` ({rule.span.source.name}:{rule.span.line})"
+    return edit.reason.rule.rewrite.rule.title
 
 
 def _range(value: Value, sort: str) -> str:

@@ -2,6 +2,9 @@
 
 Each step must be an instance of its rule, up to ring arithmetic, and each guard is proved again in a fresh core. The
 matching and the ring arithmetic here are a second implementation on purpose: a fault in the engine's does not pass.
+
+A premise holds by a lemma, which is checked like the chain itself, or by computing it again. An `unless` is taken on
+trust: that something was not proved at the time cannot be checked afterwards.
 """
 
 from __future__ import annotations
@@ -11,10 +14,11 @@ from dataclasses import replace
 from itertools import count
 from typing import Any
 
-from quotient.core import Builtin, CompiledRule, Context, Core
+from quotient.core import Builtin, CompiledRule, Context, Core, compiled_rules
 from quotient.ir import ops
+from quotient.ir.declared import Property
 from quotient.ir.errors import ContradictionError, RejectedError
-from quotient.ir.expr import HAS_BINDER, HAS_BITS, TRUE, Boxed, Expr, make, postorder, with_args
+from quotient.ir.expr import HAS_BINDER, HAS_BITS, TRUE, Boxed, Expr, is_literal, make, postorder, with_args
 from quotient.ir.expr import replace as substitute
 from quotient.ir.forms import Forms
 from quotient.ir.identities import Scopes
@@ -35,8 +39,8 @@ from quotient.ir.paths import (
 from quotient.ir.scope import bound_by, free_variables
 from quotient.proof.model import AFTER, Explanation, Step
 from quotient.query.model import Query
-from quotient.rules.model import Rule, is_literal_variable
-from quotient.rules.patterns import clauses_of, folded, instance, variables_in
+from quotient.rules.model import PremiseKind, Rewrite, is_literal_variable, label_of
+from quotient.rules.patterns import Calls, clauses_of, computed, folded, instance, substituted, variables_in
 from quotient.saturation.instances import keeps_scope
 
 
@@ -49,7 +53,11 @@ class _Checker:
     def __init__(self, explanation: Explanation) -> None:
         self._explanation = explanation
         self._options = explanation._options
-        self._rules = {rule.name: rule for rule in self._options.rules}
+        self._rules: dict[str, list[Rewrite]] = {}  # a rule may have several, and the facts of a property share a name
+        for rule in compiled_rules(self._options.rules):
+            if not rule.rewrite.finds_exceptions:
+                self._rules.setdefault(rule.name, []).append(rule.rewrite)
+        self._calls = self._options.rules.calls()
         self._forms = Forms()
         self._cores: dict[tuple[tuple[Expr, ...], bool, bool], Core] = {}
         self._where = "the explanation"
@@ -117,50 +125,79 @@ class _Checker:
         # These hold in both directions, and a chain to another expression takes some of them backward.
         follows = self._same(old, new) and name in (Builtin.NORMALISE, Builtin.FOLD)
         for first, second in ((old, new), (new, old)):
-            follows = follows or ((reduced := _reduced(name, first)) is not None and self._same(reduced, second))
+            follows = follows or (
+                (reduced := _reduced(name, first, self._calls)) is not None and self._same(reduced, second)
+            )
         self._require(follows, f"`{name}` does not make {new!r} of {old!r}")
 
     def _rule(self, step: Step, values: dict[str, Expr], root: Expr, path: Path, new: Expr) -> None:
         self._require(step.rule in self._rules, "no loaded rule has that name")
         self._require(step.direction in ("forward", "backward"), "its direction is neither forward nor backward")
-        rule, old = self._rules[step.rule], at(root, path)
-        bindings = self._bindings(rule, values)
-        sides = [instance(rule.lhs, bindings), instance(rule.rhs, bindings)]
-        sides = sides[::-1] if step.direction == "backward" else sides
+        where, around, rejections = self._where, self._around, []
+        rewrites = [way for way in self._rules[step.rule] if way.needs_egraph or not way.backward]
+        for rewrite in sorted(rewrites, key=lambda way: way.rule.span.line != step.line):
+            try:
+                return self._rewrite(rewrite, step, self._bindings(rewrite, values), root, path, new)
+            except RejectedError as rejection:
+                rejections.append(rejection)
+                self._where, self._around = where, around
+        raise rejections[0]
+
+    def _rewrite(
+        self, rewrite: Rewrite, step: Step, bindings: dict[Expr, Expr], root: Expr, path: Path, new: Expr
+    ) -> None:
+        rule, old, is_undone = rewrite.rule, at(root, path), (step.direction == "backward") != rewrite.backward
+        is_merged = isinstance(rule.lhs.op, Property) and rule.lhs.op.merge
+        self._require(
+            not (is_merged and is_undone), "a property with `merge` does not equal each value that it has had"
+        )
+        sides = [instance(rewrite.lhs, bindings), instance(rewrite.rhs, bindings)][:: -1 if is_undone else 1]
         self._require(old.sort == ops.BOOL or not step.negated, "only a claim can be negated")
         for side, term in zip(map(negation, sides) if step.negated else sides, (old, new), strict=True):
             self._require(self._same(side, term), f"at these bindings the rule has {side!r}, not {term!r}")
         if (rule.lhs.flags | rule.rhs.flags) & HAS_BINDER:
-            scoped = any(keeps_scope(CompiledRule(rewrite), bindings, Scopes()) for rewrite in rule.rewrites)
+            ways = [rewrite] if rewrite.needs_egraph else rule.rewrites
+            scoped = any(keeps_scope(CompiledRule(way), bindings, Scopes()) for way in ways)
             self._require(scoped, "it captures a variable or lets a bound one escape")
-        for clause in clauses_of(rule.guard):
+        for kind, pattern, result, written in rewrite.premises:
+            term, value = substituted(pattern, bindings), substituted(result, bindings)
+            if kind is PremiseKind.CALL:
+                self._require(computed(term, self._calls) is value, f"{term!r} is not {value!r}")
+            elif term is not value:
+                fitting = (
+                    one for one in step.lemmas if _is_written(one.input, term) and _is_written(one.result, value)
+                )
+                lemma = next(fitting, None)
+                self._require(lemma is not None, f"for {written!r}, no lemma leads from {term!r} to {value!r}")
+                assert lemma is not None
+                self._follow_lemma(lemma, term, root, path)
+        for clause in clauses_of(rewrite.guard):
             claim = instance(clause, bindings)
-            for lemma in step.lemmas:
-                if lemma.input is claim:
-                    where, around = self._where, self._around
-                    self._around = [*around, *surroundings(root, path)[1]]
-                    self._follow(lemma, claim, f"{where}, in its guard, ")
-                    claim, self._where, self._around = lemma.result, where, around
-                    break
+            if (lemma := next((one for one in step.lemmas if one.input is claim), None)) is not None:
+                self._follow_lemma(lemma, claim, root, path)
+                claim = lemma.result
             self._require(self._proved(claim, root, path, by_rules=True), f"its guard {claim!r} is not proved")
 
-    def _bindings(self, rule: Rule, values: dict[str, Expr]) -> dict[Expr, Expr]:
-        variables = variables_in(make(ops.TUPLE, (rule.lhs, rule.rhs), None, ops.TUPLE_SORT))
-        needed = {v.value for v in free_variables(rule.lhs, rule.rhs)}
-        self._require(
-            needed <= set(values) <= {v.value for v in variables}, "its bindings are not the rule's variables"
-        )
-        bindings = {variable: values[variable.value] for variable in variables if variable.value in values}
+    def _follow_lemma(self, lemma: Explanation, start: Expr, root: Expr, path: Path) -> None:
+        where, around = self._where, self._around
+        self._around = [*around, *surroundings(root, path)[1]]
+        self._follow(lemma, start, f"{where}, in its guard, ")
+        self._where, self._around = where, around
+
+    def _bindings(self, rewrite: Rewrite, values: dict[str, Expr]) -> dict[Expr, Expr]:
+        parts = rewrite.lhs, rewrite.rhs, *[part for premise in rewrite.premises for part in premise[1:3]]
+        variables = {label_of(v): v for v in variables_in(make(ops.TUPLE, parts, None, ops.TUPLE_SORT))}
+        needed = set(map(label_of, free_variables(*parts)))
+        self._require(needed <= set(values) <= set(variables), "its bindings are not the rule's variables")
+        bindings = {variables[label]: value for label, value in values.items()}
         for variable, value in bindings.items():
-            fits = variable.sort in (value.sort, ops.SAME)
-            self._require(
-                fits and (value.op is ops.CONST or not is_literal_variable(variable)), f"{variable} cannot be {value!r}"
-            )
+            fits = variable.sort in (value.sort, ops.SAME) and (is_literal(value) or not is_literal_variable(variable))
+            self._require(fits, f"{label_of(variable)} cannot be {value!r}")
         return bindings
 
     def _proved(self, claim: Expr, root: Expr, path: Path, by_rules: bool) -> bool:
         """Whether a claim is proved at a place. With `by_rules` it may be rewritten first, as a guard is."""
-        if self._forms.same(claim, TRUE):
+        if self._forms.same(claim, TRUE) or computed(claim, self._calls) is TRUE:
             return True
         conditions, bound = surroundings(root, path)
         if self._is_assumed(claim, bound):
@@ -225,10 +262,10 @@ def _is_written(shown: Expr, expr: Expr) -> bool:
     return with_standard_binders(with_identities(shown, own), "form") is with_standard_binders(expr, "form")
 
 
-def _reduced(name: str, node: Expr) -> Expr | None:
+def _reduced(name: str, node: Expr, calls: Calls) -> Expr | None:
     """Return what the built-in step of that name makes of a node, or None if it does not apply."""
     if name == Builtin.FOLD:
-        return folded(node)
+        return folded(node, calls)
     node = with_standard_binders(node, "inline")  # so that nothing is captured
     op, args = node.op, node.args
     if name == Builtin.PROJECT and op is ops.PROJECT and args[0].op is ops.TUPLE and node.value < len(args[0].args):

@@ -42,9 +42,7 @@ class CongruenceClosure:
     """A congruence closure that keeps every edge, so that a shortest path can be taken."""
 
     def __init__(self, merges: Sequence[Merge], *terms: Expr) -> None:
-        uses = [merge.reason for merge in merges if isinstance(merge.reason, Use)]
-        claims = [claim for use in uses for pair in use.restated for claim in pair]
-        nodes = list(postorder(*terms, *claims, *[side for merge in merges for side in merge[:2]]))
+        nodes = list(postorder(*terms, *_in_lemmas(merges), *[side for merge in merges for side in merge[:2]]))
         # In the e-graph, the two orders of a commutative operator are one e-class.
         swapped = {node: with_args(node, node.args[::-1]) for node in nodes if node.op.commutative}
         nodes = list(dict.fromkeys([*nodes, *swapped.values()]))
@@ -147,3 +145,16 @@ class CongruenceClosure:
         while (way := reached[goal]) is not None:
             yield way
             goal = way[0]
+
+
+def _in_lemmas(merges: Sequence[Merge]) -> Iterator[Expr]:
+    """Yield the terms between which the guards of some merges need chains, and those of the facts that they read."""
+    uses, seen = [merge.reason for merge in merges if isinstance(merge.reason, Use)], set[int]()
+    for use in uses:  # which grows by those facts
+        yield from (claim for pair in use.restated for claim in pair)
+        for term, value, statement in use.supports:
+            yield from (term, value)
+            if statement is not None and id(statement) not in seen:
+                seen.add(id(statement))
+                yield from statement[:2]
+                uses += [statement[2]] if isinstance(statement[2], Use) else []

@@ -25,9 +25,8 @@ class UsersRules:
     def uses(self, node: Expr) -> Iterator[tuple[CompiledRule, dict[Expr, Expr], Expr]]:
         """Yield each rule that applies at the root of a term, with its bindings and what it makes of the term."""
         for rule in self.rules:
-            for bindings in (
-                written_matches(rule.rewrite.lhs, node) if rule.rewrite.lhs.op is node.op and not rule.solved else ()
-            ):
+            may_apply = rule.rewrite.lhs.op is node.op and rule.applies_as_written
+            for bindings in written_matches(rule.rewrite.lhs, node) if may_apply else ():
                 after = attempt(self._core, rule, bindings, node)
                 if not isinstance(after, Refusal) and after is not node:
                     yield rule, bindings, after

@@ -51,7 +51,9 @@ class Step:
     # For `after` and each binding: which of the `?`s and impure terms of `before` each of its own is, or -1 if new.
     origins: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
     # For each clause of the guard that holds only by other rules: a chain from it to a claim that the prover shows.
+    # Likewise from each property that the rule reads to its value, and from the left of each `is` to its pattern.
     lemmas: tuple[Explanation, ...] = ()
+    unless: Expr | None = None  # what was not proved when the rule fired, and is taken to be false
 
     def to_json(self) -> dict[str, Any]:
         data: dict[str, Any] = {"rule": self.rule, "before": str(self.before), "after": str(self.after)}
@@ -65,6 +67,8 @@ class Step:
         ]
         if self.lemmas:
             data["lemmas"] = [lemma.to_json() for lemma in self.lemmas]
+        if self.unless is not None:
+            data["unless"] = str(self.unless)
         if self.origins:
             data["origins"] = {
                 "after": list(self.origins.get(AFTER, ())),
@@ -107,6 +111,7 @@ class Explanation:
         lines = [f"  {self.input!r}"]
         for step in self.steps:
             lines += [f"    by {step.label}", *[f"      as {fact}" for fact in step.facts]]
+            lines += [f"      unless {step.unless}, which was not proved"] * (step.unless is not None)
             lines += [f"      {line}" for lemma in step.lemmas for line in str(lemma).splitlines()]
             lines.append(f"= {step.after!r}")
         return "\n".join(lines)

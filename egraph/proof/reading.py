@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from quotient.core import compiled_rules
 from quotient.ir import ops
 from quotient.ir.errors import RejectedError, SortError, SourceError
 from quotient.ir.expr import Expr, postorder
@@ -13,6 +14,7 @@ from quotient.ir.parser import Item, parse_input, parse_together
 from quotient.proof.model import AFTER, Explanation, Step
 from quotient.query.model import Query, as_term
 from quotient.query.options import Options
+from quotient.rules.model import label_of
 from quotient.rules.patterns import variables_in
 
 
@@ -57,8 +59,11 @@ def _step(row: object, start: Expr, options: Options) -> Step:
     origins: dict[str, Any] = _field(row, "origins", dict) if "origins" in row else {}
     if origins:
         origins = {**_field(origins, "bindings", dict), AFTER: _field(origins, "after", list)}
-    patterns = [side for rule in options.rules if rule.name == name for side in (rule.lhs, rule.rhs)]
-    sorts = {v.value: v.sort for side in patterns for v in variables_in(side) if v.sort != ops.SAME}
+    rules = [rule for rule in compiled_rules(options.rules) if rule.name == name]
+    # The facts of one property share a name.
+    rules = [rule for rule in rules if rule.rewrite.rule.span.line == row.get("line")] or rules
+    variables = [v for rule in rules for v in (*rule.variables, *variables_in(rule.rewrite.rhs))]
+    sorts = {label_of(variable): variable.sort for variable in variables if variable.sort != ops.SAME}
     sides: list[Item] = [(_field(row, side, str), start.sort) for side in ("before", "after")]
     _, before, after = parse_together([(start, None), *sides], options.rules, names=["input", "before", "after"])
     # A binding may use a variable that is bound around it, whose sort only the whole tells.

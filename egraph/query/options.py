@@ -11,7 +11,7 @@ from itertools import groupby
 from typing import Any, Literal, TypeAlias, TypedDict, get_args
 
 from quotient.ir import ops
-from quotient.ir.declared import DeclaredOp, Property
+from quotient.ir.declared import needs_egraph
 from quotient.ir.errors import UsageError
 from quotient.ir.expr import Expr
 from quotient.ir.lexer import brief
@@ -166,7 +166,7 @@ def _options(rules: tuple[RuleSet, ...] = (), disable: frozenset[str] = frozense
     for name, value in settings.items():
         check(name, value)
     active, user_rules = _active_rules(settings.get("builtin", True), rules, disable)
-    return Options(active, user_rules, any(op.formula is not None for op in active.operators), **settings)
+    return Options(active, user_rules, active.computes_costs, **settings)
 
 
 _cached_options = lru_cache(_CACHE_SIZE, typed=True)(_options)  # typed, or True would pass for a cached 1
@@ -278,13 +278,7 @@ def _active_rules(builtin: bool, given: tuple[RuleSet, ...], disabled: frozenset
         raise UsageError(f"cannot disable `{name}`: {did_you_mean(name, names) or 'no loaded rule has that name'}")
     if disabled:
         rules = _without(rules, disabled)
-    return rules, bool(rules.facts) or any(map(_needs_egraph, rules.operators)) or not set(shipped).issuperset(rules)
-
-
-def _needs_egraph(op: DeclaredOp) -> bool:
-    """Tell whether an operator's terms may be simplified or priced in a way that lowering does not know."""
-    has_rationals = not {ops.RATIONAL, ops.STRING}.isdisjoint((*(op.params or ()), op.result))
-    return has_rationals or op.external or op.formula is not None or isinstance(op, Property)
+    return rules, bool(rules.facts) or any(map(needs_egraph, rules.operators)) or not set(shipped).issuperset(rules)
 
 
 def _without(rules: RuleSet, names: Set[str]) -> RuleSet:

@@ -44,7 +44,7 @@ class Iteration:
     held_back: Counter[str] = field(init=False)  # matches put off to a later round
     nodes: int = 0
     classes: int = field(init=False)
-    cost: int = field(init=False)
+    cost: float = field(init=False)
     seconds: float = 0.0
 
     def defer(self, describe: Callable[[bool], None]) -> None:
@@ -65,7 +65,7 @@ class Iteration:
 
 @dataclass
 class Report:
-    input_cost: int
-    lowered_cost: int
+    input_cost: float
+    lowered_cost: float
     stop: Stop
     iterations: list[Iteration] = field(default_factory=list)

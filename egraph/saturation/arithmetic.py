@@ -11,7 +11,7 @@ from collections.abc import Mapping
 
 from quotient.ir import ops
 from quotient.ir.expr import Expr, postorder
-from quotient.saturation.schema import BIG
+from quotient.saturation.literals import BIG
 
 _NONZERO = "(min 1 (abs {1}))"
 _DIVISOR = f"(+ {{1}} (- 1 {_NONZERO}))"  # 1 in place of 0

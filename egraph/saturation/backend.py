@@ -35,6 +35,8 @@ T = TypeVar("T")
 Row: TypeAlias = tuple[int, ...]  # a table's inputs and then its output; an e-class is its id, until the next change
 Handle: TypeAlias = "Value"  # an e-class, until the next change
 
+SUBSUMED = "subsumed "  # before a table's name: those of its rows that no rule matches any more
+
 _NAME = re.compile(r"[A-Za-z][\w-]*")
 _LOGGERS = ("egglog", "egglog_bridge", "egglog_core_relations", "egglog_experimental", "graphviz._tools")
 _BYTES_PER_RULE_RUN = 300  # egglog keeps a report of every run, for good
@@ -108,8 +110,8 @@ class Engine:
         """Give a function of no arguments an integer value."""
         self._call(lambda egraph: self._execute(egraph, f"(set ({function}) {value})", keep=False))
 
-    def load(self, table: str, rows: Sequence[Row]) -> None:
-        """Add rows to a table of integers. A file is egglog's only bulk input."""
+    def load(self, table: str, rows: Sequence[Sequence[int | str]]) -> None:
+        """Add rows to a table of integers and numerals. A file is egglog's only bulk input."""
         self.waste += len(rows) * _BYTES_PER_ROW
         text = "".join(["\t".join(map(str, row)) + "\n" for row in rows])
 
@@ -138,12 +140,12 @@ class Engine:
 
         def read(egraph: EGraph) -> dict[str, list[Row]]:
             functions, number = egraph.freeze().functions, egraph.value_to_i64
-            return {
-                name: [(*map(number, row.inputs), number(row.output)) for row in functions[name].rows]
-                if name in functions
-                else []
-                for name in tables
-            }
+            found = {}
+            for name in tables:
+                rows = functions[table].rows if (table := name.removeprefix(SUBSUMED)) in functions else []
+                rows = rows if table == name else [row for row in rows if row.subsumed]
+                found[name] = [(*map(number, row.inputs), number(row.output)) for row in rows]
+            return found
 
         return self._call(read)
 

@@ -15,7 +15,7 @@ from itertools import count
 from typing import NamedTuple, Protocol, TypeVar
 
 from quotient.ir import ops
-from quotient.ir.expr import Expr, postorder, with_args
+from quotient.ir.expr import Expr, is_literal, postorder, with_args
 
 P = TypeVar("P")  # a price, which is anything that has an order
 
@@ -99,12 +99,13 @@ def _is_unusual(node: Expr) -> bool:
 def _rank(node: Expr) -> tuple[bool, int, str, str, int, str]:
     value = node.value
     label = hex(value) if isinstance(value, int) else value if isinstance(value, str) else ""
-    return node.op is not ops.CONST, -node.depth, node.op.name, label, len(node.args), node.sort
+    label = f"{value.numerator:x}/{value.denominator:x}" if node.op is ops.FRACTION else label
+    return not is_literal(node), -node.depth, node.op.name, label, len(node.args), node.sort
 
 
 def wins_tie(term: Expr, rival: Expr, preferred: Container[Expr]) -> bool:
     """Tell whether a term is a better way to write something than another of the same cost."""
-    ours, theirs = ((t.op is not ops.CONST, _is_unusual(t), t not in preferred) for t in (term, rival))
+    ours, theirs = ((not is_literal(t), _is_unusual(t), t not in preferred) for t in (term, rival))
     if ours != theirs:
         return ours < theirs
     while term is not rival and _rank(term) == _rank(rival):
@@ -117,7 +118,7 @@ def wins_tie(term: Expr, rival: Expr, preferred: Container[Expr]) -> bool:
 
 def form_rank(term: Expr, preferred: Container[Expr]) -> tuple[object, ...]:
     """Return a key that sorts terms of one cost as `wins_tie` does, as far as their top nodes tell."""
-    return term.op is not ops.CONST, _is_unusual(term), term not in preferred, _rank(term)
+    return not is_literal(term), _is_unusual(term), term not in preferred, _rank(term)
 
 
 def numbered(terms: Iterable[Expr], given: dict[Expr, int]) -> dict[Expr, int]:

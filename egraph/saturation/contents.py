@@ -7,14 +7,15 @@ are read out of egglog by `Database`, or come from a `Graph`.
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping, Set
 from functools import cached_property
 from typing import NamedTuple
 
 from quotient.ir import ops
-from quotient.ir.expr import Expr, postorder, with_args
+from quotient.ir.declared import Property
+from quotient.ir.expr import TRUE, Expr, is_literal, postorder, with_args
 from quotient.rules.model import is_literal_variable
-from quotient.saturation.cheapest import ENode, cheapest_terms, numbered
+from quotient.saturation.cheapest import ENode, cheapest_first, cheapest_terms, numbered
 from quotient.saturation.ematching import EMatcher
 
 
@@ -31,27 +32,80 @@ class Contents:
     to process. So nothing may depend on their values, or on the order of `nodes` and of the rows in `tables`.
     """
 
-    def __init__(self, nodes: list[ENode], preferred: Container[Expr] = (), is_whole: bool = True) -> None:
+    def __init__(
+        self,
+        nodes: list[ENode],
+        preferred: Container[Expr] = (),
+        is_whole: bool = True,
+        replaced: Set[ENode] = frozenset(),
+    ) -> None:
         self.nodes = nodes
         self.is_whole = is_whole
-        self.literals = {node.owner: node.term for node in nodes if node.term.op is ops.CONST}
+        self.replaced = replaced  # the nodes that a replacing rule has matched
+        self.literals = {node.owner: node.term for node in nodes if not node.children and is_literal(node.term)}
+        # For each property, the e-classes of the arguments in each of its rows and then, if it has one, of the value.
+        self.stated: dict[Property, list[tuple[int, ...]]] = {}
         self.tables: dict[str, list[tuple[int, ...]]] = {}  # the rows that were read out of egglog, by table
         self.roots: list[int] = []  # the e-classes of the terms that were asked for
         self.given: dict[Expr, int] = {}  # the numbers of the terms that Python added
-        self._preferred = preferred
+        self.preferred = preferred
         self._found: dict[Expr, int | None] = {}
 
     @cached_property
     def best(self) -> dict[int, Expr]:
         """The cheapest term of each e-class."""
-        return cheapest_terms(self.nodes, self._preferred)
+        return cheapest_terms(self.usable, self.preferred)
+
+    @cached_property
+    def usable(self) -> list[ENode]:
+        """The nodes that may be extracted. A replaced one is among them only if its e-class has no term without it."""
+        if not self.replaced:
+            return self.nodes
+        replaced = self.replaced
+        usable = dict(enumerate(self.nodes))
+        needed = {usable[n] for _, n in cheapest_first(usable, lambda number: usable[number] in replaced)}
+        return [node for node in self.nodes if node not in replaced or node in needed]
+
+    @cached_property
+    def values(self) -> dict[Property, dict[tuple[int, ...], list[int]]]:
+        """The e-classes that each property has as values, by those of its arguments. A relation that holds has none.
+
+        One with `merge` has just its least or its greatest. Any other has more than one only if they are yet to meet.
+        """
+        values: dict[Property, dict[tuple[int, ...], list[int]]] = {}
+        for op, rows in self.stated.items():
+            own = values[op] = {}
+            for row in rows:
+                if op.is_relation:
+                    own[row] = []
+                elif not op.merge or row[-1] in self.literals:
+                    own.setdefault(row[:-1], []).append(row[-1])
+            for found in own.values():
+                if len(found) > 1 and op.merge:
+                    found[:] = [(min if op.merge == "min" else max)(found, key=lambda v: self.literals[v].value)]
+                elif len(found) > 1:
+                    found.sort(key=lambda owner: (owner not in self.literals, self.order[owner]))
+        return values
+
+    def value(self, read: Expr) -> Expr | None:
+        """Return a property's value at some terms, or None if it has none. A relation that holds has `True`."""
+        assert isinstance(read.op, Property)
+        owners = [owner for arg in read.args if (owner := self.find(arg)) is not None]
+        found = self.values[read.op].get(tuple(owners))  # a key that lacks an argument is no row's
+        return None if found is None else TRUE if not found else self.simplest(found[0])
+
+    def simplest(self, owner: int) -> Expr:
+        """Return an e-class's literal, or else its cheapest term."""
+        return self.literals[owner] if owner in self.literals else self.best[owner]
 
     @cached_property
     def members(self) -> dict[int, list[ENode]]:
-        """The e-nodes of each e-class."""
+        """The e-nodes of each e-class that can be matched."""
         members: dict[int, list[ENode]] = {}
         for node in self.nodes:
             members.setdefault(node.owner, []).append(node)
+        for node in self.replaced:
+            members[node.owner].remove(node)
         return members
 
     @cached_property
@@ -101,13 +155,19 @@ class Contents:
         """Return a node over the cheapest terms of its children."""
         return with_args(node.term, [self.best[kid] for kid in node.children])
 
+    def in_order(self, nodes: Iterable[ENode]) -> list[ENode]:
+        """Return some nodes with the cheapest first, in an order that is the same in any process."""
+        terms = {node: self.term(node) for node in nodes}
+        numbers = self.numbers(terms.values())
+        return sorted(terms, key=lambda node: (terms[node].cost, numbers[terms[node]]))
+
     def terms(self, owner: int) -> list[Expr]:
         """Return each node of an e-class over the cheapest terms of its children, cheapest first."""
         return sorted(dict.fromkeys(map(self.term, self.members[owner])), key=lambda term: term.cost)
 
     def binding(self, hole: Expr, owner: int) -> Expr:
         """Return the term that stands for an e-class in a match. For `$c` it is the literal, cheapest or not."""
-        return self.literals[owner] if is_literal_variable(hole) and owner in self.literals else self.best[owner]
+        return self.simplest(owner) if is_literal_variable(hole) else self.best[owner]
 
     def matches(self, pattern: Expr) -> Iterator[ClassMatch]:
         """Yield the matches of a pattern, once for each e-class and each choice of e-classes for its variables."""

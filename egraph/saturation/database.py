@@ -9,19 +9,38 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Container, Iterable, Sequence
+from itertools import islice
 from typing import Any
 
 from quotient.ir import ops
-from quotient.ir.expr import Expr, const, postorder
-from quotient.saturation import schema
-from quotient.saturation.backend import Engine, Handle, Row
+from quotient.ir.declared import Property
+from quotient.ir.expr import TRUE, Expr
+from quotient.saturation.backend import SUBSUMED, Engine, Handle, Row
 from quotient.saturation.cheapest import ENode
 from quotient.saturation.compiler import EgglogRule, Pruning
 from quotient.saturation.contents import Contents
-from quotient.saturation.journal import Add, Apply, Choose, Entry, Grant, Grants, Journal, Push, Rank
+from quotient.saturation.journal import (
+    Add,
+    Apply,
+    Assume,
+    Choose,
+    Derive,
+    Entry,
+    Grant,
+    Grants,
+    Journal,
+    Push,
+    Rank,
+    Read,
+    Result,
+    Results,
+)
+from quotient.saturation.literals import TABLES
 from quotient.saturation.merges import Merge
 from quotient.saturation.program import Program
-from quotient.saturation.schema import BIG, FLAGS, HASH, LINK, MAX_SCORE, RANKS, UNIT, Head, Table, head_of
+from quotient.saturation.properties import digits_of
+from quotient.saturation.rows import Rows
+from quotient.saturation.schema import LITERAL_ROWS, RANKS, UNIT, Table, head_of
 
 _SMALL = 600  # nodes beyond the given ones, up to which reading them all is quicker than extracting in egglog
 _EXACT_SCORE = UNIT << 12  # in a dearer tree, what breaks ties could add up to a cost
@@ -53,16 +72,16 @@ class Database:
     def __init__(self, program: Program, threaded: bool) -> None:
         self.program = program
         self.journal = Journal(program, threaded, [])
-        self.numbers: dict[Expr, int] = {}  # of the terms that Python has added, from 1
-        self.flags = 0  # that any of those has
+        self.rows = Rows(program)
+        self.numbers = self.rows.numbers
+        self.called: dict[tuple[EgglogRule, Row], None] = {}  # the requests to compute that have been met
+        self.assumed: dict[Merge, None] = {}
+        self.is_derived = False  # whether the facts have nothing to add
         self.size = 0  # the number of e-nodes
         self.sizes: dict[str, int] = {}  # of the tables that have rows
         idle = None if threaded else _engines.idle.pop(program, None)
         self._engine: Engine | None = idle or Engine(program.schema.declarations, threaded)
-        self._scores: dict[int, int] = {}  # of the terms and links, by number
-        self._codes: dict[Head, int] = {}  # of the nodes that have no table
-        self._samples: dict[int, Expr] = {}  # a node for each of those codes
-        self._big = dict(program.schema.big)
+        self._with_digits = 0  # how many of the numbered literals egglog knows the values of
         self._answered: dict[EgglogRule, None] = {}
         self._current: set[str] = set()  # the analyses that are up to date
         self._bound = -1
@@ -96,7 +115,8 @@ class Database:
         engine, self._engine, idle = self._engine, None, _engines.idle
         if engine is None:
             return
-        if engine.threaded or not engine.is_open or engine.waste > _MAX_WASTE or self.size > _REUSED_NODES:
+        is_spent = engine.waste > _MAX_WASTE or self.size > _REUSED_NODES
+        if engine.threaded or not engine.is_open or is_spent or self.program.schema.replaces:  # no rule can wipe those
             engine.close()
             return
         engine.run_in_turn([f"wipe-{name}" for name in engine.sizes()])
@@ -105,6 +125,11 @@ class Database:
         idle[self.program] = engine
         if len(idle) > _IDLE_ENGINES:
             idle.pop(next(iter(idle))).close()
+
+    @property
+    def flags(self) -> int:
+        """Those that any added term has."""
+        return self.rows.flags
 
     @property
     def tables(self) -> list[Table]:
@@ -123,6 +148,12 @@ class Database:
         return "Clash" in self.sizes
 
     @property
+    def has_symbols(self) -> bool:
+        """Whether some term has a sort with literals and is not one, so that a property's value may be such a term."""
+        samples = [*self.rows.samples.values(), *[table.sample for table in self.tables]]
+        return any(sample.sort in ops.LITERALS for sample in samples)
+
+    @property
     def largest_literal(self) -> int:
         return self.engine.integer("Largest") or 0
 
@@ -135,6 +166,14 @@ class Database:
                     self._add(terms, merges)
                 case Grants(answers):
                     self._answer(answers)
+                case Results(results):
+                    self._give(results)
+                case Assume(values):
+                    self._assume(values)
+                case Read(values):
+                    self._add((), values)
+                case Derive(rules):
+                    changed = engine.run([f"rule-{rule.number}" for rule in rules])
                 case Rank():
                     self.analyse("score")
                 case Choose(low, high):
@@ -161,11 +200,12 @@ class Database:
 
     def pop(self) -> None:
         """Undo the last `Push` and all that followed it."""
-        entries, self.flags, *counts = self._pushed.pop()
+        entries, self.rows.flags, *counts = self._pushed.pop()
         del self.journal.entries[entries:]
         for grown, count in zip(self._growing, counts, strict=True):
             while len(grown) > count:
                 grown.popitem()
+        self.is_derived, self._with_digits = False, 0
         if self.is_open:
             self.engine.pop()
             self._count()
@@ -174,7 +214,7 @@ class Database:
 
     @property
     def _growing(self) -> tuple[dict[Any, Any], ...]:
-        return self.numbers, self._scores, self._codes, self._samples, self._big, self._answered
+        return *self.rows.growing, self._answered, self.called, self.assumed
 
     def awaits_an_answer(self, rule: EgglogRule) -> bool:
         """Tell whether a rule cannot match because its guard has never been proved."""
@@ -192,7 +232,10 @@ class Database:
 
         Tell whether they got there. If not, a later call goes on from where this one stopped.
         """
-        names = [*[name for name in ("Num", "Truth", "Given") if name in self.sizes], *[t.name for t in self.tables]]
+        names = [*[name for name in (*LITERAL_ROWS, "Given") if name in self.sizes], *[t.name for t in self.tables]]
+        if kind == "score" and self.program.schema.replaces and "wiped" not in self._current:
+            self.engine.run_in_turn(["wipe-Score", "next-epoch", "start-scores"])
+            self._current.add("wiped")
         while kind not in self._current and may_go_on():
             if not self.engine.run([f"{kind}-{name}" for name in names]):
                 self._current.add(kind)
@@ -210,27 +253,8 @@ class Database:
 
     def find(self, root: Expr, found: dict[Expr, Handle | None] | None = None) -> Handle | None:
         """Return the e-class that holds a term, if one does, and put those of its subterms in `found`."""
-        lookup, found = self.engine.lookup, {} if found is None else found
-
-        def given(code: int, weight: int, own: int, left: Handle | None, right: Handle | None) -> Handle | None:
-            return None if left is None or right is None else lookup("Given", code, weight, own, left, right)
-
-        for node in postorder(root, skip=found):
-            args = [found[arg] for arg in node.args]
-            kids = [arg for arg in args if arg is not None]
-            if node in self.numbers:
-                found[node] = lookup("Term", self.numbers[node])
-            elif node.op is ops.CONST:
-                is_known = abs(node.value) < BIG or abs(node.value) in self._big
-                name = "Num" if node.sort == ops.INT else "Truth"
-                found[node] = lookup(name, schema.encoded(node.value, self._big)) if is_known else None
-            elif (table := self.program.table(node)) is not None:
-                found[node] = lookup(table.matched, *kids) if len(kids) == len(args) else None
-            elif (code := self._codes.get(head_of(node))) is not None:
-                pair = schema.pair_up(args, lambda left, right: given(LINK, 0, 0, left, right), lookup("Term", 0))
-                found[node] = given(code, _weight(node, code), schema.own_flags(node), *pair)
-            else:
-                found[node] = None
+        found = {} if found is None else found
+        self.rows.find(root, found, self.engine.lookup)
         return found[root]
 
     def are_equal(self, first: Expr, second: Expr) -> bool:
@@ -265,24 +289,31 @@ class Database:
 
         The terms' e-classes are the `roots` of the contents. With the `whole` come the rows of `others`.
         """
-        engine = self.engine
         if asked and not (whole or self.is_small):
             self.analyse("score")
-        if whole or self.is_small or max(map(self.score, terms), default=0) >= _EXACT_SCORE:
-            contents = self.contents(preferred, [*asked, *others, "Term"])
-        else:
-            engine.load("WantedTerms", [(self.numbers[term], 0) for term in dict.fromkeys(terms)])
-            engine.run_in_turn(["next-epoch", "want-terms", *[f"want-{name}" for name in asked]])
-            self.analyse("best")
-            contents = self._read("Best", preferred, [*asked, "Term"])
-            self._current.discard("best")
-            engine.run_in_turn([f"wipe-{name}" for name in engine.sizes() if name.startswith(("Best", "Wanted"))])
+        is_whole = whole or self.is_small or max(map(self.score, terms), default=0) >= _EXACT_SCORE
+        contents = None if is_whole else self._extracted(terms, preferred, asked)
+        contents = contents or self.contents(preferred, [*asked, *others, "Term"])
         owners = {row[0]: row[1] for row in contents.tables["Term"]}
         contents.roots = [owners[self.numbers[term]] for term in terms]
         return contents
 
+    def _extracted(self, terms: Sequence[Expr], preferred: Container[Expr], asked: Sequence[str]) -> Contents | None:
+        """Read just the nodes that attain the scores. Return None if replacing rules have left an e-class none."""
+        engine = self.engine
+        engine.load("WantedTerms", [(self.numbers[term], 0) for term in dict.fromkeys(terms)])
+        engine.run_in_turn(["next-epoch", "want-terms", *[f"want-{name}" for name in asked]])
+        self.analyse("best")
+        contents = self._read("Best", preferred, [*asked, "Term", *["Wanted", "Filler"] * self.program.schema.replaces])
+        self._current.discard("best")
+        engine.run_in_turn([f"wipe-{name}" for name in engine.sizes() if name.startswith(("Best", "Wanted"))])
+        wanted = set(contents.tables.get("Wanted", ())).difference(contents.tables.get("Filler", ()))
+        return contents if all(row[0] in contents.best for row in wanted) else None
+
     def score(self, term: Expr) -> int:
         """Return the score of an added term's e-class."""
+        if self.program.schema.replaces:
+            self.analyse("score")
         if "score" not in self._current:
             # Only e-classes that cost no more than the term can be part of a cheaper one.
             bound = self._score(term) | UNIT - 1
@@ -309,55 +340,44 @@ class Database:
         return self.engine.integer("Score", owner) or 0
 
     def _add(self, terms: Iterable[Expr], merges: Sequence[Merge] = ()) -> None:
-        numbers, scores = self.numbers, self._scores
-        rows: list[Row] = []
-        loaded: dict[str, None] = {}
+        known = len(self.numbers)
+        rows, loaded = self.rows.add(terms, [merge[:2] for merge in merges])
+        if not rows:
+            return
+        self.engine.load("Rows", rows)
+        literals = [name for name in loaded if name in LITERAL_ROWS]  # first, since `load-rows` deletes the rows
+        self.engine.run_in_turn([f"load-{name}" for name in dict.fromkeys([*literals, "rows", *loaded])])
+        for sort, table in self.program.sorts.items():
+            new = islice(self.numbers.items(), known, None)
+            self._load(f"Stated{table.name}", [(number, 0) for term, number in new if term.sort == sort])
+        self._settle()
 
-        def row(code: int, weight: int, own: int, left: int, right: int, score: int, flags: int) -> int:
-            number = len(scores)
-            scores[number] = min(MAX_SCORE, score)
-            rows.append((number, code, weight, own, left, right, scores[number], flags))
-            return number
-
-        def link(left: int, right: int) -> int:
-            return row(LINK, 0, 0, left, right, scores[left] + scores[right], FLAGS)
-
-        if not scores:
-            row(schema.NOTHING, 0, 0, 0, 0, 0, 0)
-        for node in postorder(*terms, *[side for merge in merges for side in merge[:2]], skip=numbers):
-            if node.op is ops.CONST:
-                value = schema.encoded(node.value, self._big)
-                code = schema.NUMBER if node.sort == ops.INT else schema.TRUTH
-                numbers[node] = row(code, 0, 0, value, 0, schema.literal_score(value), 0)
-                continue
-            if (table := self.program.table(node)) is not None:
-                code, weight = table.code, table.weight
-                loaded[table.name] = None
-            else:
-                code = self._codes.setdefault(head_of(node), -1 - len(self._codes))
-                weight = _weight(self._samples.setdefault(code, node), code)
-                loaded["Given"] = None
-            left, right = schema.pair_up([numbers[arg] for arg in node.args], link, 0)
-            score, flags = weight + scores[left] + scores[right], node.flags & FLAGS
-            numbers[node] = row(code, weight, schema.own_flags(node), left, right, score, flags)
-            self.flags |= flags
-        pairs = dict.fromkeys((numbers[before], numbers[after]) for before, after, _ in merges)
-        rows += [(first, schema.UNION, 0, 0, second, 0, MAX_SCORE, FLAGS) for first, second in pairs]
+    def _load(self, table: str, rows: Sequence[Sequence[int | str]]) -> None:
+        """Add rows to a table that a ruleset named after it copies to their place."""
         if rows:
-            self.engine.load("Rows", rows)
-            self.engine.run_in_turn(["load-rows", *[f"load-{name}" for name in loaded]])
-            self._settle()
+            self.engine.load(table, rows)
+            self.engine.run([f"load-{table}"])
 
     def _count(self) -> None:
         self.sizes, tables = self.engine.sizes(), self.program.schema.tables
-        self.size = sum(n for name, n in self.sizes.items() if name in tables or name in ("Num", "Truth", "Opaque"))
+        self.size = sum(n for name, n in self.sizes.items() if name in tables or name in (*LITERAL_ROWS, "Opaque"))
 
     def _settle(self) -> None:
-        """Finish a change: put commutative nodes in both orders, negate literals, and look at the new ones."""
+        """Finish a change: put commutative nodes in both orders, negate literals, and look at the new rows."""
         self._current.clear()
+        self.is_derived = False
         self._count()
-        closing = [t.name for t in self.tables if t.sample.op.commutative or t.sample.op is ops.NEG]
-        rulesets = [f"close-{name}" for name in (*closing, "Num", "Truth") if name in self.sizes]
+        program, tables = self.program, self.tables
+        closing = [t.name for t in tables if t.sample.op.commutative or t.sample.op is ops.NEG]
+        closing += [*LITERAL_ROWS, *[table.name for table in program.properties.values() if not table.op.is_relation]]
+        rulesets = [f"close-{name}" for name in closing if name in self.sizes]
+        for sort, listed in program.sorts.items():
+            rulesets += [listed.filling(t.name, len(t.sample.args)) for t in tables if t.sample.sort == sort]
+            rulesets += [listed.filling(TABLES[sort], 1)] if sort in TABLES else []
+        numbered = list(islice(self.rows.codes.items(), self._with_digits, None)) if program.merged_sorts else []
+        self._with_digits += len(numbered)
+        for sort in program.merged_sorts:
+            self._load(f"DigitsOf{TABLES[sort]}", digits_of(numbered, sort))
         while self.engine.run(rulesets):
             self._count()
 
@@ -368,36 +388,38 @@ class Database:
             self._answered[rule] = None
             rows.setdefault(len(terms), {})[rule.number, *[self.numbers[term] for term in terms], 0] = None
         for width, found in rows.items():
-            self.engine.load(f"Grants{width}", list(found))
-            self.engine.run([f"load-Grants{width}"])
+            self._load(f"Grants{width}", list(found))
+        self.is_derived = False
+
+    def _give(self, results: Sequence[Result]) -> None:
+        """Add what Python has computed. A test leaves a row only if it passed, and no literal."""
+        self._add([value for rule, _, value in results if value is not None and not rule.is_test])
+        rows: dict[int, list[Row]] = {}
+        for rule, codes, value in results:
+            self.called[rule, codes] = None
+            if value is not None and (value is TRUE or not rule.is_test):
+                rows.setdefault(rule.number, []).append((*codes, self.rows.codes.of(value)))
+        for number, found in rows.items():
+            self.engine.load(f"Results{number}", found)
+
+    def _assume(self, values: Sequence[Merge]) -> None:
+        for stated in values:
+            op = stated.before.op
+            assert isinstance(op, Property)
+            self._add(terms := [*stated.before.args, *[stated.after] * (not op.is_relation)])
+            self._load(f"Stated{self.program.properties[op].name}", [(*map(self.numbers.__getitem__, terms), 0)])
+            self.assumed[stated] = None
+        self._settle()
 
     def _read(self, prefix: str, preferred: Container[Expr], others: Sequence[str]) -> Contents:
         """Read the tables of nodes or, with the prefix `Best`, those into which extraction has copied some."""
-        tables = {table.code: table for table in self.tables}
-        names = ["Given", *[table.name for table in tables.values()]]
-        read = self.engine.read(["Num", "Truth", *[prefix + name for name in names], *others])
-        numbers, truths = sorted(read["Num"]), sorted(read["Truth"])
-        given, *operators = (read[prefix + name] for name in names)
-        if prefix:  # there the e-class is a column, and the output says nothing
-            given, *operators = ([row[:-1] for row in rows] for rows in (given, *operators))
-        big = {sign * number: sign * value for value, number in self._big.items() for sign in (1, -1)}
-        nodes = [ENode(const(big.get(value, value)), owner, ()) for value, owner in numbers]
-        nodes += [ENode(const(bool(value)), owner, ()) for value, owner in truths]
-        links = {owner: (left, right) for code, _, _, left, right, owner in given if code == LINK}
-
-        def unpaired(owner: int) -> tuple[int, ...]:
-            return (*unpaired(links[owner][0]), *unpaired(links[owner][1])) if owner in links else (owner,)
-
-        for code, _, _, left, right, owner in sorted(given, reverse=True):  # two boxes tie in the order of their codes
-            if code < 0 or (prefix and code != LINK):
-                sample = self._samples[code] if code < 0 else tables[code].sample
-                nodes.append(ENode(sample, owner, (*unpaired(left), *unpaired(right))[: len(sample.args)]))
-        for table, rows in zip(tables.values(), operators, strict=True):
-            nodes += [ENode(table.sample, row[-1], row[:-1]) for row in rows]
-        contents = Contents(nodes, preferred, is_whole=not prefix)
+        tables, properties = self.tables, {} if prefix else self.program.properties
+        replaceable = tables if self.program.schema.replaces and not prefix else []
+        names = [*LITERAL_ROWS, *[prefix + name for name in ("Given", *[table.name for table in tables])], *others]
+        names += [*[SUBSUMED + table.name for table in replaceable], *[table.name for table in properties.values()]]
+        read = self.engine.read(names)
+        replaced = {ENode(t.sample, row[-1], row[:-1]) for t in replaceable for row in read[SUBSUMED + t.name]}
+        contents = Contents(self.rows.enodes(read, tables, prefix), preferred, not prefix, replaced)
         contents.tables, contents.given = read, self.numbers
+        contents.stated = {op: [row[:-1] for row in read[table.name]] for op, table in properties.items()}
         return contents
-
-
-def _weight(node: Expr, code: int) -> int:
-    return node.op.cost * UNIT + (code * code * 397 & HASH)

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from quotient.ir import ops
-from quotient.ir.expr import Expr, with_args
+from quotient.ir.expr import Expr, is_literal, with_args
 from quotient.rules.model import is_literal_variable
 
 C = TypeVar("C")  # what stands for an e-class
@@ -29,7 +29,7 @@ class EMatcher(Generic[C]):
         """Yield each way to extend `holes` to a match in an e-class, with the term that is matched."""
         if pattern.op is ops.VAR:
             term = self.binding(pattern, owner)
-            fits = pattern.sort in (term.sort, ops.SAME) and (term.op is ops.CONST or not is_literal_variable(pattern))
+            fits = pattern.sort in (term.sort, ops.SAME) and (is_literal(term) or not is_literal_variable(pattern))
             if fits and holes.get(pattern, owner) == owner:
                 yield {**holes, pattern: owner}, term
             return
@@ -37,17 +37,17 @@ class EMatcher(Generic[C]):
             is_alike = term.op is pattern.op and term.value == pattern.value and len(kids) == len(pattern.args)
             if is_alike and pattern.sort in (term.sort, ops.SAME):
                 for step in (1, -1) if term.op.commutative and kids[0] != kids[1] else (1,):
-                    for extended, args in self._match_all(pattern.args, kids[::step], holes):
+                    for extended, args in self.match_all(pattern.args, kids[::step], holes):
                         yield extended, with_args(term, args[::step])
 
-    def _match_all(
+    def match_all(
         self, patterns: Sequence[Expr], owners: Sequence[C], holes: dict[Expr, C]
     ) -> Iterator[tuple[dict[Expr, C], tuple[Expr, ...]]]:
         if not patterns:
             yield holes, ()
             return
         for first, term in self.match(patterns[0], owners[0], holes):
-            for rest, terms in self._match_all(patterns[1:], owners[1:], first):
+            for rest, terms in self.match_all(patterns[1:], owners[1:], first):
                 yield rest, (term, *terms)
 
 

@@ -18,10 +18,11 @@ from functools import lru_cache, reduce
 from math import prod
 from typing import NamedTuple
 
-from quotient.saturation.compiler import EgglogRule, Skeleton
+from quotient.saturation.compiler import EgglogRule
 from quotient.saturation.contents import Contents
 from quotient.saturation.database import Database
-from quotient.saturation.schema import RANK_OF_SCORE, Schema, call, columns, using
+from quotient.saturation.joins import Skeleton
+from quotient.saturation.schema import LITERAL_ROWS, RANK_OF_SCORE, Schema, call, columns, using
 
 _MOST = 1 << 30  # counts stop growing here, so that no product overflows
 _SUM = f"(min {_MOST} (+ old new))"
@@ -155,9 +156,7 @@ def _counter(schema: Schema, skeleton: Skeleton, classes: _Of) -> _Counter:
             factors.append(f"w{arg}")
             earlier |= counter.rulesets
         elif child is not None:
-            value = (
-                [] if child.table not in ("Num", "Truth") else [f"v{arg}" if child.literal is None else child.literal]
-            )
+            value = [f"v{arg}" if child.literal is None else child.literal] if child.table in LITERAL_ROWS else []
             premises.append(f"(= {arg} {call(child.table, *value)})")
     ways = reduce(lambda product, factor: f"(min {_MOST} (* {product} {factor}))", factors) if factors else "1"
     if classes is _Of.RANK:

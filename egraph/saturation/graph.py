@@ -20,6 +20,7 @@ class Graph:
         self.numbers: dict[Expr, int] = {}
         self.children: list[tuple[int, ...]] = []
         self.classes: list[int] = []
+        self.replaced: set[Expr] = set()  # the terms whose top node a replacing rule has matched
         for term in terms:
             self.add(term)
 
@@ -47,7 +48,8 @@ class Graph:
 
     def contents(self, preferred: Container[Expr] = ()) -> Contents:
         """Return an index of the e-nodes as they are now."""
-        return Contents(self.enodes(), preferred)
+        nodes = self.enodes()
+        return Contents(nodes, preferred, replaced={node for node in nodes if node.term in self.replaced})
 
     def update(self, contents: Contents) -> None:
         """Catch up with a whole e-graph: add a term for each e-node that has none, and take over the e-classes."""
@@ -57,6 +59,8 @@ class Graph:
         for term in sorted(new, key=contents.numbers(new).__getitem__):
             self.add(term)
         self.regroup(find)
+        if contents.replaced:
+            self.replaced = {term for term in self.terms if contents.enode(term) in contents.replaced}
 
     def regroup(self, find: Callable[[Expr], int | None]) -> None:
         """Put terms in one e-class if `find` gives them one number. A term for which it gives None stands alone."""

@@ -32,7 +32,7 @@ class Greedy:
         self._core = core
         self._limits = core.limits
         self._limits.allow_for(sum(1 for _ in postorder(root)))
-        rules = sorted((rule for rule in core.rules if not rule.solved), key=lambda rule: rule.stage is not Stage.EAGER)
+        rules = sorted((r for r in core.rules if r.applies_as_written), key=lambda rule: rule.stage is not Stage.EAGER)
         normal = self._rewrite(root, [rule for rule in rules if rule.stage in (Stage.EAGER, Stage.PLAIN)])
         late = [rule for rule in rules if rule.stage is Stage.LATE]
         self.result = self._rewrite(normal, late) if late else normal

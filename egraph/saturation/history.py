@@ -10,21 +10,38 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Sequence
 from contextlib import closing, suppress
+from itertools import takewhile
 from typing import NamedTuple
 
-from quotient.core import Alternative, Application, Builtin, CompiledRule, Core, Hazard, Use
-from quotient.ir.errors import ContradictionError, LimitError
+from quotient.core import Alternative, Application, Builtin, CompiledRule, Core, Hazard, Unmet, Use
+from quotient.ir.errors import ContradictionError, CostError, LimitError
 from quotient.ir.expr import Expr
 from quotient.query.report import Iteration, Outcome
 from quotient.rules.patterns import folded
 from quotient.saturation.backend import Row
-from quotient.saturation.compiler import FINDERS, EgglogRule, Pruning
+from quotient.saturation.compiler import FINDERS, EgglogRule, Kind, Pruning
 from quotient.saturation.contents import Contents
+from quotient.saturation.costs import Formulas
 from quotient.saturation.database import Database
 from quotient.saturation.graph import Graph
 from quotient.saturation.instances import Refusal, attempt, right_side
-from quotient.saturation.journal import Add, Apply, Begin, Entry, Grant, Grants, Journal, Note
+from quotient.saturation.journal import (
+    Add,
+    Apply,
+    Assume,
+    Begin,
+    Derive,
+    Entry,
+    Grant,
+    Grants,
+    Journal,
+    Note,
+    Read,
+    Results,
+)
 from quotient.saturation.merges import Merge
+from quotient.saturation.stated import Stated
+from quotient.saturation.unmet import Inquiry
 
 
 class Snapshot(NamedTuple):
@@ -33,6 +50,9 @@ class Snapshot(NamedTuple):
     classes: list[int]  # of each term that it then had
     best: Expr  # the cheapest term of the first root
     merges: int  # made so far
+    cost: float  # of `best`
+    stated: int  # how many statements the facts have made so far
+    replaced: frozenset[Expr]  # the terms whose top node a replacing rule has matched
 
 
 class SearchHistory:
@@ -43,6 +63,9 @@ class SearchHistory:
 
     def __init__(self, core: Core, journal: Journal, preferred: Container[Expr], detailed: bool) -> None:
         self.merges: list[Merge] = []
+        self.stated = Stated()
+        self.last: Contents | None = None  # the whole e-graph at the end
+        self.calls = journal.program.rules.calls()
         self.preferred = preferred
         self.graph = Graph()
         self.root = -1  # the first root's number in `graph`
@@ -54,6 +77,7 @@ class SearchHistory:
         self._core = core
         self._detailed = detailed
         self._answers: list[Grant] = []
+        self._facts: dict[EgglogRule, None] = {}  # those whose matches have not been read yet
         self._noted: set[tuple[CompiledRule, Expr, Outcome]] = set()
         self._due: dict[EgglogRule, list[Merge]] = {}  # the matches that would add something, until they are applied
         self._database = Database(journal.program, journal.threaded)
@@ -65,19 +89,34 @@ class SearchHistory:
 
     def graph_after(self, iteration: int) -> Graph:
         """Return the e-graph at the end of an iteration, or before the first if that is 0."""
-        classes = self.snapshots[min(iteration, len(self.snapshots) - 1)].classes
-        graph = Graph(self.graph.terms[: len(classes)])
-        graph.classes = classes
+        snapshot = self.snapshots[min(iteration, len(self.snapshots) - 1)]
+        graph = Graph(self.graph.terms[: len(snapshot.classes)])
+        graph.classes, graph.replaced = snapshot.classes, set(snapshot.replaced)
         return graph
 
     def _observe(self, entry: Entry) -> None:
+        if self._facts and not isinstance(entry, Derive | Results):
+            self._read_facts()
         match entry:
             case Add(terms, merges):
                 for term in terms if self._detailed else ():
                     number = self.graph.add(term)
                     self.root = number if self.root < 0 else self.root
-                for merge in merges:
+                if any(merge.rule is not None and merge.rule.rewrite.premises for merge in merges):
+                    contents = self._read([])
+                    entry = Add(terms, tuple(self.stated.supported(merge, contents) for merge in merges))
+                for merge in entry.merges:
                     self._merge(merge, None)
+            case Read(values):  # the statement is an equality now, from which the term's follows by congruence
+                contents = self._read([])
+                for term, value, _ in values:
+                    self._merge(self.stated.statement(term, value, contents), None)
+            case Assume(values):
+                self.stated.assume(values)
+            case Derive(rules):  # which merges nothing, so that the matches of many rounds can be read at once
+                facts = tuple(rule for rule in rules if rule.kind is Kind.FACT)
+                self._database.engine.run(Apply(facts).rulesets(FINDERS["Found"]))
+                self._facts |= dict.fromkeys(facts)
             case Grants(answers):
                 self._answers += answers
             case Apply(rules):
@@ -92,6 +131,13 @@ class SearchHistory:
             case Begin() if self._detailed:
                 self._take_snapshot()
 
+    def _read_facts(self) -> None:
+        rules, self._facts = tuple(self._facts), {}
+        contents = self._read([f"Found{rule.number}" for rule in rules])
+        matches = [found for r in rules for found in self._matches(r, contents, contents.tables[f"Found{r.number}"])]
+        uses = [(before, use) for _, before, use in matches if use is not None]
+        self.stated.add([Merge(b, right_side(self._core, u.rule, u.bindings, b), u) for b, u in uses], contents)
+
     def _find(self, run: Apply, *tables: str) -> Contents:
         """Read the e-graph with the matches that some rules have gained since they were last read."""
         engine = self._database.engine
@@ -102,9 +148,12 @@ class SearchHistory:
                 engine.run([ruleset])
                 if rule.source is not None:
                     self.seconds[rule.source] += time.perf_counter() - started
-        names = [f"{table}{rule.number}" for table in tables for rule in run.rules]
+        return self._read([f"{table}{rule.number}" for table in tables for rule in run.rules])
+
+    def _read(self, names: Sequence[str]) -> Contents:
+        """Read the e-graph with some tables of matches, and empty those."""
         contents = self._database.contents(self.preferred, names)
-        engine.run_in_turn([f"wipe-{name}" for name in names if contents.tables[name]])
+        self._database.engine.run_in_turn([f"wipe-{name}" for name in names if contents.tables[name]])
         return contents
 
     def _matches(
@@ -112,13 +161,13 @@ class SearchHistory:
     ) -> Iterator[tuple[int, Expr, Use | None]]:
         """Yield each match's e-class, its term and its bindings, in an order that is the same in any process.
 
-        A row has the matched e-class, that of each variable, and an output that says nothing.
+        A row has the matched e-class, which for a fact is no term's, that of each variable, and a mute output.
         """
         if not rows:
             return
         answers = {tuple(map(contents.find, a.terms)): a for a in reversed(self._answers) if a.rule is rule.guard}
         order = contents.order
-        for root, *classes, _ in sorted(rows, key=lambda row: [order[owner] for owner in row[:-1]]):
+        for root, *classes, _ in sorted(rows, key=lambda row: [order.get(owner, (0, 0)) for owner in row[:-1]]):
             holes = dict(zip(rule.holes, classes, strict=True))
             terms = {hole: contents.binding(hole, owner) for hole, owner in holes.items()}
             answer = None if rule.guard is None else answers.get(tuple([classes[at] for at in rule.guard.asked]))
@@ -142,7 +191,7 @@ class SearchHistory:
 
     def _fire(self, rule: EgglogRule, contents: Contents, rows: Sequence[Row]) -> None:
         for merge in {merge[:2]: merge for merge in self._new_merges(rule, contents, rows)}.values():
-            self._merge(merge, contents)
+            self._merge(self.stated.supported(merge, contents), contents)
 
     def _merge(self, merge: Merge, contents: Contents | None) -> None:
         self.merges.append(merge)
@@ -166,6 +215,9 @@ class SearchHistory:
             self._due.setdefault(rule, []).extend(
                 self._new_merges(rule, contents, contents.tables[f"Passed{rule.number}"])
             )
+            if rule.source is not None and rule.source.rewrite.needs_egraph:
+                self._note_unmet(rule, rule.source, contents)
+                continue
             rows = set(contents.tables[f"Matched{rule.number}"]).difference(contents.tables[f"Passed{rule.number}"])
             for root, before, use in self._matches(rule, contents, list(rows)):
                 assert use is not None
@@ -176,6 +228,18 @@ class SearchHistory:
                     elif rule.pruning is not Pruning.NONE and contents.find(after) != root:
                         self._record(use.rule, before, use.bindings, Outcome.COST, after)
 
+    def _note_unmet(self, rule: EgglogRule, source: CompiledRule, contents: Contents) -> None:
+        """Do as `_note_blocked` for a rule with premises, whose `Matched` has the left side's variables alone."""
+        inquiry, rows = Inquiry(self._core, contents, self.calls), contents.tables[f"Matched{rule.number}"]
+        for _, *classes, _ in sorted(rows, key=lambda row: [contents.order[owner] for owner in row[:-1]]):
+            holes = dict(zip(rule.holes, classes, strict=False))
+            terms = {hole: contents.binding(hole, owner) for hole, owner in holes.items()}
+            before = contents.matched_term(rule.pattern, holes, terms)
+            with suppress(ContradictionError, LimitError):
+                found = inquiry.verdict(source, dict(zip(source.variables, terms.values(), strict=False)), before)
+                if isinstance(found.result, Refusal):
+                    self._record(found.rule, before, found.bindings, found.result.outcome, None, found.result.cause)
+
     def _record(
         self,
         rule: CompiledRule,
@@ -183,9 +247,10 @@ class SearchHistory:
         bindings: dict[Expr, Expr],
         outcome: Outcome,
         after: Expr | None,
-        cause: Expr | Hazard | None = None,
+        cause: Expr | Hazard | Unmet | None = None,
     ) -> None:
-        self._note(Application(rule, before, tuple(bindings.values()), outcome, after, cause, len(self.snapshots)))
+        terms = tuple(bindings[variable] for variable in takewhile(bindings.__contains__, rule.variables))
+        self._note(Application(rule, before, terms, outcome, after, cause, len(self.snapshots)))
 
     def _note(self, application: Application) -> None:
         """Keep what came of a match that added nothing, once however often egglog finds it."""
@@ -194,7 +259,7 @@ class SearchHistory:
             self.applications.append(application)
 
     def _take_snapshot(self) -> None:
-        contents = self._database.contents(self.preferred)
+        contents = self.last = self._database.contents(self.preferred)
         for rule, merges in self._due.items():
             merges[:] = {m.after: m for m in merges if contents.find(m.before) != contents.find(m.after)}.values()
             if merges and rule.source is not None:
@@ -202,7 +267,18 @@ class SearchHistory:
         self.graph.update(contents)
         owner = contents.find(self.graph.terms[self.root])
         assert owner is not None
-        self.snapshots.append(Snapshot(list(self.graph.classes), contents.best[owner], len(self.merges)))
+        best, cost = _cheapest(self._core, self._database, contents, owner)
+        counts = len(self.merges), cost, len(self.stated.merges)
+        self.snapshots.append(Snapshot(list(self.graph.classes), best, *counts, frozenset(self.graph.replaced)))
+
+
+def _cheapest(core: Core, database: Database, contents: Contents, root: int) -> tuple[Expr, float]:
+    """Return an e-class's cheapest term and its cost. Computed costs count once they are known."""
+    rules = database.program.rules
+    if rules.computes_costs:
+        with suppress(CostError):
+            return Formulas(core, contents, rules.calls()).cheapest(root)
+    return contents.best[root], contents.best[root].cost
 
 
 def complete(
@@ -234,5 +310,5 @@ def complete(
             for entry in journal.entries[len(database.journal.entries) : end]:
                 database.perform(entry)
             iteration.classes = database.count_classes()
-            contents = database.cheapest([root], preferred)
-            iteration.cost = contents.best[contents.roots[0]].cost
+            contents = database.cheapest([root], preferred, whole=journal.program.rules.computes_costs)
+            iteration.cost = _cheapest(core, database, contents, contents.roots[0])[1]

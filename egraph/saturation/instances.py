@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
 from typing import NamedTuple
 
-from quotient.core import CompiledRule, Core, Hazard
+from quotient.core import CompiledRule, Core, Hazard, Unmet
 from quotient.ir import ops
 from quotient.ir.expr import HAS_BINDER, IMPURE, PARTIAL, Expr, make, postorder
 from quotient.ir.identities import Scopes, tagged
@@ -22,7 +22,7 @@ from quotient.rules.patterns import folded, is_numeric
 
 
 class Refusal(NamedTuple):
-    cause: Expr | Hazard  # a clause of the guard that was not proved, or a hazard
+    cause: Expr | Hazard | Unmet  # a clause of the guard that was not proved, a hazard, or a premise
 
     @property
     def outcome(self) -> Outcome:

@@ -36,6 +36,36 @@ class Grants(NamedTuple):
     answers: tuple[Grant, ...]
 
 
+class Result(NamedTuple):
+    """What Python has computed for a rule, from the literals with some codes. None stands for no value."""
+
+    rule: EgglogRule
+    codes: tuple[int, ...]
+    value: Expr | None
+
+
+class Results(NamedTuple):
+    results: tuple[Result, ...]
+
+
+class Assume(NamedTuple):
+    """Properties get the values that the user has stated. Each merge is from a property to its value."""
+
+    values: tuple[Merge, ...]
+
+
+class Read(NamedTuple):
+    """Properties that the user wrote as terms are merged with their values."""
+
+    values: tuple[Merge, ...]
+
+
+class Derive(NamedTuple):
+    """Rules that merge nothing run once: facts, and those that mark where an `unless` holds."""
+
+    rules: tuple[EgglogRule, ...]
+
+
 class Rank(NamedTuple):
     """Every e-class gets a rank."""
 
@@ -73,7 +103,7 @@ class Note(NamedTuple):
     held_back: Counter[str]  # those that it put off, by rule
 
 
-Entry: TypeAlias = Add | Grants | Rank | Choose | Apply | Push | Begin | Note
+Entry: TypeAlias = Add | Grants | Results | Assume | Read | Derive | Rank | Choose | Apply | Push | Begin | Note
 
 
 class Journal(NamedTuple):

@@ -162,7 +162,7 @@ class Lowerer:
         if not contents.is_whole:
             return iter(())
         around = _costs_around(contents) if self._is_uphill else dict.fromkeys(contents.best, 0)
-        nodes = [node for node in contents.nodes if node.children and node.owner in around and _has_meaning(node.term)]
+        nodes = [node for node in contents.usable if node.children and node.owner in around and _has_meaning(node.term)]
         terms = {term: around[node.owner] for node in nodes if (term := contents.term(node)) not in self._lowered}
         numbers = contents.numbers(terms)
         order = sorted(terms, key=lambda term: (terms[term] + term.cost, numbers[term]))

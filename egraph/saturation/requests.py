@@ -12,11 +12,12 @@ from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from quotient.core import Application, Builtin, Core, Use
+from quotient.core import Application, Builtin, CompiledRule, Core, Use
 from quotient.ir.declared import DeclaredOp
 from quotient.ir.expr import HAS_ANY, IMPURE, TRUE, Expr, postorder, replace
 from quotient.query.report import Outcome
-from quotient.rules.patterns import clauses_of, folded, instance, is_numeric
+from quotient.rules.externals import called_by
+from quotient.rules.patterns import Calls, clauses_of, computed, folded, instance, is_numeric
 from quotient.saturation.backend import Handle
 from quotient.saturation.compiler import EgglogRule, Kind
 from quotient.saturation.contents import Contents
@@ -48,8 +49,9 @@ class _Request:
 
 
 class Requests:
-    def __init__(self, core: Core, preferred: Container[Expr]) -> None:
+    def __init__(self, core: Core, preferred: Container[Expr], calls: Calls) -> None:
         self._core = core
+        self._calls = calls
         self._preferred = preferred
         self._unproved: dict[tuple[object, ...], list[tuple[Expr, Expr]]] = {}
         self._has_refused = False  # whether a shipped rule has asked more than the limits allow
@@ -126,10 +128,18 @@ class Requests:
                 core.log.charge_to(rule)
             claims = self._unproved[key] = []
             for clause in core.unproved(rule, request.bindings, request.before):
-                claims.append((clause, clause if rule.is_shipped else instance(clause, request.bindings)))
+                claim = clause if rule.is_shipped else instance(clause, request.bindings)
+                if not rule.is_shipped and self._computes_to_true(rule, claim):
+                    continue
+                claims.append((clause, claim))
                 if rule.is_shipped or is_numeric(clause):  # it is not going to hold
                     break
         request.claims = self._unproved[key]
+
+    def _computes_to_true(self, rule: CompiledRule, claim: Expr) -> bool:
+        """Tell whether a claim is true of its literals alone. The prover knows no rationals and calls no function."""
+        with called_by(lambda: rule.rewrite.rule.title):
+            return computed(claim, self._calls) is TRUE
 
     @staticmethod
     def _may_use_the_graph(request: _Request) -> bool:
@@ -163,6 +173,14 @@ class Requests:
             forms[claim].append(replace(claim, {n: known[owners[n]] for n in postorder(claim) if owners[n] in known}))
         return {claim: [form for form in found if form is not claim] for claim, found in forms.items()}
 
+    def _maker_of(self, call: Expr) -> str:
+        """Name what may have made a term that is being folded: the rules whose right sides have its operator."""
+        makers = {
+            r.rewrite.rule.title: None for r in self._core.rules if call.op in [n.op for n in postorder(r.rewrite.rhs)]
+        }
+        is_given = any(node.op is call.op for node in postorder(self._core.input))
+        return "a term from " + " or ".join([*["the input"] * (is_given or not makers), *makers])
+
     def _first_proved(self, forms: Iterable[Expr]) -> Expr | None:
         for form in forms:
             if form not in self._verdicts:
@@ -183,7 +201,9 @@ class Requests:
         """Carry out a whole match, unless this clause of its guard or a hazard stands against it."""
         rule, before, source, core = request.rule, request.before, request.rule.source, self._core
         if source is None:
-            if (value := folded(before)) is not None:
+            with called_by(lambda: self._maker_of(before)):
+                value = folded(before, self._calls)
+            if value is not None:
                 replies.merges.append(Merge(before, value, Builtin.FOLD))
                 replies.growth += 1
             replies.answers.append(Grant(rule, request.terms))

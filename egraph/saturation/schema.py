@@ -2,8 +2,8 @@
 
 There is one egglog sort, `E`, of e-classes. Each operator that a rule can match has a constructor `Op{n}` for each way
 of sorting its arguments, so that a pattern is a plain join. A commutative one also has `Either{n}`, with each node in
-both orders: patterns match there, and congruence there makes the two orders one e-class. Literals are `Num` and
-`Truth`.
+both orders: patterns match there, and congruence there makes the two orders one e-class. Each sort of literal
+has a constructor too; see `literals`.
 
 Python names its terms by number: `(Term n)` is the e-class of term n. Every node that Python adds is also a row of
 `Given`, as a code over two e-classes; more arguments are paired up under `LINK`, and `(Term 0)` fills an empty place.
@@ -15,6 +15,7 @@ Two analyses are lattices on e-classes, and are brought up to date only when som
 - `Flags` has the bits of `Expr.flags` that every term of the e-class has.
 - `Score` is the least tree cost times `UNIT`, plus small amounts that break ties: toward nodes that were given, and
   otherwise by a hash. Extraction marks an e-class as `Wanted`, and then follows only the nodes that attain its score.
+  A `replacing` rule can raise a score, so in a program that has one, scores are worked out anew after each change.
 """
 
 from __future__ import annotations
@@ -28,6 +29,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from quotient.ir import ops
 from quotient.ir.expr import HAS_ANY, IMPURE, PARTIAL, Expr, var, with_args
+from quotient.saturation.literals import TABLES, Codes
 
 T = TypeVar("T")
 Head: TypeAlias = tuple[Any, ...]
@@ -39,11 +41,10 @@ _NOT_GIVEN = 128  # what a node adds if a rule made it
 RANKS = 1021  # an e-class's score `s` gives it a pseudo-random rank below this prime
 RANK_OF_SCORE = f"(% (* 631 (% s {RANKS})) {RANKS})"
 FLAGS = HAS_ANY | IMPURE | PARTIAL
-BIG = 1 << 62  # `(Num BIG + i)` stands for the ith magnitude that is at least this, and its negation for the negation
 
 # What a row of `Rows` adds, if it is not a node.
-NUMBER, TRUTH, UNION, NOTHING, LINK = range(5)
-_FIRST_CODE = 5
+LITERAL_ROWS = {name: code for code, name in enumerate(TABLES.values())}
+UNION, NOTHING, LINK, _FIRST_CODE = range(len(LITERAL_ROWS), len(LITERAL_ROWS) + 4)
 
 
 def head_of(node: Expr) -> Head:
@@ -87,10 +88,11 @@ class Table:
 class Schema:
     """The declarations of the program. They grow as operators are met, and threads may share them."""
 
-    def __init__(self, literals: Iterable[int]) -> None:
-        self.big: dict[int, int] = {}  # the numbers for the rules' large literals, which come first among an e-graph's
-        for value in literals:
-            encoded(value, self.big)
+    def __init__(self, literals: Iterable[Expr], replaces: bool) -> None:
+        self.replaces = replaces  # whether rules may take nodes out of use
+        self.codes = Codes()  # of the rules' literals, which come first among an e-graph's
+        for literal in literals:
+            self.codes.of(literal)
         self.declarations: dict[str, str] = {}  # by the name that each declares
         self.tables: dict[str, Table] = {}  # by name
         self._by_head: dict[Head, Table] = {}
@@ -105,9 +107,8 @@ class Schema:
     def constructor(self, name: str, inputs: Sequence[str]) -> None:
         self._table(name, inputs, f"(constructor {name} ({' '.join(inputs)}) E)")
 
-    def function(self, name: str, inputs: Sequence[str], merge: str) -> None:
-        """Declare a table whose output is an integer."""
-        self._table(name, inputs, f"(function {name} ({' '.join(inputs)}) i64 :merge {merge})")
+    def function(self, name: str, inputs: Sequence[str], merge: str, output: str = "i64") -> None:
+        self._table(name, inputs, f"(function {name} ({' '.join(inputs)}) {output} :merge {merge})")
 
     def relation(self, name: str, inputs: Sequence[str]) -> None:
         """Declare a table with no output. Unlike egglog's own relations, it takes no id for each row."""
@@ -157,7 +158,7 @@ class Schema:
 
     def _declare_terms(self) -> None:
         self.declarations["E"] = "(sort E)"
-        for name in ("Term", "Num", "Truth"):
+        for name in ("Term", *LITERAL_ROWS):
             self.constructor(name, ["i64"])
         self.constructor("Given", ["i64", "i64", "i64", "E", "E"])  # code, weight, own flags, arguments
         self.relation("Opaque", ["i64", "E", "E"])  # those given nodes that have no other row, to count them
@@ -176,8 +177,6 @@ class Schema:
         self.ruleset(
             "load-rows",
             (row("code"), seed),
-            (row(NUMBER), "(union (Term n) (Num a))"),
-            (row(TRUTH), "(union (Term n) (Truth a))"),
             (row(UNION), "(union (Term n) (Term a))"),
             (row(NOTHING), "(set (Epoch) 0) (set (Filler (Term n)) ())"),
             (row(LINK), "(set (Filler (Term n)) ())"),
@@ -185,7 +184,8 @@ class Schema:
             (f"{row('code')} (< code 0)", node),
         )
         self.ruleset("load-Given", ("(= c (Given code weight own a b)) (< code 0)", "(set (Opaque code a b) ())"))
-        for name in ("Num", "Truth"):
+        for name, code in LITERAL_ROWS.items():
+            self.ruleset(f"load-{name}", (row(code), f"(union (Term n) ({name} a))"))
             clash = f"(= c ({name} a)) (= c ({name} b)) (< a b)", "(set (Clash) ())"
             largest = [("(= c (Num a))", "(set (Largest) (abs a))")] if name == "Num" else []
             self.ruleset(f"close-{name}", clash, *largest)
@@ -202,7 +202,8 @@ class Schema:
         self.relation("Wanted", ["E"])
         self.function("WantedTerms", ["i64"], "old")
         self.ruleset("want-terms", ("(= y (WantedTerms n))", _wanting(["(Term n)"])))
-        for name in ("Num", "Truth"):
+        self.ruleset("start-scores", ("(= e (Epoch))", "(set (Score (Term 0)) 0)"))
+        for name in LITERAL_ROWS:
             self._analyse(name, ["v"], [], f"(+ {UNIT} (& v {HASH}))", "0")
         self._analyse("Given", ["code", "weight", "own"], ["a", "b"], "weight", "own")
 
@@ -246,6 +247,8 @@ class Schema:
         joined = reduce(lambda bits, arg: f"(| {bits} f{arg})", args, own)
         self.ruleset(f"flags-{name}", (f"{node} {flags}", f"(set (Flags c) {joined})"), *more_flags)
         scores = " ".join(f"(= s{arg} (Score {arg}))" for arg in args)
+        if self.replaces:  # a leaf must give its score again, and a node's row in `Given` outlives its replacement
+            scores += " (= e (Epoch))" if not args else f" (<= code {LINK})" if name == "Given" else ""
         total = reduce(lambda score, arg: f"(min {MAX_SCORE} (+ {score} s{arg}))", args, weight)
         self.ruleset(f"score-{name}", (f"{node} {scores}", f"(set (Score c) {total})"))
         total = reduce(lambda score, arg: f"(+ {score} s{arg})", args, weight)  # an overflow here only skips the match
@@ -256,16 +259,9 @@ class Schema:
         self.ruleset(f"best-{name}", (f"(Wanted c) {node} (= s (Score c)) {scores} (<= {total} s)", best))
 
 
-def encoded(value: int, big: dict[int, int]) -> int:
-    """Return the argument of `Num` or `Truth` for a value. `big` has those of large magnitudes, or gains them."""
-    if abs(value) < BIG:
-        return int(value)
-    return big.setdefault(abs(value), BIG + len(big)) * (1 if value > 0 else -1)
-
-
-def literal_score(value: int) -> int:
-    """Return the score that the program gives `(Num value)` and `(Truth value)`."""
-    return ops.CONST.cost * UNIT + (value & HASH)
+def literal_score(code: int) -> int:
+    """Return the score that the program gives the literal with this code."""
+    return ops.CONST.cost * UNIT + (code & HASH)
 
 
 def using(classes: Sequence[str]) -> str:

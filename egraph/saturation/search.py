@@ -2,7 +2,7 @@
 
 In an iteration, egglog's rules first leave their requests, and Python answers them. Then egglog applies the rules, and
 Python adds what it made meanwhile: the matches that were asked of it, and the lowered forms of new terms. All of these
-see the e-graph as it was when the iteration began.
+see the e-graph as it was when the iteration began. Last, the facts bring the properties up to date.
 """
 
 from __future__ import annotations
@@ -20,13 +20,15 @@ from quotient.ir.errors import LimitError
 from quotient.ir.expr import IMPURE, Expr, postorder
 from quotient.query.options import Options
 from quotient.query.report import Iteration, Stop
-from quotient.saturation.active import ActiveRules, named_rules, usual_rules
+from quotient.saturation.active import ActiveRules, egglog_rules, named_rules, usual_rules
+from quotient.saturation.analysis import Analysis, stated_by
+from quotient.saturation.calls import compute
 from quotient.saturation.compiler import EgglogRule, Kind
 from quotient.saturation.contents import Contents
 from quotient.saturation.database import Database
 from quotient.saturation.graph import Graph
 from quotient.saturation.history import SearchHistory, complete
-from quotient.saturation.journal import Add, Begin, Grants, Note, Push
+from quotient.saturation.journal import Add, Assume, Begin, Derive, Grants, Note, Push
 from quotient.saturation.lowerer import Lowerer
 from quotient.saturation.merges import Lowered, Merge
 from quotient.saturation.program import program_for
@@ -40,6 +42,7 @@ _LONG_STEP, _EXTRACTION_INTERVAL = 100_000, 3.0
 _FIRST_EXTRACTION = 12_000  # nodes; it is cheap then, and its cost bounds the work of every later one
 _OVERTIME = 1.2  # seconds past the timeout, after which the work in hand is given up
 _FINAL_LOWERINGS = 3
+_PRICING_SECONDS = 20e-6  # for each node, to extract under computed costs
 
 
 class Search:
@@ -65,10 +68,13 @@ class Search:
         self._is_persistent = is_persistent
         threaded = is_persistent or (options.max_nodes or 0) > _THREADED_NODES
         self._database = Database(program_for(options.rules), threaded)
-        self._requests = Requests(core, self.preferred)
+        self.calls = options.rules.calls()
+        self._requests = Requests(core, self.preferred, self.calls)
+        self._analysis = Analysis(core, self.calls)
         self._lowerer = Lowerer(core)
         self._histories: dict[bool, SearchHistory] = {}
         self._graph: Graph | None = None
+        self._contents: Contents | None = None
 
     @property
     def database(self) -> Database:
@@ -133,8 +139,32 @@ class Search:
             self._database.pop()
             self.roots, self._best, self.preferred, self._scored = roots, best, preferred, 0
             self._aside = None
-            self._requests, self._lowerer = Requests(self.core, preferred), Lowerer(self.core)
+            self._requests, self._lowerer = Requests(self.core, preferred, self.calls), Lowerer(self.core)
             self._forget()
+
+    def assume(self, claim: Expr) -> None:
+        """Give a property its value, if the claim says what that is."""
+        if values := tuple(stated_by([claim])):
+            self.database.perform(Assume(values))
+            self._forget()
+
+    def derive(self, is_last: bool = False) -> None:
+        """Bring the properties up to date. If no run is to follow, merged ones that are terms get their values too."""
+        database = self.database
+        changed = self._derive(lambda: True)
+        if (is_last and self._analysis.read_terms(database, merged_too=True)) or changed:
+            self._forget()
+
+    def _derive(self, has_time: Callable[[], bool]) -> bool:
+        depth = max((root.depth for root in self.roots), default=0) if self._database.program.merged_sorts else 0
+        changed = self._analysis.update(self._database, depth, has_time)
+        self._check_properties(None)
+        return changed
+
+    def _check_properties(self, is_saturated: bool | None) -> None:
+        if (rivals := self._analysis.rivals(self._database, is_saturated)) is not None:
+            self._forget()
+            raise self._analysis.conflict(*rivals, self.history().stated.merges)
 
     def are_equal(self, first: Expr, second: Expr) -> bool:
         return self.database.are_equal(first, second)
@@ -156,6 +186,7 @@ class Search:
         try:
             with self._in_time():
                 most = core.limits.nodes(self.database.size)
+                self._derive(self._may_derive)
                 core.limits.allow_for(most)
                 schedule = Schedule(self.database, most, self._seconds_left)
                 while (stop := self._reason_to_stop(goal, schedule)) is None:
@@ -164,6 +195,7 @@ class Search:
                     if watch is not None:
                         watch(self)
                 self.stop = Stop.GOAL if goal is not None and goal() else stop
+                self._check_properties(stop is Stop.SATURATED or stop is Stop.SETTLED)
         except BaseException as error:
             self.abandon()
             if not isinstance(error, deadline.OutOfTimeError):
@@ -173,14 +205,24 @@ class Search:
             self._forget()
             self._describe_later()
 
+    def _may_derive(self) -> bool:
+        """Tell whether the facts may go on. Past a timeout they do if an extraction follows, which needs them."""
+        return not (self._is_persistent and self.core.limits.out_of_time)
+
     def finish(self) -> Expr:
-        """Return the first root's cheapest term, which is lowered once more if it is new. This ends the iterations."""
-        root = self.roots[0]
+        """Return the first root's cheapest term, which is lowered once more if it is new. This ends the iterations.
+
+        Under computed costs that term is of no use, so any equal one is returned.
+        """
+        root, options = self.roots[0], self._options
+        lowers = self.core.normalises and bool(self.iterations) and not options.rules.replaces
         try:
             with self._in_time():
-                for _ in range(_FINAL_LOWERINGS if self.is_open else 0):
+                if self.is_open:
+                    self.derive(is_last=options.effort != "max" or self.core.limits.goes_uphill)
+                for _ in range(_FINAL_LOWERINGS if self.is_open and not options.computes_costs else 0):
                     best = self.cheapest(root)
-                    merge = self._lowerer.lower(best) if self.core.normalises and self.iterations else None
+                    merge = self._lowerer.lower(best) if lowers else None
                     if merge is None or merge.after.cost >= best.cost:
                         break
                     self.database.perform(Add((), (merge,)))
@@ -197,7 +239,8 @@ class Search:
     def best_so_far(self) -> Expr:
         """The first root's cheapest term when it was last extracted."""
         best = self._best[self.roots[0]]
-        return self._aside if self._aside is not None and self._aside.cost < best.cost else best
+        is_stale = self._options.rules.replaces and best is self.roots[0]
+        return self._aside if self._aside is not None and (is_stale or self._aside.cost < best.cost) else best
 
     def cheapest(self, term: Expr) -> Expr:
         """Return the cheapest term that equals an added one, which may be unsafe to put in its place."""
@@ -205,24 +248,33 @@ class Search:
         best = self._no_dearer_than(term, self.best_so_far if is_hurried else self._best.get(term, term))
         if term in self._best:
             self._best[term] = best
+            self._aside = None if self._options.rules.replaces else self._aside  # which may have been replaced since
         return best
 
     def _no_dearer_than(self, term: Expr, known: Expr) -> Expr:
         """Return the cheapest equal of a term. In a large e-graph, that is `known` unless something costs less."""
-        if not self.database.is_small and self.database.least_cost(term) == known.cost:
+        may_stay = not (self.database.is_small or self._options.rules.replaces)
+        if may_stay and self.database.least_cost(term) == known.cost:
             return known
         contents = self.database.cheapest([term], self.preferred)
         return contents.best[contents.roots[0]]
 
+    def contents(self) -> Contents:
+        """Return the whole e-graph, with its properties."""
+        if self._contents is None:
+            was_open = self.is_open
+            self._contents = self.database.contents(self.preferred)
+            if not was_open:
+                self.close()
+        return self._contents
+
     def graph(self) -> Graph:
         """Return a copy of the whole e-graph, which starts with the terms that were added."""
         if self._graph is None:
-            was_open = self.is_open
-            graph = Graph(self.database.numbers)
-            graph.update(self.database.contents(self.preferred))
+            contents = self.contents()
+            graph = Graph(contents.given)
+            graph.update(contents)
             self._graph = graph
-            if not was_open:
-                self.close()
         return self._graph
 
     def history(self, detailed: bool = False) -> SearchHistory:
@@ -244,7 +296,7 @@ class Search:
             iteration.defer(describe)
 
     def _forget(self) -> None:
-        self._histories, self._graph = {}, None
+        self._histories, self._graph, self._contents = {}, None, None
 
     def _in_time(self) -> AbstractContextManager[None]:
         """Return the deadline for egglog's work. A kept e-graph has none, since to wait is quicker than to rebuild."""
@@ -255,6 +307,7 @@ class Search:
         """Return the time that is left, less what it will take to extract from the nodes that are new."""
         left = self.core.limits.seconds_left
         extraction = 0 if self._is_persistent else (self.size - self._scored * 0.8) * SCORING_SECONDS
+        extraction = self.size * _PRICING_SECONDS if extraction and self._options.computes_costs else extraction
         return math.inf if left is None else left - extraction
 
     def _reason_to_stop(self, goal: Callable[[], bool] | None, schedule: Schedule) -> Stop | None:
@@ -279,22 +332,24 @@ class Search:
         self.iterations.append(iteration := Iteration(nodes=database.size))
         if self.core.log is not None:
             self.core.log.iteration = len(self.iterations)
-        rules = database.program.active(active, frozenset(database.sizes), database.flags)
-        largest = database.largest_literal
-        rules = [rule for rule in rules if rule.above < largest]
+        rules = egglog_rules(database, active)
         lowers = lowers and self._has_arithmetic()
         whole = self._read(whole=True) if lowers and database.size <= _LOWERED_NODES else None
         bounds = schedule.affordable(rules, whole)
         matches_too_often = len(bounds) < len(rules)
-        bounds = {rule: bound for rule, bound in bounds.items() if bound}
+        # A rule must not run without the companion that finds its exceptions.
+        unchecked = {r.source.name for r in rules if r not in bounds and r.source and r.source.rewrite.finds_exceptions}
+        bounds = {r: bound for r, bound in bounds.items() if bound and not (r.source and r.source.name in unchecked)}
         is_long = self.core.limits.timed and not self._is_persistent and sum(bounds.values()) > _LONG_STEP
         is_due = not (self._scored or self._is_persistent) and database.size > _FIRST_EXTRACTION
-        if is_long or is_due or time.monotonic() > self._next_extraction:
+        if (is_long or is_due or time.monotonic() > self._next_extraction) and not self._options.computes_costs:
             self._put_best_aside()
 
         replies, has_overflowed = Replies(), False
         try:
-            self._consult(list(bounds), schedule.max_nodes, lowers, whole, replies)
+            has_marked = self._prepare([rule for rule in bounds if rule.kind is not Kind.ALLOW], schedule, replies)
+            asking = [*bounds, *self._analysis.rules(database)]
+            self._consult(asking, schedule.max_nodes, lowers, None if has_marked else whole, replies)
         except deadline.OutOfTimeError:
             raise
         except LimitError:  # the rules built a literal too long to hold; what was found before still stands
@@ -302,11 +357,13 @@ class Search:
         rewrites = {rule: bound for rule, bound in bounds.items() if rule.kind is Kind.REWRITE}
         if replies.answers:
             database.perform(Grants(tuple(replies.answers)))
+        has_marked = self._prepare(list(bounds), schedule, replies)
         database.perform(Note(tuple(rewrites), tuple(replies.notes), replies.held_back))
         has_joined = database.size > iteration.nodes  # a guard's terms
         step = schedule.step({r: n for r, n in rewrites.items() if not database.awaits_an_answer(r)}, replies.growth)
         if replies.merges:
             database.perform(Add((), tuple(replies.merges)))
+        has_derived = self._derive(self._may_derive)
         self._forget()
         iteration.nodes, iteration.seconds = database.size, time.perf_counter() - started
 
@@ -315,7 +372,7 @@ class Search:
             return Stop.NODE_LIMIT
         if step.lacked_time:
             return Stop.TIME_LIMIT
-        if step.changed or replies.merges or has_joined or self._seconds_left() <= 0:
+        if step.changed or replies.merges or has_joined or has_marked or has_derived or self._seconds_left() <= 0:
             return None
         if step.lacked_room or not replies.is_complete or matches_too_often:
             return Stop.NODE_LIMIT
@@ -324,12 +381,31 @@ class Search:
         # A match that was dropped for its cost could still add something.
         return self.core.limits.reached or (Stop.SETTLED if self.core.has_pruned else Stop.SATURATED)
 
+    def _prepare(self, rules: Sequence[EgglogRule], schedule: Schedule, replies: Replies) -> bool:
+        """Compute what some rules ask for, and mark where their `unless` holds. Tell whether that did anything."""
+        database = self._database
+        entries, marked = len(database.journal.entries), False
+
+        def computed() -> bool:
+            replies.is_complete &= compute(database, rules, self.calls, partial(self._has_room, schedule.max_nodes))
+            return replies.is_complete
+
+        # While a request is open, an exception may be provable and not yet proved.
+        kinds = (Kind.MARK, Kind.ALLOW) if computed() else (Kind.MARK,)
+        if marks := tuple(rule for rule in rules if rule.kind in kinds):
+            marked = database.perform(Derive(marks))
+            computed()
+        return marked or len(database.journal.entries) > entries + bool(marks)
+
+    def _has_room(self, max_nodes: int, growth: int) -> bool:
+        return self._database.size + growth < max_nodes and self._seconds_left() > 0
+
     def _consult(
         self, rules: Sequence[EgglogRule], max_nodes: int, lowers: bool, whole: Contents | None, replies: Replies
     ) -> None:
         """Grant the rules' requests, and lower the new terms. `whole` is the e-graph, if it has been read."""
         database = self._database
-        asked = database.ask([rule for rule in rules if rule.kind is not Kind.REWRITE])
+        asked = database.ask([rule for rule in rules if rule.kind in (Kind.GUARD, Kind.MATCH)])
         if not (asked or lowers):
             return
         if whole is None:
@@ -337,10 +413,7 @@ class Search:
         else:
             contents = whole
             contents.tables |= database.engine.read(asked) if asked else {}
-
-        def may_go_on(growth: int) -> bool:
-            return database.size + growth < max_nodes and self._seconds_left() > 0
-
+        may_go_on = partial(self._has_room, max_nodes)
         if asked:
             self._requests.answer(database, contents, rules, may_go_on, len(self.iterations), replies)
         if lowers:
@@ -349,6 +422,7 @@ class Search:
     def _read(self, whole: bool, asked: Sequence[str] = ()) -> Contents:
         database = self._database
         mirrors = [table.matched for table in database.tables if whole and table.matched != table.name]
+        mirrors += [table.name for table in database.program.sorts.values()]
         contents = database.cheapest(self.roots, self.preferred, asked, whole, mirrors)
         self._best.update(zip(self.roots, map(contents.best.__getitem__, contents.roots), strict=True))
         return contents

@@ -54,6 +54,8 @@ def _notes(number: int, step: Step, width: int, cut: bool) -> list[Text]:
             more = f" and {len(given) - _MAX_GIVEN} more" if len(given) > _MAX_GIVEN else ""
             note.append(f"; given {', '.join(shortened(fact, width) for fact in given[:_MAX_GIVEN])}{more}", "dim")
         notes.append(note)
+    if step.unless is not None:
+        notes.append(Text(f"unless {shortened(step.unless, width)}, which was not proved", "yellow"))
     for lemma in step.lemmas:
         names = ", ".join(dict.fromkeys(inner.rule for inner in lemma.steps))
         notes.append(

@@ -44,12 +44,12 @@ class TraceView:
 
     def show(self) -> None:
         lines, trace = self._lines, self._trace
-        lines.put(("lowering", "bold"), (f"  from cost {trace.input.cost}", "dim"))
+        lines.put(("lowering", "bold"), (f"  from cost {trace.input_cost}", "dim"))
         self._show_steps()
         self.show_left(trace.lowering)
         if trace.iterations:
             lines.put(
-                (f"the e-graph starts with {_size(trace.lowering)}, at cost {trace.lowering.best.cost}", "dim"),
+                (f"the e-graph starts with {_size(trace.lowering)}, at cost {trace.lowering.cost}", "dim"),
                 indent=2,
             )
         skipped: list[Phase] = []
@@ -122,7 +122,7 @@ class TraceView:
                 lines.put((f"{words}: {lines.counts(counts)}", "dim"), indent=2)
 
     def _improves(self, phase: Phase) -> bool:
-        return phase.best.cost < (self._trace.lowering, *self._trace.iterations)[phase.iteration - 1].best.cost
+        return phase.cost < (self._trace.lowering, *self._trace.iterations)[phase.iteration - 1].cost
 
     def _iterations_to_show(self) -> set[int]:
         phases = self._trace.iterations
@@ -167,7 +167,7 @@ class TraceView:
             self.show_best(phase)
 
     def show_best(self, phase: Phase) -> None:
-        note = f"  cost {phase.best.cost}"
+        note = f"  cost {phase.cost}"
         self._lines.put(("best", "green"), "  ", self._lines.term(phase.best, 20), (note, "dim"), indent=2)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from quotient.core.context import Context
 from quotient.core.matching.library import CompiledRule
@@ -12,6 +12,14 @@ from quotient.core.tuning import EDIT_WORK, MAX_CHAIN_WORK
 from quotient.ir.errors import LimitError
 from quotient.ir.expr import Expr
 from quotient.ir.paths import Path, at, put
+
+
+class Support(NamedTuple):
+    """What met a premise of a rule: two terms in one e-class, or a property and its value."""
+
+    term: Expr
+    value: Expr
+    statement: tuple[Expr, Expr, Any] | None  # for a property: equal terms, and the `Use` of the fact that stated it
 
 
 class Use(NamedTuple):
@@ -23,6 +31,7 @@ class Use(NamedTuple):
     restated: tuple[tuple[Expr, Expr], ...] = ()
     negated: bool = False  # whether the subterm is the negation of the rule's side
     lemmas: tuple[tuple[Expr, list[Edit]], ...] = ()  # from a clause of the guard to the claim that was proved for it
+    supports: tuple[Support, ...] = ()
 
 
 class Edit(NamedTuple):

@@ -20,11 +20,12 @@ from quotient.core.terms.conversion import Conversion
 from quotient.core.terms.term import LEVEL, Term
 from quotient.core.tuning import MAX_COST_FOR_CASES, MAX_INDEXED_SHAPES
 from quotient.ir import ops
-from quotient.ir.expr import HAS_BINDER, HAS_BITS, IMPURE, Expr, make, postorder, replace
+from quotient.ir.expr import HAS_BINDER, HAS_BITS, IMPURE, Expr, is_literal, make, postorder, replace, var
 from quotient.ir.ops import INT, SAME, Op
 from quotient.rules.loader import is_shipped
-from quotient.rules.model import Rewrite, RuleSet, Stage
+from quotient.rules.model import PremiseKind, Rewrite, RuleSet, Stage, is_literal_variable
 from quotient.rules.patterns import clauses_of, is_numeric, solved_literals, variables_in
+from quotient.rules.premises import with_premises
 
 _SHAPE_WIDTH = 2 * LEVEL  # the shapes of up to three arguments lie side by side in one integer
 
@@ -37,17 +38,33 @@ class CompiledRule:
         self.name = rewrite.rule.name
         # An eager rule's other direction is how the normal form is left again.
         self.stage = Stage.LATE if rewrite.backward and rewrite.rule.stage is Stage.EAGER else rewrite.rule.stage
+        self.stage = Stage.EAGER if rewrite.rule.replacing and self.stage is Stage.PLAIN else self.stage
         self.is_eager = self.stage is Stage.EAGER
         self.is_shipped = is_shipped(rewrite.rule)
         self.brings_in_bits = self.is_shipped and bool(rewrite.rhs.flags & ~rewrite.lhs.flags & HAS_BITS)
         is_multiple = rewrite.rhs.op is ops.MUL and rewrite.rhs.args[0].op.divides
         self.expands_mask = self.is_shipped and rewrite.lhs.op is ops.BITAND and is_multiple
         # Only lowering finds values for these, so a rule that has any is never matched as it is written.
-        self.solved = solved_literals(rewrite.lhs, rewrite.rule.guard)
-        self.variables = [*variables_in(rewrite.lhs), *self.solved]
-        self.clauses = clauses_of(rewrite.rule.guard)
+        self.solved = {} if rewrite.needs_egraph else solved_literals(rewrite.lhs, rewrite.guard)
+        # Whether a match in an expression, with no e-graph around it, is all that it needs.
+        self.applies_as_written = not (self.solved or rewrite.needs_egraph)
+        bound = [variable for premise in rewrite.premises for part in premise[1:3] for variable in variables_in(part)]
+        self.variables = list(dict.fromkeys([*variables_in(rewrite.lhs), *self.solved, *bound]))
+        self.clauses = clauses_of(rewrite.guard)
         by_cases = self.stage is Stage.LATE and any(c.op is ops.OR and not is_numeric(c) for c in self.clauses)
         self.max_cost = MAX_COST_FOR_CASES if by_cases and self.is_shipped else inf  # of a term to try it on
+
+    @cached_property
+    def ranging(self) -> list[Expr]:
+        """The variables that no pattern constrains, and that match every e-class of their sort."""
+        rewrite = self.rewrite
+        roots = rewrite.lhs.args if rewrite.rule.is_fact else [rewrite.lhs]
+        patterns = [arg for root in roots for arg in root.args]
+        patterns += [p.term for p in rewrite.premises if p.kind is not PremiseKind.CALL and p.term.args]
+        patterns += [p.value for p in rewrite.premises if p.kind is PremiseKind.IS and p.value.args]
+        constrained = set(postorder(*patterns)) if rewrite.rule.is_fact else set()
+        bare = [root for root in dict.fromkeys(roots) if root.op is ops.VAR and not is_literal_variable(root)]
+        return [variable for variable in bare if variable not in constrained]
 
     @cached_property
     def matcher(self) -> Matcher:
@@ -73,7 +90,11 @@ class CompiledRule:
     @cached_property
     def checks(self) -> list[tuple[Expr, Check]]:
         """The guard's clauses, numeric ones first."""
-        return [(c, checker(c, self.variables)) for c in sorted(self.clauses, key=lambda c: not is_numeric(c))]
+        # A rational or a string is a term like any other to the core, even where a `$` variable has matched it.
+        plain = {v: var(f" {v.value}", v.sort) for v in self.variables if v.sort in (ops.RATIONAL, ops.STRING)}
+        variables = [plain.get(variable, variable) for variable in self.variables]
+        clauses = sorted(self.clauses, key=lambda clause: not is_numeric(clause))
+        return [(clause, checker(replace(clause, plain), variables)) for clause in clauses]
 
     @cached_property
     def symbolic_checks(self) -> list[tuple[Expr, Check]]:
@@ -99,6 +120,14 @@ def failed_clause(checks: list[tuple[Expr, Check]], judge: Judge, r: Registers) 
     return None
 
 
+def is_left_to_saturation(rewrite: Rewrite) -> bool:
+    """Tell whether a rule has something that lowering cannot match or build."""
+    if rewrite.needs_egraph or (rewrite.lhs.flags | rewrite.rhs.flags) & (HAS_BINDER | IMPURE):
+        return True
+    nodes = postorder(rewrite.lhs, rewrite.rhs)
+    return any(n.sort in (ops.RATIONAL, ops.STRING) and (is_literal(n) or is_literal_variable(n)) for n in nodes)
+
+
 def _with_integer_equalities(lhs: Expr) -> Expr:
     """Return a left side in which `x == y` at any sort compares integers, which have their own normal form."""
     if not any(node.op in (ops.EQ, ops.NE) and node.args[0].sort == SAME for node in postorder(lhs)):
@@ -120,8 +149,8 @@ class Index:
         convert = Conversion(Algebra(), shorten=lambda _, tall: tall)
         for rule in sorted(rules, key=lambda rule: rule.stage is not Stage.EAGER):
             lhs = _with_integer_equalities(rule.rewrite.lhs)
-            if (lhs.flags | rule.rewrite.rhs.flags) & (HAS_BINDER | IMPURE):
-                continue  # left to saturation
+            if is_left_to_saturation(rule.rewrite):
+                continue
             pattern = convert(lhs)
             if pattern.leaves.bit_count() >= len(rule.variables) - len(rule.solved) and pattern.op not in (
                 ops.VAR,
@@ -222,10 +251,15 @@ class Library:
 
 @lru_cache(maxsize=32)
 def library_for(rules: RuleSet) -> Library:
-    rewrites = [(rewrite, is_shipped(rule)) for rule in rules for rewrite in rule.rewrites]
-    return Library([_shipped_rule(rewrite) if shipped else CompiledRule(rewrite) for rewrite, shipped in rewrites])
+    compiled: list[CompiledRule] = []
+    for rule in (*rules, *rules.facts):
+        if is_shipped(rule):
+            compiled += map(_shipped_rule, rule.rewrites)
+        else:
+            compiled += [CompiledRule(rewrite) for way in rule.rewrites for rewrite in with_premises(way)]
+    return Library(compiled)
 
 
 def compiled_rules(rules: RuleSet) -> list[CompiledRule]:
-    """Return each direction of some rules, as every query that uses them has it."""
+    """Return each direction of some rules and facts, as every query that uses them has it."""
     return library_for(rules).rules

@@ -50,15 +50,24 @@ class Trial(NamedTuple):
     iteration: int
 
 
+class Unmet(NamedTuple):
+    """A premise or an `unless` that stood against a match, in the user's own names."""
+
+    clause: Expr  # as the rule has it
+    claim: Expr  # at the match's bindings
+    reason: str
+    open: bool = False  # whether to assume the claim would meet it
+
+
 class Application(NamedTuple):
     """A match in an expression, and what came of it."""
 
     rule: CompiledRule
     before: Expr
-    bindings: tuple[Expr, ...]
+    bindings: tuple[Expr, ...]  # of as many of its variables as were bound
     outcome: Outcome
     after: Expr | None
-    cause: Expr | Hazard | None
+    cause: Expr | Hazard | Unmet | None
     iteration: int
 
 

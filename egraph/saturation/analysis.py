@@ -1,0 +1,154 @@
+"""Keeping the properties of an e-graph up to date, and catching one that has two values.
+
+Facts are egglog rules, and run round after round until they add nothing. That is done before the first iteration and
+after each, so a rule and a cost see every property as far as the e-graph determines it. A property with `merge` can
+change for ever on a cycle, as the greatest depth of `x` does once `x` equals `x + 0`. So the rounds in which only such
+values change are limited, and the next iteration goes on with them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from quotient.core import Builtin, Core, Use
+from quotient.ir import ops
+from quotient.ir.declared import Property
+from quotient.ir.errors import PropertyError
+from quotient.ir.expr import TRUE, UNIQUE, Expr, is_literal, make, postorder
+from quotient.rules.patterns import Calls, can_fold, clauses_of
+from quotient.saturation.active import egglog_rules, facts_of
+from quotient.saturation.calls import compute
+from quotient.saturation.compiler import EgglogRule, Kind
+from quotient.saturation.contents import Contents
+from quotient.saturation.database import Database
+from quotient.saturation.journal import Add, Assume, Derive, Read
+from quotient.saturation.merges import Merge
+
+_IDLE_ROUNDS = 64  # beyond the depth of the terms, which a change may have to climb
+_ADDED_NODES = 5_000  # by the facts at one time, as values, unless the e-graph has more than that already
+
+
+def stated_by(claims: Iterable[Expr]) -> Iterator[Merge]:
+    """Yield a property and its value for each claim such as `rows(a) == 3` or `square(a)`."""
+    for claim in claims:
+        for read, value in (claim.args, claim.args[::-1]) if claim.op is ops.EQ else [(claim, TRUE)]:
+            if isinstance(read.op, Property) and (value is TRUE or not read.op.is_relation):
+                yield Merge(read, value, Builtin.ASSUMPTION)
+
+
+class Analysis:
+    """Runs the facts of one search."""
+
+    def __init__(self, core: Core, calls: Calls) -> None:
+        self._core = core
+        self._calls = calls
+        self._facts = facts_of(core)
+
+    def rules(self, database: Database) -> list[EgglogRule]:
+        """Return the egglog rules of the facts, among which are those that ask about their guards."""
+        return [rule for rule in egglog_rules(database, self._facts) if rule.source] if self._facts else []
+
+    def update(self, database: Database, depth: int, has_time: Callable[[], bool]) -> bool:
+        """Run the facts until they add nothing, over terms of some depth, and tell whether they added anything."""
+        program = database.program
+        if database.is_derived or not (database.numbers and (program.properties or program.has_premises)):
+            return False
+        changed, idle, most = self._assume(database), 0, database.size + max(database.size, _ADDED_NODES)
+
+        def may_go_on(growth: int) -> bool:
+            return database.size + growth < most and has_time()
+
+        def count_rows() -> int:
+            return sum(database.sizes.get(table.counted, 0) for table in program.properties.values())
+
+        while idle < _IDLE_ROUNDS + depth and may_go_on(0) and "Conflict" not in database.sizes:
+            rules, rows = self.rules(database), count_rows()
+            if not compute(database, rules, self._calls, may_go_on):
+                return True
+            facts = tuple(rule for rule in rules if rule.kind is Kind.FACT)
+            if not ((facts and database.perform(Derive(facts))) or self.read_terms(database, merged_too=False)):
+                database.is_derived = True
+                break
+            changed, idle = True, idle + (count_rows() == rows)
+        return changed
+
+    def _assume(self, database: Database) -> bool:
+        """Add what the assumptions say of properties, and the equalities that only the e-graph can use."""
+        claims = [c for fact in self._core.assumptions for c in clauses_of(fact) if not c.flags & UNIQUE]
+        values = tuple(merge for merge in stated_by(claims) if merge not in database.assumed)
+        pairs = [c.args for c in claims if c.op is ops.EQ and c.args[0].sort not in (ops.INT, ops.BOOL)]
+        merges = tuple(Merge(a, b, Builtin.ASSUMPTION) for a, b in pairs if not database.are_equal(a, b))
+        if values:
+            database.perform(Assume(values))
+        if merges:
+            database.perform(Add((), merges))
+        return bool(values or merges)
+
+    def read_terms(self, database: Database, merged_too: bool) -> bool:
+        """Merge each property that was written as a term with its value, and tell whether there was one to merge.
+
+        The value of one with `merge` may still change, so that is for the very end.
+        """
+
+        def is_read(node: Expr) -> bool:
+            return isinstance(node.op, Property) and (merged_too or not node.op.merge)
+
+        if not any(map(is_read, database.rows.samples.values())):
+            return False
+        contents = database.contents()
+        values = [(term, contents.value(term)) for term in database.numbers if is_read(term)]
+        merges = [Merge(t, v, Builtin.FACTS) for t, v in values if v is not None and not contents.are_equal(t, v)]
+        if merges:
+            database.perform(Read(tuple(merges)))
+        return bool(merges)
+
+    def rivals(self, database: Database, is_saturated: bool | None) -> tuple[Contents, Expr, Sequence[int]] | None:
+        """Return a property that has two values, with the e-classes of those, if there is one.
+
+        While the run goes on, `is_saturated` is None and only literals count. Other terms count at its end, unless the
+        prover shows them equal or more iterations might.
+        """
+        tables = database.program.properties.values()
+        has_rivals = is_saturated is not None and any(table.rivals in database.sizes for table in tables)
+        if not (has_rivals or "Conflict" in database.sizes):
+            return None
+        contents, core = database.contents(), self._core
+        rewritten = {r.rewrite.lhs.sort for r in core.rules if not (r.is_shipped or r.rewrite.rule.is_fact)}
+
+        def differ(first: Expr, second: Expr) -> bool:
+            if is_literal(first) and is_literal(second):
+                return True
+            may_meet = any(
+                n.args and (n.sort in rewritten or (can_fold(n) and all(map(is_literal, n.args))))
+                for n in postorder(first, second)
+            )
+            is_due = is_saturated or (is_saturated is not None and not may_meet)
+            return is_due and not core.proves(make(ops.EQ, (first, second), None, ops.BOOL))
+
+        for op, values in contents.values.items():
+            several = [args for args, found in values.items() if len(found) > 1]
+            for args in sorted(several, key=lambda args: [contents.order[owner] for owner in args]):
+                first, *others = values[args]
+                for other in others:
+                    if differ(contents.simplest(first), contents.simplest(other)):
+                        read = make(op, tuple(map(contents.simplest, args)), None, op.result)
+                        return contents, read, (first, other)
+        return None
+
+    def conflict(self, contents: Contents, read: Expr, values: Sequence[int], stated: Sequence[Merge]) -> PropertyError:
+        """Return the error for two values of a property, given all that the facts have stated."""
+        restore, args = self._core.restore, list(map(contents.find, read.args))
+        own = [m for m in stated if m.before.op is read.op and list(map(contents.find, m.before.args)) == args]
+        lines = [f"`{restore(read)!r}` has two values:"]
+        for value in values:
+            before, _, reason = next(merge for merge in own if contents.find(merge.after) == value)
+            lines.append(f"  {restore(before)!r} = {restore(contents.simplest(value))!r}")
+            if isinstance(reason, Use):
+                fact = reason.rule.rewrite.rule
+                lines += [f"    by {fact.title}: {' '.join(fact.text.split())}"]
+            else:
+                lines += ["    as it is assumed"]
+        can_merge = read.sort in (ops.INT, ops.RATIONAL)
+        hint = "a fact is wrong, or a rule has made two terms equal that differ in it"
+        lines.append(f"  hint: {hint}{'; if it may differ, declare it with `merge min` or `merge max`' * can_merge}")
+        return PropertyError("\n".join(lines))

@@ -1,0 +1,48 @@
+"""Computing for rules what egglog cannot: rationals, strings and external operators.
+
+A rule leaves the codes of some literals in a table, once for each distinct choice of them, and joins the result from
+another. So this reads no e-node, and its work does not grow with the matches.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from quotient.ir.expr import Expr
+from quotient.ir.ops import Sort
+from quotient.rules.externals import called_by
+from quotient.rules.patterns import Calls, computed
+from quotient.saturation.compiler import EgglogRule, Kind
+from quotient.saturation.database import Database
+from quotient.saturation.journal import Result, Results
+
+
+def compute(database: Database, rules: Sequence[EgglogRule], calls: Calls, may_go_on: Callable[[int], bool]) -> bool:
+    """Answer some rules until they ask nothing new, or `may_go_on` refuses so many more nodes. Tell which it was."""
+    asking, engine = [rule for rule in rules if rule.kind is Kind.CALL], database.engine
+    while asking:
+        engine.run([f"rule-{rule.number}" for rule in asking])
+        sizes, decode, results = engine.sizes(), database.rows.codes.decoder(), list[Result]()
+        tables = {rule: name for rule in asking if (name := f"Calls{rule.number}") in sizes}
+        requests = [(rule, row[:-1]) for rule, name in tables.items() for row in sorted(engine.read_integers(name))]
+        requests = [request for request in requests if request not in database.called]
+        for rule, codes in requests:
+            if not may_go_on(len(results)):
+                break
+            results.append(Result(rule, codes, _result(rule, codes, decode, calls)))
+        if results:
+            database.perform(Results(tuple(results)))
+        if len(results) < len(requests):
+            return False
+        engine.run_in_turn([f"wipe-{name}" for name in tables.values()])
+        if not results:
+            break
+    return True
+
+
+def _result(rule: EgglogRule, codes: Sequence[int], decode: Callable[[int, Sort], Expr], calls: Calls) -> Expr | None:
+    source, holes = rule.source, [rule.holes[place] for place in rule.asked]
+    assert source is not None and rule.computes is not None
+    point = {hole: decode(code, hole.sort).value for hole, code in zip(holes, codes, strict=True)}
+    with called_by(lambda: source.rewrite.rule.title):
+        return computed(rule.computes, {**calls, **point})

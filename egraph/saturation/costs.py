@@ -1,0 +1,174 @@
+"""Costs that are computed from an operator's arguments, and the cheapest term under them.
+
+Such a cost belongs to an e-node, since it reads only the e-classes of the children: their literals and their
+properties. So once each node has its price, extraction goes as it does under fixed costs. Each formula is made into
+nested closures, because an e-graph has many nodes and few operators.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from operator import itemgetter
+from typing import Any, TypeAlias
+
+from quotient.core import Core
+from quotient.ir import ops
+from quotient.ir.declared import DeclaredOp, Property, formula_of
+from quotient.ir.errors import CostError
+from quotient.ir.expr import Expr, is_literal, literal, postorder, with_args
+from quotient.ir.ops import Op
+from quotient.ir.stand_ins import original
+from quotient.query.costs import OperatorPrices
+from quotient.rules.externals import called_by
+from quotient.rules.patterns import Calls, computed, substituted
+from quotient.rules.premises import is_relation
+from quotient.saturation.cheapest import ENode, cheapest_first, cheapest_terms
+from quotient.saturation.contents import Contents
+from quotient.saturation.unmet import Inquiry
+
+_Reader: TypeAlias = Callable[[Sequence[int]], Any]  # of a node's children; it raises LookupError for what is unknown
+
+
+class Formulas:
+    """Prices the nodes of one whole e-graph. The costs that the user has `changed` win over those that are declared."""
+
+    def __init__(self, core: Core, contents: Contents, calls: Calls, changed: OperatorPrices | None = None) -> None:
+        self.contents = contents
+        self._core = core
+        self._calls = calls
+        self._changed = changed or OperatorPrices({})
+        self._readers: dict[Op, _Reader] = {}
+
+    def is_computed(self, node: Expr) -> bool:
+        """Tell whether a node's formula decides its cost."""
+        return formula_of(op := original(node.op)) is not None and op not in self._changed.changed
+
+    def price(self, sample: Expr, children: Sequence[int]) -> float:
+        """Return the own cost of an e-node, or raise CostError."""
+        if (read := self._readers.get(sample.op)) is None:
+            read = self._readers[sample.op] = self._reader(sample)
+        try:
+            cost = read(children)
+        except LookupError:
+            cost = None
+        if cost is None or cost < 0:
+            raise self._error(with_args(sample, list(map(self.contents.simplest, children))), cost)
+        return cost if type(cost) is int else int(cost) if cost == int(cost) else float(cost)
+
+    def price_of(self, node: Expr) -> float:
+        """Return the own cost of a term's top node, which is infinite if its arguments are not in the e-graph."""
+        owners = [owner for arg in node.args if (owner := self.contents.find(arg)) is not None]
+        return self.price(node, owners) if len(owners) == len(node.args) else math.inf
+
+    def cheapest(self, root: int) -> tuple[Expr, float]:
+        """Return an e-class's term of least tree cost, and that cost. Ties go as they do under the default cost."""
+        nodes = dict(enumerate(reachable(self.contents.usable, root)))
+        try:
+            own = [self.price(sample, children) for sample, _, children in nodes.values()]
+        except CostError:  # raise the one that does not depend on the order of the nodes
+            for sample, _, children in self.contents.in_order(nodes.values()):
+                self.price(sample, children)
+            raise
+        costs: dict[int, float] = {}
+
+        def total(number: int) -> float:
+            return own[number] + sum(map(costs.__getitem__, nodes[number].children))
+
+        for cost, number in cheapest_first(nodes, total):
+            costs[nodes[number].owner] = cost
+        attaining = reachable([node for number, node in nodes.items() if total(number) == costs[node.owner]], root)
+        return cheapest_terms(attaining, self.contents.preferred)[root], costs[root]
+
+    def _reader(self, sample: Expr) -> _Reader:
+        if self.is_computed(sample):
+            op = original(sample.op)
+            assert isinstance(op, DeclaredOp) and op.formula is not None
+            return self._value(op.formula, op.variables)
+        cost = self._changed(sample)
+        return lambda _: cost
+
+    def _owner(self, node: Expr, parameters: Sequence[Expr]) -> _Reader:
+        """Return the reader of the e-class of a parameter, a literal or a property's value."""
+        if node.op is ops.VAR:
+            return itemgetter(parameters.index(node))
+        if not isinstance(node.op, Property):
+            owner = self.contents.find(node)
+            return lambda _: owner
+        values, key = self.contents.values[node.op], self._key(node, parameters)
+        return lambda children: values[key(children)][0]
+
+    def _key(self, read: Expr, parameters: Sequence[Expr]) -> _Reader:
+        args = [self._owner(arg, parameters) for arg in read.args]
+        if len(args) == 1:
+            (only,) = args
+            return lambda children: (only(children),)
+        return lambda children: tuple([arg(children) for arg in args])
+
+    def _value(self, node: Expr, parameters: Sequence[Expr]) -> _Reader:
+        """Return the reader of the value of a part of a formula."""
+        op, contents = node.op, self.contents
+        if is_literal(node):
+            return lambda _: node.value
+        if isinstance(op, Property) and op.is_relation:
+            holding, key = contents.values[op], self._key(node, parameters)
+            return lambda children: key(children) in holding
+        if op is ops.VAR or isinstance(op, Property):
+            literals, owner = contents.literals, self._owner(node, parameters)
+            return lambda children: literals[owner(children)].value
+        args = [self._value(arg, parameters) for arg in node.args]
+        if op.lazy:
+            return _lazy(op, *args)
+        if len(args) == 2 and not op.restricts and (total := op.total) is not None:
+            left, right = args
+            return lambda children: total(left(children), right(children))
+
+        def value(children: Sequence[int]) -> Any:
+            operands = [literal(read(children), arg.sort) for read, arg in zip(args, node.args, strict=True)]
+            with called_by(lambda: f"the cost `{node}`"):
+                result = computed(with_args(node, operands), self._calls)
+            if result is None:
+                raise LookupError
+            return result.value
+
+        return value
+
+    def _error(self, term: Expr, cost: float | None) -> CostError:
+        op = original(term.op)
+        assert isinstance(op, DeclaredOp) and op.formula is not None
+        restore, bindings = self._core.restore, dict(zip(op.variables, term.args, strict=True))
+        start = f"the cost of `{restore(term)!r}`, which is `{op.formula}`, is"
+        known = []
+        for part in postorder(op.formula):
+            if is_relation(part) or not (isinstance(part.op, Property) or part in bindings):
+                continue
+            given = substituted(part, bindings)
+            value = given if part in bindings else self.contents.value(given)
+            if value is None and cost is None:
+                why = Inquiry(self._core, self.contents, self._calls).why_missing(given)
+                return CostError(f"{start} unknown: it needs {restore(given)!r}, {why}")
+            if value is not None and part.sort in ops.LITERALS:
+                known.append(f"{part} = {restore(value)!r}")
+        values = f", where {', '.join(known)}" if known else ""
+        if cost is None:
+            return CostError(f"{start} unknown{values}: a cost needs literals, and no division by zero")
+        return CostError(f"{start} {cost}{values}; a cost cannot be negative")
+
+
+def _lazy(op: Op, first: _Reader, second: _Reader, third: _Reader | None = None) -> _Reader:
+    if third is not None:
+        return lambda children: second(children) if first(children) else third(children)
+    return lambda children: second(children) if first(children) == (op is ops.AND) else op is ops.OR
+
+
+def reachable(nodes: Iterable[ENode], root: int) -> list[ENode]:
+    """Return those of some e-nodes that a term of the root may have, in their order."""
+    nodes, members = list(nodes), dict[int, list[ENode]]()
+    for node in nodes:
+        members.setdefault(node.owner, []).append(node)
+    seen, stack = {root}, [root]
+    while stack:
+        below = {child for node in members.get(stack.pop(), ()) for child in node.children} - seen
+        seen |= below
+        stack += below
+    return [node for node in nodes if node.owner in seen]
