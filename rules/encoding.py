@@ -2,6 +2,9 @@
 
 Each division is a fresh quotient and remainder with `a == d * q + r`. That holds for every kind of division, and by
 zero too, so the equation can be used to eliminate an unknown without any case split.
+
+Rationals stand beside the polynomials, as terms over the reals. What no real numbers satisfy no rationals do, though a
+model may be irrational. Strings are only compared, so each literal gets a number of its own.
 """
 
 from __future__ import annotations
@@ -13,7 +16,8 @@ from typing import NamedTuple
 from quotient.ir import ops
 from quotient.ir.expr import Expr, postorder
 from quotient.ir.names import integer_text
-from quotient.ir.ops import BOOL, Op
+from quotient.ir.ops import BOOL, INT, RATIONAL, STRING, Op, Sort
+from quotient.ir.rationals import DIVIDE, FROM_INTEGER, ON_RATIONALS, RationalOp
 from quotient.rules import polynomial as poly
 from quotient.rules.polynomial import Monomial, Polynomial
 
@@ -37,6 +41,19 @@ _RANGES = {
 }
 _REMAINDERS = (ops.FLOORMOD, ops.EUCMOD, ops.TRUNCMOD)
 _RELATIONS = {ops.LT: "<", ops.LE: "<=", ops.GT: ">", ops.GE: ">=", ops.EQ: "=", ops.NE: "distinct"}
+_ON_REALS = {
+    ON_RATIONALS[op]: text
+    for op, text in {
+        ops.NEG: "(- {0})",
+        ops.ADD: "(+ {0} {1})",
+        ops.SUB: "(- {0} {1})",
+        ops.MUL: "(* {0} {1})",
+        ops.MIN: "(ite (<= {0} {1}) {0} {1})",
+        ops.MAX: "(ite (>= {0} {1}) {0} {1})",
+        ops.ABS: "(ite (>= {0} 0.0) {0} (- {0}))",
+        **{op: f"({op.symbol} {{0}} {{1}})" for op in (ops.LT, ops.LE, ops.GT, ops.GE)},
+    }.items()
+}
 
 
 class Division(NamedTuple):
@@ -59,6 +76,9 @@ class Problem:
     zeros: list[int] = field(default_factory=list)  # the polynomials that the claim says outright are 0
     compared: list[int] = field(default_factory=list)  # those whose sign matters somewhere
     inputs: dict[Expr, int] = field(default_factory=dict)  # each variable's and `?`'s; a boolean is true if positive
+    real_inputs: dict[Expr, str] = field(default_factory=dict)  # the name of each rational variable
+    strings: dict[str, int] = field(default_factory=dict)  # the number of each literal
+    multiplies_reals: bool = False  # whether `lines` hold a product or a quotient of unknown reals
 
     def balance(self, division: Division) -> Polynomial:
         """Return `a - d * q - r`, which is 0."""
@@ -96,12 +116,13 @@ def conjuncts(claim: Expr) -> list[tuple[Expr, bool]]:
 
 
 class _Encoder:
-    """Builds a problem. Values of every sort but bool become integers, which serve where only equality is asked."""
+    """Builds a problem. All sorts but bool and rational become integers, which serve where only equality is asked."""
 
     def __init__(self, claim: Expr) -> None:
         self.problem = Problem()
         self._numbers: dict[Expr, Polynomial] = {}
         self._truths: dict[Expr, str] = {}
+        self._reals: dict[Expr, str] = {}
         self._places: dict[frozenset[tuple[Monomial, int]], int] = {}
         self._divisions: dict[tuple[str, int, int], Division] = {}
         self._functions: dict[Hashable, str] = {}
@@ -110,12 +131,15 @@ class _Encoder:
                 name = f"b{len(self._truths)}"
                 self.problem.lines.append(f"(define-fun {name} () Bool {self._truth(node)})")
                 self._truths[node] = name
+            elif node.sort == RATIONAL:
+                self._reals[node] = f"r{len(self._reals)}"
+                self._define_real(node, self._reals[node])
             else:
                 number = self._number(node)
                 self._numbers[node] = self._named(number) if len(number) > MAX_TERMS else number
         self._assert(self._truths[claim])
         for node, truth in conjuncts(claim):
-            if node.op is (ops.EQ if truth else ops.NE) and node.args[0].sort != BOOL:
+            if node.op is (ops.EQ if truth else ops.NE) and node.args[0].sort != BOOL and not _has_reals(node):
                 self.problem.zeros.append(self._difference(*map(self._value, node.args)))
 
     def _assert(self, text: str) -> None:
@@ -155,6 +179,10 @@ class _Encoder:
         op, args = node.op, node.args
         if op is ops.CONST:
             return "true" if node.value else "false"
+        if isinstance(op, RationalOp):
+            return _ON_REALS[op].format(*map(self._real, args))
+        if op in _RELATIONS and _has_reals(node):
+            return f"({_RELATIONS[op]} {' '.join(map(self._real, args))})"
         if op in _RELATIONS and any(arg.sort != BOOL for arg in args):
             return f"({_RELATIONS[op]} p{self._difference(*map(self._value, args))} 0)"
         if op.total is None:
@@ -166,6 +194,8 @@ class _Encoder:
         op = node.op
         if op is ops.CONST:
             return poly.constant(node.value)
+        if op is ops.TEXT:
+            return poly.constant(self.problem.strings.setdefault(node.value, len(self.problem.strings)))
         if op.total is None:
             return self._unknown(node)
         if op is ops.SELECT:
@@ -187,6 +217,33 @@ class _Encoder:
             return self._choice(f"({'<=' if op is ops.MIN else '>='} p{self._difference(a, b)} 0)", a, b)
         division = self._division(op, a, b)
         return self.problem.polynomials[division.remainder if op in _REMAINDERS else division.quotient]
+
+    def _real(self, node: Expr) -> str:
+        return self._reals[node] if node.sort == RATIONAL else f"(to_real {self._name(node)})"
+
+    def _name(self, node: Expr) -> str:
+        return self._reals[node] if node.sort == RATIONAL else f"p{self._place(self._value(node))}"
+
+    def _define_real(self, node: Expr, name: str) -> None:
+        op, args, text = node.op, node.args, ""
+        if op is ops.FRACTION:
+            text = f"(/ (to_real {_numeral(node.value.numerator)}) (to_real {_numeral(node.value.denominator)}))"
+        elif op is FROM_INTEGER:
+            text = self._real(args[0])
+        elif op is ops.SELECT:
+            text = f"(ite {self._truths[args[0]]} {self._real(args[1])} {self._real(args[2])})"
+        elif isinstance(op, RationalOp) and op is not DIVIDE:
+            text = _ON_REALS[op].format(*map(self._real, args))
+        self.problem.lines.append(f"(define-fun {name} () Real {text})" if text else f"(declare-const {name} Real)")
+        if op is DIVIDE:
+            dividend, divisor = map(self._real, args)
+            self._assert(f"(ite (= {divisor} 0.0) (= {name} 0.0) (= (* {name} {divisor}) {dividend}))")
+        elif op is ops.VAR:
+            self.problem.real_inputs[node] = name
+        elif not text:
+            self._call(node, name)
+        factors = args[1:] if op is DIVIDE else args if op is ON_RATIONALS[ops.MUL] else ()
+        self.problem.multiplies_reals |= bool(factors) and all(factor.op is not ops.FRACTION for factor in factors)
 
     def _division(self, op: Op, dividend: Polynomial, divisor: Polynomial) -> Division:
         key = bounds, a, d = _RANGES[op], self._place(dividend), self._place(divisor)
@@ -213,26 +270,33 @@ class _Encoder:
             self.problem.inputs[node] = place
             if node.op is ops.ANY:
                 self._assert(f"(>= p{place} 0)")
-            return value
-        args = [self._place(self._value(arg)) for arg in node.args]
-        self._equate(place, (node.op, node.value, node.sort), args)
-        if isinstance(node.value, Op) and node.value.commutative:
-            self._equate(place, (node.op, node.value, node.sort), args[::-1])
-        if node.op is ops.TUPLE:
-            self._equate(self._place(poly.constant(len(args))), "length", [place])
-            for index, arg in enumerate(args):
-                self._equate(arg, (ops.PROJECT, index, node.args[index].sort), [place])
+        else:
+            self._call(node, f"p{place}")
         return value
 
-    def _equate(self, result: int, function: Hashable, args: Sequence[int]) -> None:
-        key = function, len(args)
+    def _call(self, node: Expr, name: str) -> None:
+        """State that a name is the value of an unknown function, or of a tuple, at the node's arguments."""
+        result, args = (name, node.sort), [(self._name(arg), arg.sort) for arg in node.args]
+        self._equate(result, (node.op, node.value, node.sort), args)
+        if isinstance(node.value, Op) and node.value.commutative:
+            self._equate(result, (node.op, node.value, node.sort), args[::-1])
+        if node.op is ops.TUPLE:
+            self._equate((f"p{self._place(poly.constant(len(args)))}", INT), "length", [result])
+            for index, arg in enumerate(args):
+                self._equate(arg, (ops.PROJECT, index, node.args[index].sort), [result])
+
+    def _equate(self, result: tuple[str, Sort], function: Hashable, args: Sequence[tuple[str, Sort]]) -> None:
+        key = function, *[sort if sort in (RATIONAL, STRING) else INT for _, sort in args]
         if key not in self._functions:
             self._functions[key] = f"f{len(self._functions)}"
-            self.problem.lines.append(f"(declare-fun {self._functions[key]} ({' Int' * len(args)}) Int)")
-        name = self._functions[key]
-        self._assert(
-            f"(= p{result} ({name}{''.join(f' p{arg}' for arg in args)}))" if args else f"(= p{result} {name})"
-        )
+            *params, returned = [" Real" if sort == RATIONAL else " Int" for _, sort in (*args, result)]
+            self.problem.lines.append(f"(declare-fun {self._functions[key]} ({''.join(params)}){returned})")
+        call = " ".join([self._functions[key], *[name for name, _ in args]])
+        self._assert(f"(= {result[0]} ({call}))" if args else f"(= {result[0]} {call})")
+
+
+def _has_reals(node: Expr) -> bool:
+    return any(arg.sort == RATIONAL for arg in node.args)
 
 
 class Script:

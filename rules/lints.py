@@ -1,4 +1,4 @@
-"""Finding mistakes in sound rules: a guard that never holds, and a rule that repeats another.
+"""Finding mistakes in sound rules: a guard that never holds, a property without facts, and a rule that repeats another.
 
 `x + y * 0 => x` repeats `0 * b + a => a`. Rules are grouped by a number that renaming and commuting leave as it is, and
 within a group a backtracking search looks for the renaming.
@@ -9,16 +9,19 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Iterator
 
 from quotient.ir import ops
+from quotient.ir.declared import Property
 from quotient.ir.errors import LimitError
-from quotient.ir.expr import Expr, make, postorder
+from quotient.ir.expr import FALSE, TRUE, Expr, make, postorder
+from quotient.ir.rationals import ON_RATIONALS
 from quotient.rules import witnesses
-from quotient.rules.model import Rewrite, Rule, is_literal_variable
+from quotient.rules.model import Rewrite, Rule, RuleSet, is_literal_variable
 from quotient.rules.solver import satisfy
 from quotient.rules.verifier import guard_of
 
 _POINTS = 1_000
 _MAX_STEPS = 20_000  # of one comparison of two rules
 _MIRRORED = {ops.GT: ops.LT, ops.GE: ops.LE}
+_MIRRORED |= {ON_RATIONALS[a]: ON_RATIONALS[b] for a, b in _MIRRORED.items()}
 
 _Pairs = tuple[tuple[Expr, Expr], ...]
 
@@ -31,10 +34,24 @@ def guard_never_holds(rule: Rule) -> bool:
         return False
 
 
+def properties_without_facts(rules: RuleSet) -> Iterator[tuple[Property, str]]:
+    """Yield each property that is read but that no fact states, with the first rule, fact or cost that reads it."""
+    readers = [(f"`{rule.name}`", [rule.rhs, rule.guard, rule.unless]) for rule in rules]
+    readers += [(f"the fact at {fact.span}", [*fact.lhs.args, fact.rhs, fact.guard]) for fact in rules.facts]
+    readers += [(f"the cost of `{op.name}`", [op.formula]) for op in rules.operators]
+    passed_over = {fact.lhs.op for fact in rules.facts}
+    for reader, parts in readers:
+        for node in postorder(*[part for part in parts if part is not None]):
+            if isinstance(node.op, Property) and node.op not in passed_over:
+                passed_over.add(node.op)
+                yield node.op, reader
+
+
 def repeats(rules: Iterable[Rule]) -> Iterator[tuple[Rule, Rule]]:
     """Yield each rule that repeats a direction of an earlier one, up to renaming and commutativity, with that one.
 
-    A late or an uphill rule runs in another pass than the rest, so it repeats only another of its stage.
+    A late or an uphill rule runs in another pass than the rest, so it repeats only another of its stage. Likewise a
+    `replacing` rule repeats only another such.
     """
     earlier: dict[Hashable, list[tuple[Rule, Expr]]] = {}
     shapes: dict[Hashable, int] = {}
@@ -43,7 +60,7 @@ def repeats(rules: Iterable[Rule]) -> Iterator[tuple[Rule, Rule]]:
         for rewrite in rule.rewrites:
             whole = _as_one_term(rewrite)
             alike = earlier.setdefault(
-                (rule.stage.value in ("late", "uphill") and rule.stage, _shape(whole, shapes)), []
+                (rule.stage.value in ("late", "uphill") and rule.stage, rule.replacing, _shape(whole, shapes)), []
             )
             originals += [other for other, term in alike if other is not rule and _is_renaming(whole, term)]
             alike.append((rule, whole))
@@ -52,8 +69,9 @@ def repeats(rules: Iterable[Rule]) -> Iterator[tuple[Rule, Rule]]:
 
 
 def _as_one_term(rewrite: Rewrite) -> Expr:
-    """Return both sides and the guard as a tuple, with chains flat and every order written with `<` or `<=`."""
-    parts = [part for part in (rewrite.lhs, rewrite.rhs, rewrite.rule.guard) if part is not None]
+    """Return both sides and both guards as a tuple, with chains flat and every order written with `<` or `<=`."""
+    guard, unless = rewrite.rule.guard, rewrite.rule.unless
+    parts = [rewrite.lhs, rewrite.rhs, TRUE if guard is None else guard, FALSE if unless is None else unless]
     done: dict[Expr, Expr] = {}
     for node in postorder(*parts):
         op, args = node.op, [done[arg] for arg in node.args]

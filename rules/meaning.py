@@ -2,7 +2,7 @@
 
 This translates and computes nothing. Lets, calls and definitions are expanded, and what is left unknown becomes an
 uninterpreted function. `let d = y in select(c, x // d, 0)` has the value `select(c, x // y, 0)`, and is defined where
-`c` implies `y != 0`.
+`c` implies `y != 0`. A property and an external operator are among the unknown functions.
 """
 
 from __future__ import annotations
@@ -12,10 +12,11 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from quotient.ir import ops
-from quotient.ir.declared import DeclaredOp
+from quotient.ir.declared import DeclaredOp, Property
 from quotient.ir.errors import LimitError
-from quotient.ir.expr import FALSE, HAS_ANY, IMPURE, TRUE, Expr, const, make, requirement
+from quotient.ir.expr import FALSE, HAS_ANY, IMPURE, TRUE, Expr, const, is_literal, make, postorder, requirement
 from quotient.ir.ops import BOOL, INT, Op, Sort
+from quotient.ir.rationals import DIVIDE, RationalOp
 from quotient.ir.scope import free_variables
 from quotient.ir.walking import recurse
 
@@ -26,7 +27,7 @@ _MAX_STEPS = 200_000  # definitions and calls can expand without end
 
 
 class Meaning(NamedTuple):
-    """A value and where it is defined, in variables, literals, tuples, projections, `OPAQUE` and total operators."""
+    """A value and where it is defined, in variables, literals, tuples, projections, `OPAQUE` and built-in operators."""
 
     value: Expr
     defined: Expr
@@ -62,9 +63,20 @@ def equality(left: Expr, right: Expr) -> Expr:
         seen.add(pair)
         if a.op is b.op is ops.TUPLE and len(a.args) == len(b.args):
             pairs += zip(a.args, b.args, strict=True)
+        elif (a.sort == ops.STRING) != (b.sort == ops.STRING):  # fields of tuples that were built in Python
+            return FALSE
         else:
             claims.append(make(ops.EQ, pair, None, BOOL))
     return conjunction(claims)
+
+
+def with_equalities(guard: Expr) -> Expr:
+    """Return a guard with `x == pattern` for each `x is pattern`, which is all that it says of their values."""
+    done: dict[Expr, Expr] = {}
+    for node in postorder(guard):
+        op = ops.EQ if node.op is ops.IS else node.op
+        done[node] = make(op, tuple(done[arg] for arg in node.args), node.value, node.sort)
+    return done[guard]
 
 
 def opaque(name: Hashable, args: Sequence[Expr], sort: Sort) -> Expr:
@@ -139,7 +151,7 @@ class Interpreter:
             result = yield body
             return Meaning(result.value, conjunction([*needs, result.defined]))
         value = self._apply(node, values)
-        if op.restricts and (needed := requirement(value)) is not None:
+        if (op.restricts or op is DIVIDE) and (needed := requirement(value)) is not None:
             needs.append(needed if op.shifts else negation(equality(*needed.args)))
         return Meaning(value, conjunction(needs))
 
@@ -169,7 +181,7 @@ class Interpreter:
             self._occurrence()
             self._anys += 1
             return make(ops.ANY, (), self._anys, INT)
-        if node.op is ops.CONST:
+        if is_literal(node):
             return node
         return opaque((node, self._occurrence()) if node.flags & IMPURE else node, (), node.sort)
 
@@ -187,7 +199,9 @@ class Interpreter:
             chosen: Expr = values[0].args[node.value]
             if chosen.sort == node.sort:
                 return chosen
-        if op.total is not None or op is ops.TUPLE or op is ops.PROJECT:
+        if op.total is not None or isinstance(op, RationalOp) or op is ops.TUPLE or op is ops.PROJECT:
             return make(op, tuple(values), node.value, node.sort)
+        if isinstance(op, Property) and op.merge:  # equal terms may have different values until their classes merge
+            return opaque((op, node), values, node.sort)
         varies = op.impure or (self._calls_vary and any(value.sort not in (INT, BOOL) for value in values))
         return opaque((op, self._occurrence()) if varies else op, values, node.sort)

@@ -3,7 +3,8 @@
 Z3 decides a linear claim at once, but often gives up on one with products. Such a claim is therefore posed in several
 ways: in other unknowns, with each product taken as a new unknown, as it stands, and last case by case. Any of these can
 show it impossible, but only one that keeps the products can give a point. A claim with bit operators is posed
-over the integers with axioms for those, and then over bit-vectors, which cover only inputs of a bounded width.
+over the integers with axioms for those, and then over bit-vectors, which cover only inputs of a bounded width. One that
+multiplies rationals goes last to Z3's complete procedure for the reals.
 
 Effort is counted in Z3's own steps, so an answer does not depend on the machine or its load.
 """
@@ -13,7 +14,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from decimal import Decimal
-from typing import NamedTuple, TypeAlias
+from fractions import Fraction
+from itertools import chain
+from typing import Any, NamedTuple, TypeAlias
 
 import z3
 
@@ -26,7 +29,7 @@ from quotient.rules.encoding import Problem, Script, encode
 from quotient.rules.meaning import conjunction, negation
 from quotient.rules.nonlinear import Order, eliminate, product_lemmas
 
-Point: TypeAlias = dict[Expr, int]
+Point: TypeAlias = dict[Expr, Any]
 
 _BACKSTOP_MS = 60_000  # for the few places where Z3 does not count its steps
 _STEPS = 300_000
@@ -34,6 +37,7 @@ _LINEAR_STEPS = 3_000_000
 _BITVECTOR_STEPS = 20_000_000
 _WIDTHS = (7, 12, 18, 33, 65)  # the first is searched in any case, and the last holds any 64-bit integer
 _MAX_SPLITS = 4
+_DIGITS = 20  # of the rational that stands for an irrational number in a model
 _MAX_DIVISIONS = 40  # with more, only the plain encoding is tried
 
 
@@ -43,12 +47,14 @@ class Finding(NamedTuple):
     impossible: bool = False
     point: Point | None = None
     width: int = 0  # if it is not shown impossible: there is no point whose inputs have only so many bits
+    is_rounded: bool = False  # whether the point is only near Z3's own, which is irrational
 
 
 class _Attempt(NamedTuple):
     script: Script
     steps: int
     exact: bool  # whether a model of the script is one of the problem
+    over_reals: bool = False  # whether to use the complete procedure for the reals
 
 
 def satisfy(claim: Expr, *, thorough: bool = True) -> Finding:
@@ -129,25 +135,44 @@ def _try_each(claim: Expr, thorough: bool) -> Finding:
         return Finding(impossible=True)
     problem = encode(claim)
     tried = set()
-    for attempt in _portfolio(problem, thorough):
+    for attempt in chain(_portfolio(problem, thorough), _over_reals(problem)):
         text = str(attempt.script)
-        if text in tried:
+        if (text, attempt.over_reals) in tried:
             continue
-        tried.add(text)
+        tried.add((text, attempt.over_reals))
         # A context of its own, since what Z3 has seen before changes the order of its search.
         context = z3.Context()
         solver = z3.SimpleSolver(ctx=context)
-        solver.set("arith.nl.nra", False)  # this part does work that it does not count
+        solver.set("arith.nl.nra", attempt.over_reals)  # this part does work that it does not count
         answer = _check(solver, text, attempt.steps)
         if answer == z3.unsat:
             return Finding(impossible=True)
         if answer == z3.sat and attempt.exact:
-            model, point = solver.model(), {}
-            for node, place in problem.inputs.items():
-                value = int(Decimal(model.eval(z3.Int(f"i{place}", context), model_completion=True).as_string()))
-                point[node] = value > 0 if node.sort == BOOL else value
-            return Finding(point=point)
+            return _read(solver.model(), problem)
     return Finding()
+
+
+def _read(model: z3.ModelRef, problem: Problem) -> Finding:
+    point: Point = {}
+    strings = {number: text for text, number in problem.strings.items()}
+    others = witnesses.other_strings(problem.strings)
+    for node, place in problem.inputs.items():
+        number = _integer(model.eval(z3.Int(f"i{place}", model.ctx), model_completion=True))
+        if node.sort == ops.STRING:
+            point[node] = strings[number] if number in strings else strings.setdefault(number, next(others))
+        else:
+            point[node] = number > 0 if node.sort == BOOL else number
+    is_rounded = False
+    for node, name in problem.real_inputs.items():
+        real = model.eval(z3.Real(name, model.ctx), model_completion=True)
+        if z3.is_algebraic_value(real):
+            real, is_rounded = real.approx(_DIGITS), True
+        point[node] = Fraction(_integer(real.numerator()), _integer(real.denominator()))
+    return Finding(point=point, is_rounded=is_rounded)
+
+
+def _integer(numeral: z3.IntNumRef) -> int:
+    return int(Decimal(numeral.as_string()))  # `int` alone refuses a long text
 
 
 def _check(solver: z3.Solver, text: str, steps: int) -> z3.CheckSatResult:
@@ -169,7 +194,8 @@ def _check(solver: z3.Solver, text: str, steps: int) -> z3.CheckSatResult:
 
 def _portfolio(problem: Problem, thorough: bool) -> Iterator[_Attempt]:
     if problem.is_linear:
-        yield _Attempt(Script(problem, linear=True), _LINEAR_STEPS if thorough else _STEPS, exact=True)
+        is_decidable = thorough and not problem.multiplies_reals
+        yield _Attempt(Script(problem, linear=True), _LINEAR_STEPS if is_decidable else _STEPS, exact=True)
         return
     forms = []
     if len(problem.divisions) <= _MAX_DIVISIONS:
@@ -183,6 +209,11 @@ def _portfolio(problem: Problem, thorough: bool) -> Iterator[_Attempt]:
             yield _Attempt(Script(form, linear=False), _STEPS // 3, exact=True)
         for form in forms:
             yield _linearised(form, novelty=1)
+
+
+def _over_reals(problem: Problem) -> Iterator[_Attempt]:
+    if problem.multiplies_reals:
+        yield _Attempt(Script(problem, linear=False), _STEPS, exact=True, over_reals=True)
 
 
 def _linearised(problem: Problem, novelty: int) -> _Attempt:

@@ -4,89 +4,132 @@ Each way for a rule to be wrong is written as a claim, called a fault. For `x //
 fault is tried at small points, which finds `x = 0` here, and then handed to Z3. The rule is proved if no fault can be
 true, and refuted only if the evaluator confirms a counterexample. If Z3 gives up on products of variables, enough of
 them are given each value in a small range to leave linear problems, and the verdict is `bounded`.
+
+A rule with `unless G` fires wherever G is not proved, which may be anywhere. So it is proved only if it holds without.
 """
 
 from __future__ import annotations
 
-import random
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from enum import StrEnum
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import reduce
 from itertools import combinations, product
-from typing import Any
+from operator import and_
 
+from quotient.ir import expr as exprs
 from quotient.ir import ops
-from quotient.ir.declared import DeclaredOp
-from quotient.ir.errors import EvaluationError, LimitError, UndefinedError
+from quotient.ir.declared import DeclaredOp, Property, is_external
+from quotient.ir.errors import LimitError
 from quotient.ir.evaluate import evaluate
-from quotient.ir.expr import HAS_BINDER, TRUE, Expr, apply, const, make, postorder, replace, requirement
-from quotient.ir.ops import BOOL, INT, Op, Sort
+from quotient.ir.expr import HAS_BINDER, IMPURE, TRUE, Expr, apply, const, is_literal, literal, make, postorder, var
+from quotient.ir.ops import BOOL, INT, RATIONAL, Op
+from quotient.ir.rationals import DIVIDE, FROM_INTEGER, ON_RATIONALS
 from quotient.ir.scope import bound_by, free_variables
 from quotient.ir.source import Span
 from quotient.rules import witnesses
+from quotient.rules.counterexamples import Trials
 from quotient.rules.encoding import conjuncts
-from quotient.rules.meaning import OPAQUE, Interpreter, Meaning, conjunction, equality, negation
+from quotient.rules.meaning import OPAQUE, Interpreter, Meaning, conjunction, equality, negation, with_equalities
 from quotient.rules.model import Rule, is_literal_variable
+from quotient.rules.patterns import Calls, clauses_of, variables_in
+from quotient.rules.premises import is_relation
 from quotient.rules.solver import Point, satisfy
+from quotient.rules.verdicts import Counterexample, Verdict, Verification
 
 _FEW_POINTS = 1_000
 _MANY_POINTS = 30_000
-_SAMPLES = 100
-_SAMPLE_VALUES: dict[Sort, Sequence[Any]] = {
-    BOOL: (False, True),
-    ops.TUPLE_SORT: ((0, 1), (1, 0), (0, 1, 2), (2, 1, 0, -1), (False, True), (True, False)),
-}
 _MAX_CASES = 800  # of a bounded check
 _MAX_RADIUS = 8
 _MAX_OFFERS_TRIED = 4
-_TOTAL_DIVISION = "a quotient by zero is 0 and its remainder is the dividend"
-_TOTAL_SHIFT = f"a negative shift is a shift by 0, {_TOTAL_DIVISION}"
+_OPPOSITES = {ops.EQ: ops.NE, ops.LT: ops.GE, ops.LE: ops.GT}
+_OPPOSITES |= {ON_RATIONALS[a]: ON_RATIONALS[b] for a, b in _OPPOSITES.items() if a in ON_RATIONALS}
+_OPPOSITES |= {b: a for a, b in _OPPOSITES.items()}
 
 
-class Verdict(StrEnum):
-    PROVED = "proved"
-    BOUNDED = "bounded"
-    UNCHECKED = "unchecked"
-    REFUTED = "refuted"
-
-
-@dataclass(frozen=True)
-class Counterexample:
-    """A point at which a rule is wrong, with each side's total value. If the two are equal, a side is undefined."""
-
-    point: Mapping[str, Any]
-    left: Any
-    right: Any
-
-
-@dataclass(frozen=True)
-class Verification:
-    verdict: Verdict
-    reason: str = ""  # what is wrong, the range that was checked, or why nothing was
-    counterexample: Counterexample | None = None
-    guard: str | None = None  # a whole guard, stronger than its own, under which the rule is proved
-
-
-def verify(rule: Rule) -> Verification:
+def verify(rule: Rule, calls: Calls | None = None) -> Verification:
+    """Return a rule's verdict. `calls` compute those external operators whose functions were given."""
+    if rule.unless is not None:
+        return _verify_with_unless(rule, rule.unless, calls)
     try:
-        return _Verifier(rule).verify()
+        return _Verifier(rule, calls or {}).verify()
     except LimitError as error:
         return Verification(Verdict.UNCHECKED, str(error))
 
 
 def commutativity(op: DeclaredOp, span: Span) -> Rule:
-    """Return the rule that the word `commutative` claims of an operator's definition."""
-    return Rule(op.name, apply(op, *op.variables), apply(op, *reversed(op.variables)), None, span)
+    """Return the rule that the word `commutative` claims of an operator's definition or function."""
+    variables = op.variables or [var(name, sort) for name, sort in zip("ab", op.params or (), strict=True)]
+    return Rule(op.name, apply(op, *variables), apply(op, *reversed(variables)), None, span)
 
 
 def guard_of(rule: Rule) -> Expr:
-    return TRUE if rule.guard is None else Interpreter()(rule.guard).value
+    return TRUE if rule.guard is None else Interpreter()(with_equalities(rule.guard)).value
+
+
+def _verify_with_unless(rule: Rule, unless: Expr, calls: Calls | None) -> Verification:
+    plain = replace(rule, unless=None)
+    without = verify(plain, calls)
+    if without.verdict is Verdict.PROVED:
+        return without
+    # A clause with variables of its own is false only if no values of them meet it, which no one point can show.
+    bound = set(free_variables(rule.lhs, rule.guard if rule.guard is not None else TRUE))
+    closed = [clause for clause in clauses_of(unless) if bound.issuperset(variables_in(clause))]
+    guard = without.guard
+    if closed:
+        opposite = _opposite(with_equalities(reduce(and_, closed)))
+        guarded = replace(plain, guard=opposite if rule.guard is None else rule.guard & opposite)
+        found = verify(guarded, calls)
+        if found.verdict is Verdict.REFUTED:
+            return replace(found, reason=f"{found.reason}, even where `{unless}` is false")
+        can_be_written = not any(map(is_relation, postorder(opposite)))
+        if found.verdict is Verdict.PROVED and can_be_written and _may_hold(guard_of(guarded)):
+            guard = str(guarded.guard)
+    reason = f"it fires whenever `{unless}` is not proved, even where that is true"
+    if guard is not None:
+        reason += f"; it is proved with the guard `if {guard}` and no `unless`"
+    elif without.verdict is not Verdict.REFUTED:
+        reason += f"; {without.reason}"
+    return Verification(Verdict.UNCHECKED, reason, guard=guard)
+
+
+def _opposite(claim: Expr) -> Expr:
+    return make(_OPPOSITES[claim.op], claim.args, None, BOOL) if claim.op in _OPPOSITES else negation(claim)
+
+
+def _may_hold(claim: Expr) -> bool:
+    try:
+        return not satisfy(claim, thorough=False).impossible
+    except LimitError:
+        return True
+
+
+def _with_patterns_in_place(rule: Rule) -> Rule:
+    """Return the rule with the pattern of each clause `x is pattern` in the place of `x`.
+
+    `x` is then defined just where its pattern is, as it would be if the left side had the pattern in it.
+    """
+    if (rule.lhs.flags | rule.rhs.flags) & (HAS_BINDER | IMPURE):  # one name may then stand for several values
+        return rule
+    lhs, rhs, clauses = rule.lhs, rule.rhs, clauses_of(rule.guard)
+    for place in range(len(clauses)):
+        if (clause := clauses[place]).op is ops.IS and clause.args[0].op is ops.VAR and not clause.flags & IMPURE:
+            variable, pattern = clause.args
+            if variable not in variables_in(pattern):
+                lhs, rhs, *clauses = (exprs.replace(part, {variable: pattern}) for part in (lhs, rhs, *clauses))
+                clauses[place] = clause
+    return (
+        rule
+        if clauses == clauses_of(rule.guard) and lhs is rule.lhs
+        else replace(rule, lhs=lhs, rhs=rhs, guard=reduce(and_, clauses))
+    )
 
 
 class _Verifier:
-    def __init__(self, rule: Rule) -> None:
-        self._rule = rule
-        self._variables = free_variables(rule.lhs, rule.rhs)
+    def __init__(self, rule: Rule, calls: Calls) -> None:
+        self._written_guard = rule.guard
+        self._rule = rule = _with_patterns_in_place(rule)
+        self._calls = calls
+        self._trials = Trials(rule, calls)
         depends = _dependencies(rule)
         # An interpreter for each side, so that the nth impure term of one is the nth of the other.
         left, right = (Interpreter(depends)(side) for side in (rule.lhs, rule.rhs))
@@ -94,28 +137,45 @@ class _Verifier:
         self._faults = [conjunction([guard, fault]) for fault in _faults(left, right, rule.both_ways)]
         # To look for a counterexample, let every variable be known, as a number is.
         known = {node: TRUE for node in postorder(guard) if node.op is OPAQUE and node.value is ops.KNOWN}
-        self._concrete = {fault: replace(fault, known) for fault in self._faults}
+        self._concrete = {fault: exprs.replace(fault, known) for fault in self._faults}
         self._defined = conjunction([left.defined, right.defined])
 
     def verify(self) -> Verification:
+        found = self._verdict()
+        if found.counterexample is None:
+            return found
+        try:
+            return replace(found, guard=self._missing_guard(found.counterexample))
+        except LimitError:  # the refutation stands without a hint
+            return found
+
+    def _verdict(self) -> Verification:
         if refutation := self._search(self._faults, _FEW_POINTS):
             return refutation
-        doubtful, widths = [], []
+        # Before Z3, which takes the word `commutative` on trust.
+        has_functions = any(op.name in self._calls for op in _unknown_operators(self._faults))
+        if has_functions and (refutation := self._trials.smallest_first()):
+            return refutation
+        doubtful, findings = [], []
         for fault in self._faults:
             finding = satisfy(fault)
             if finding.point is not None and (refutation := self._refutation(fault, finding.point)):
                 return refutation
             if not finding.impossible:
                 doubtful.append(fault)
-                widths.append(finding.width)
+                findings.append(finding)
         if not doubtful:
             return Verification(Verdict.PROVED)
         if not witnesses.is_computable(*(self._concrete[fault] for fault in doubtful)):
-            return self._sampled() or Verification(Verdict.UNCHECKED, _what_is_opaque(doubtful))
-        if width := min(widths):
+            return self._trials.at_random() or Verification(Verdict.UNCHECKED, self._what_is_opaque(doubtful))
+        if width := min(finding.width for finding in findings):
             reason = f"it is not proved at every width, but holds where each variable and literal has {width} bits"
             return Verification(Verdict.BOUNDED, reason)
-        return self._search(doubtful, _MANY_POINTS) or self._bounded(doubtful)
+        if refutation := self._search(doubtful, _MANY_POINTS):
+            return refutation
+        if any(finding.is_rounded for finding in findings):
+            return Verification(Verdict.UNCHECKED, "it fails at an irrational point, but no rational one was found")
+        return self._bounded(doubtful)
 
     def _search(self, faults: list[Expr], count: int) -> Verification | None:
         for fault in faults:
@@ -124,66 +184,49 @@ class _Verifier:
                 return refutation
         return None
 
-    def _sampled(self) -> Verification | None:
-        """Evaluate the rule at random points. This serves for tuples and binders, which are opaque to the solver."""
-        generator = random.Random(0)
-        for _ in range(_SAMPLES):
-            point = {v.value: generator.choice(_SAMPLE_VALUES.get(v.sort, (0, 1, 2, -1))) for v in self._variables}
-            if refutation := self._confirmed(point):
-                return refutation
-        return None
-
     def _refutation(self, fault: Expr, found: Point) -> Verification | None:
         # A rule that is wrong even without a zero divisor needs more than `!= 0`, so that is the better thing to show.
         telling = conjunction([self._defined, self._concrete[fault]])
         small = witnesses.search(telling, _FEW_POINTS) or witnesses.shrink(self._concrete[fault], found)
-        return self._confirmed({v.value: small.get(v, False if v.sort == BOOL else 0) for v in self._variables})
+        return self._trials.at(small)
 
-    def _confirmed(self, point: Mapping[str, Any]) -> Verification | None:
-        """Return a refutation if the evaluator, which shares nothing with the encoding, finds the rule wrong here."""
-        rule = self._rule
-        try:
-            if rule.guard is not None and not evaluate(rule.guard, point, total=True):
-                return None
-            left, right = (evaluate(side, point, total=True) for side in (rule.lhs, rule.rhs))
-            defined = _is_defined(rule.lhs, point), _is_defined(rule.rhs, point)
-        except EvaluationError:
-            return None
-        if left != right and not _may_give_a_function(rule):
-            reason = "the sides differ"
-            if not all(defined):
-                reason += f" (inside the engine, {_TOTAL_SHIFT if _shifts(rule.lhs, rule.rhs) else _TOTAL_DIVISION})"
-        elif defined == (True, False):
-            reason = f"the right side {_failure(rule.rhs)} where the left does not"
-        elif defined == (False, True) and rule.both_ways:
-            reason = f"the left side {_failure(rule.lhs)} where the right does not, and `<=>` runs both ways"
-        else:
-            return None
-        try:
-            guard = self._missing_guard(point)
-        except LimitError:  # the refutation stands without a hint
-            guard = None
-        return Verification(Verdict.REFUTED, reason, Counterexample(point, left, right), guard)
+    def _what_is_opaque(self, faults: list[Expr]) -> str:
+        reasons, sampled = [], False
+        for op in _unknown_operators(faults):
+            if isinstance(op, Property):
+                reasons.append(f"it rests on the property `{op.name}`")
+            elif is_external(op):
+                sampled |= op.name in self._calls
+                reasons.append(
+                    f"`{op.name}` is external{'' if op.name in self._calls else ' and was given no function'}"
+                )
+            else:
+                reasons.append(f"`{op.name}` {'is impure' if op.impure else 'has no definition'}")
+        reason = ", ".join(reasons) or "it is not proved for every function, tuple and bound variable that it may match"
+        if sampled and (count := len(self._trials.passed)):
+            reason += f"; it holds at {count:,} sampled point{'s' * (count != 1)}"
+        return f"{reason}; {self._trials.failure}" if sampled and self._trials.failure else reason
 
-    def _missing_guard(self, counterexample: Mapping[str, Any]) -> str | None:
+    def _missing_guard(self, counterexample: Counterexample) -> str | None:
         """Return the guard with one or two simple conditions added, if the rule is then proved and can still apply."""
-        rule = self._rule
-        divisors = [node.args[1] for node in postorder(rule.lhs, rule.rhs) if node.op.restricts]
-        subjects = [*divisors, *self._variables]
-        subjects = [s for s in dict.fromkeys(subjects) if s.sort == INT and s.op is not ops.CONST]
-        subjects = [s for s in subjects if set(free_variables(s)) <= set(self._variables)]
-        simple = [apply(op, subject, 0) for op in (ops.NE, ops.GE, ops.GT) for subject in subjects]
+        rule, written = self._rule, self._written_guard
+        variables = free_variables(rule.lhs, rule.rhs)
+        divisors = [n.args[1] for n in postorder(rule.lhs, rule.rhs) if n.op.restricts or n.op is DIVIDE]
+        subjects = [s.args[0] if s.op is FROM_INTEGER else s for s in (*divisors, *variables)]
+        subjects = [s for s in dict.fromkeys(subjects) if s.sort in (INT, RATIONAL) and not is_literal(s)]
+        subjects = [s for s in subjects if set(free_variables(s)) <= set(variables)]
+        simple = [_against_zero(op, subject) for op in (ops.NE, ops.GE, ops.GT) for subject in subjects]
         pairs = [a & b for a, b in combinations(simple, 2) if a.args[0] is not b.args[0]]
         tried = 0
         for offer in [*simple, *pairs[:300]]:
             condition = Interpreter()(offer).value
-            if not witnesses.is_computable(condition) or evaluate(offer, counterexample, total=True):
+            if not witnesses.is_computable(condition) or evaluate(condition, counterexample.point, total=True):
                 continue
             if any(witnesses.search(condition & f, _FEW_POINTS) is not None for f in self._concrete.values()):
                 continue
             if all(satisfy(conjunction([condition, fault])).impossible for fault in self._faults):
-                if not satisfy(conjunction([condition, guard_of(rule)]), thorough=False).impossible:
-                    return str(offer if rule.guard is None else _extended(rule.guard, offer))
+                if _may_hold(conjunction([condition, guard_of(rule)])):
+                    return str(offer if written is None else _extended(written, offer))
             elif (tried := tried + 1) == _MAX_OFFERS_TRIED:
                 break
         return None
@@ -213,6 +256,10 @@ class _Verifier:
         names = ", ".join(str(v) for v in fixed if v.sort != BOOL)
         reason = f"Z3 gave up, but it holds for {names} in {-radius}..{radius}, whatever the rest"
         return Verification(Verdict.BOUNDED, reason) if cases else gave_up
+
+
+def _against_zero(op: Op, subject: Expr) -> Expr:
+    return apply(ON_RATIONALS.get(op, op) if subject.sort == RATIONAL else op, subject, literal(0, subject.sort))
 
 
 def _extended(guard: Expr, offer: Expr) -> Expr:
@@ -251,42 +298,11 @@ def _dependencies(rule: Rule) -> dict[Expr, Sequence[Expr]]:
     return depends
 
 
-def _may_give_a_function(rule: Rule) -> bool:
-    """Whether the rule gives or compares functions, of which the evaluator cannot tell if they are equal."""
-    return any(
-        node.sort not in (INT, BOOL) and any(part.sort == ops.FUNCTION_SORT for part in postorder(node))
-        for node in [rule.lhs, rule.rhs, *_compared(rule)]
-    )
-
-
-def _compared(rule: Rule) -> Iterator[Expr]:
-    for node in postorder(rule.lhs, rule.rhs):
-        if node.op is ops.EQ or node.op is ops.NE:
-            yield from node.args
-
-
-def _shifts(*sides: Expr) -> bool:
-    return any(node.op.shifts and requirement(node) is not None for node in postorder(*sides))
-
-
-def _failure(side: Expr) -> str:
-    return "is undefined" if _shifts(side) else "divides by zero"
-
-
-def _is_defined(side: Expr, point: Mapping[str, Any]) -> bool:
-    try:
-        evaluate(side, point)
-    except UndefinedError:
-        return False
-    return True
-
-
-def _what_is_opaque(faults: list[Expr]) -> str:
+def _unknown_operators(faults: list[Expr]) -> list[Op]:
+    """Return the declared operators and properties that are unknown functions in some claims."""
     names = [node.value for node in postorder(*faults) if node.op is OPAQUE]
     operators = [op for name in names if isinstance(op := name[0] if isinstance(name, tuple) else name, Op)]
-    declared = dict.fromkeys(op for op in operators if op.name not in ops.BUILTIN or op is not ops.BUILTIN[op.name])
-    reasons = [f"`{op.name}` {'is impure' if op.impure else 'has no definition'}" for op in declared]
-    return ", ".join(reasons) or "it is not proved for every function, tuple and bound variable that it may match"
+    return [op for op in dict.fromkeys(operators) if op is not ops.BUILTIN.get(op.name)]
 
 
 def _nonlinear_variables(faults: list[Expr]) -> list[Expr]:
@@ -298,7 +314,7 @@ def _nonlinear_variables(faults: list[Expr]) -> list[Expr]:
             free = [[v for v in witnesses.inputs_of(arg) if v not in fixed] for arg in reversed(node.args)]
             fewest: list[Expr] = min(free, key=len)
             fixed.update(dict.fromkeys(fewest))
-    return list(fixed)
+    return [v for v in fixed if v.sort not in (RATIONAL, ops.STRING)]  # no range of integers covers these
 
 
 def _instance(claim: Expr, values: Point) -> Expr:

@@ -22,7 +22,7 @@ from quotient.ir.sharing import with_lets
 from quotient.query.options import Options, resolve
 from quotient.tools.arguments import add_common_flags, keywords, result_writer
 from quotient.tools.batch_file import Line, count_lines, open_batch, read_arrivals
-from quotient.tools.output import Printer, Status, write_line
+from quotient.tools.output import Printer, Status, json_value, write_line
 
 _FAILED = "<error>"  # holds a failed line's place in plain output, and is no expression
 _UNPROVED = "the result is the best found, but not proved the cheapest"
@@ -64,10 +64,10 @@ def answer_queries(args: Namespace, render: Render, *, proving: bool) -> Status:
     except KeyboardInterrupt as interrupt:
         if (best := getattr(interrupt, "best", None)) is not None and not proving:  # it came during saturation
             reply = render(Answer(best, interrupt.cost, None, "interrupted"), write)  # type: ignore[attr-defined]
-            write_line(json.dumps(reply.fields) if args.json else reply.text)
+            write_line(json.dumps(reply.fields, default=json_value) if args.json else reply.text)
             print("note: interrupted, so this is the best result so far", file=sys.stderr)
         raise
-    write_line(json.dumps(reply.fields) if args.json else reply.text)
+    write_line(json.dumps(reply.fields, default=json_value) if args.json else reply.text)
     if reply.fields.get("optimal") is False and not args.json:
         print(f"note: {_UNPROVED}", file=sys.stderr)
     if reply.note and not args.json:
@@ -94,7 +94,7 @@ def _answer_batch(args: Namespace, render: Render, proving: bool) -> Status:
             if "error" in reply.fields and not args.json:
                 printer.error(str(reply.fields["error"]))
             unproved += reply.fields.get("optimal") is False
-            printer.line(json.dumps({"id": line.id, **reply.fields}) if args.json else reply.text)
+            printer.line(json.dumps({"id": line.id, **reply.fields}, default=json_value) if args.json else reply.text)
             if reply.note and not args.json:
                 print(f"line {line.number}: {reply.note}", file=sys.stderr)
             status = max(status, reply.status)

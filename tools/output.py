@@ -4,6 +4,10 @@ from __future__ import annotations
 
 import sys
 from enum import IntEnum
+from fractions import Fraction
+
+from quotient.ir.expr import literal
+from quotient.ir.ops import RATIONAL
 
 
 class Status(IntEnum):
@@ -18,6 +22,13 @@ def write_line(text: str) -> None:
     """Print a line in one write and at once, so that an interrupted run leaves only whole lines."""
     sys.stdout.write(text + "\n")
     sys.stdout.flush()
+
+
+def json_value(value: object) -> object:
+    """Return what stands in JSON for a value that it lacks. A rational is a whole number, or a text such as `1/2`."""
+    if isinstance(value, Fraction):
+        return value.numerator if value.denominator == 1 else str(literal(value, RATIONAL))
+    return repr(value)
 
 
 def write_error(message: str) -> None:

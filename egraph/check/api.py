@@ -16,7 +16,8 @@ def check(
 ) -> CheckReport:
     """Verify the rules of some files or rule sets, by default the shipped ones, and run their tests.
 
-    `only` names the rules to check. The keywords apply to the tests.
+    `only` names the rules to check. The keywords apply to the tests, and `functions` also serve to sample the rules
+    that use external operators.
     """
     from quotient.check.findings import CheckReport, findings  # loads z3
 

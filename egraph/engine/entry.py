@@ -27,7 +27,7 @@ class Answer:
     verdict: bool | None
     stop: str
     optimal: bool = False
-    counterexample: dict[str, int] | None = None
+    counterexample: dict[str, Any] | None = None
     notes: tuple[str, ...] = ()  # the warnings about its text, which a worker cannot give itself
 
     @classmethod

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from quotient.ir import ops
 from quotient.ir.errors import ContradictionError, EvaluationError, LimitError, UndefinedError
@@ -20,7 +20,7 @@ _MANY_POINTS = 20_000
 
 class Decision(NamedTuple):
     verdict: bool | None
-    counterexample: dict[str, int] | None = None  # of an unknown claim; the nth `?` is called `?n`
+    counterexample: dict[str, Any] | None = None  # of an unknown claim; the nth `?` is called `?n`
 
 
 def decide(query: Query) -> Decision:
@@ -56,17 +56,17 @@ def _find(claim: Expr) -> Finding:
     if (point := witnesses.search(claim, _FEW_POINTS)) is not None:
         return Finding(point=point)
     finding = satisfy(claim)
-    if finding.point is not None:
+    if finding.point is not None and (not finding.is_rounded or witnesses.is_met(claim, finding.point)):
         return Finding(point=witnesses.shrink(claim, finding.point))
     return finding if finding.impossible else Finding(point=witnesses.search(claim, _MANY_POINTS))
 
 
-def _confirmed(query: Query, fails: Expr, point: Point) -> dict[str, int] | None:
+def _confirmed(query: Query, fails: Expr, point: Point) -> dict[str, Any] | None:
     """Return the point by name if evaluation agrees, which it cannot where the claim rests on something opaque."""
     if not witnesses.is_computable(fails):
         return None
     variables = free_variables(query.expr, *query.assumptions)
-    values = {variable: False if variable.sort == ops.BOOL else 0 for variable in variables} | point
+    values = witnesses.completed(point, variables) | point
     try:
         if not evaluate(fails, values, total=True):
             return None

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from fractions import Fraction
 from math import inf
 
 from quotient.core import Value
-from quotient.ir.expr import Expr, const
+from quotient.ir import ops
+from quotient.ir.expr import Expr, const, literal
 
 
 def told_value(term: Expr, value: Value) -> Iterator[str]:
@@ -31,5 +33,13 @@ def told_congruence(term: Expr, value: Value) -> Iterator[str]:
 
 
 def told_point(point: Mapping[str, object]) -> str:
-    # The printer writes integers of any length, and `str` does not.
-    return ", ".join(f"{name} = {const(value) if isinstance(value, int) else value}" for name, value in point.items())
+    return ", ".join(f"{name} = {told_literal(value)}" for name, value in point.items())
+
+
+def told_literal(value: object) -> str:
+    """Return a value as the printer writes it. Unlike `str`, that quotes a string and takes numbers of any length."""
+    if isinstance(value, tuple):
+        return f"({', '.join(map(told_literal, value))}{',' * (len(value) == 1)})"
+    if isinstance(value, Fraction | str):
+        return str(literal(value, ops.STRING if isinstance(value, str) else ops.RATIONAL))
+    return str(const(value) if isinstance(value, int) else value)

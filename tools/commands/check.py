@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from quotient.ir.source import Span
 from quotient.proof.wording import told_point
 from quotient.tools.arguments import add_common_flags, keywords
-from quotient.tools.output import Status, write_line
+from quotient.tools.output import Status, json_value, write_line
 
 if TYPE_CHECKING:
     from quotient.check.findings import CheckReport, RuleResult
@@ -35,7 +35,7 @@ def run(args: Namespace) -> Status:
             found.append(item)
             if isinstance(item, RuleResult):
                 if args.json:
-                    write_line(json.dumps(_rule_fields(item), default=repr))
+                    write_line(json.dumps(_rule_fields(item), default=json_value))
                 elif item.verdict == "proved":  # the rest wait for the end, where they are seen
                     write_line(f"proved {item.name}")
     report = CheckReport.of(found)
