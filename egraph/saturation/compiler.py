@@ -250,7 +250,7 @@ class _Compiler:
     def _ask_the_prover(
         self, clauses: Sequence[Expr], premises: list[str], **traits: Any
     ) -> Generator[EgglogRule, None, tuple[EgglogRule | None, list[str]]]:
-        """Yield the rule that asks the prover about a guard, if need be. Return it, and the premises with its answer."""
+        """Yield the rule that asks the prover about a guard, if any. Return it, and the premises with its answer."""
         if all(is_numeric(clause) or clause.op is ops.KNOWN for clause in clauses):
             return None, premises
         used = set(postorder(*clauses))
