@@ -65,7 +65,9 @@ def read_prices(costs: object, declared: Iterable[ops.Op]) -> Prices | None:
     named |= {op.symbol: op for op in named.values() if op.symbol and op is not ops.NEG}
     named |= {op.name: op for op in declared}
     table = dict(_entry(name, cost, named) for name, cost in costs.items())
-    changed = {op: cost for op, cost in table.items() if cost != op.cost or formula_of(op) is not None}
+    computed = {op for op in named.values() if formula_of(op) is not None}
+    computed |= {ops.CONST} if computed else set()  # literals are then free
+    changed = {op: cost for op, cost in table.items() if cost != op.cost or op in computed}
     return OperatorPrices(changed) if changed else None
 
 

@@ -3,6 +3,8 @@
 Such a cost belongs to an e-node, since it reads only the e-classes of the children: their literals and their
 properties. So once each node has its price, extraction goes as it does under fixed costs. Each formula is made into
 nested closures, because an e-graph has many nodes and few operators.
+
+Literals are free here. Formulas count in their author's units, such as multiplications, and a size is not one of those.
 """
 
 from __future__ import annotations
@@ -41,7 +43,9 @@ class Formulas:
         self._readers: dict[Op, _Reader] = {}
 
     def is_computed(self, node: Expr) -> bool:
-        """Tell whether a node's formula decides its cost."""
+        """Tell whether a node's cost is decided here: by its formula, or as that of a literal, which is free."""
+        if is_literal(node):
+            return ops.CONST not in self._changed.changed
         return formula_of(op := original(node.op)) is not None and op not in self._changed.changed
 
     def price(self, sample: Expr, children: Sequence[int]) -> float:
@@ -81,11 +85,11 @@ class Formulas:
         return cheapest_terms(attaining, self.contents.preferred)[root], costs[root]
 
     def _reader(self, sample: Expr) -> _Reader:
-        if self.is_computed(sample):
+        if self.is_computed(sample) and not is_literal(sample):
             op = original(sample.op)
             assert isinstance(op, DeclaredOp) and op.formula is not None
             return self._value(op.formula, op.variables)
-        cost = self._changed(sample)
+        cost = 0 if self.is_computed(sample) else self._changed(sample)
         return lambda _: cost
 
     def _owner(self, node: Expr, parameters: Sequence[Expr]) -> _Reader:
