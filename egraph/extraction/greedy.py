@@ -3,6 +3,10 @@
 The bottom-up pass prices a node by the set of classes below it, so `f(a, a)` pays for `a` once. It cannot see that a
 dearer node would reuse what another part of the term needs anyway. So a local search then tries each other node of each
 used class, and keeps a change if it frees more than it adds and makes no cycle.
+
+Some gains need several classes to change together. If `a` equals `first(both)` and `b` equals `second(both)`, neither
+pays for `both` alone. So a last search makes a change at a loss, lets other classes reuse what that has brought in, and
+keeps it all if the sum is a gain.
 """
 
 from __future__ import annotations
@@ -15,6 +19,7 @@ from quotient.extraction.problem import Choices, Clock, ExtractionProblem, total
 from quotient.saturation.cheapest import cheapest_first
 
 _BASE_STEPS, _STEPS_PER_NODE = 200_000, 100  # that one local search may take
+_JOINT_SHARE = 0.25  # of those steps, for the search that changes several classes together
 _MAX_PASSES = 4
 
 
@@ -35,7 +40,7 @@ def greedy_dag(problem: ExtractionProblem, clock: Clock) -> Choices:
         if problem.dag_cost(rival) >= problem.dag_cost(best):
             break
         best = rival
-    return best
+    return improve(problem, best, clock, jointly=True)
 
 
 class _Price(NamedTuple):
@@ -78,9 +83,10 @@ def bottom_up(problem: ExtractionProblem, costs: Mapping[int, float]) -> Choices
     return choices
 
 
-def improve(problem: ExtractionProblem, choices: Choices, clock: Clock) -> Choices:
-    """Change one class at a time while that lowers the cost of the whole. `choices` covers every class."""
-    search = _LocalSearch(problem, choices)
+def improve(problem: ExtractionProblem, choices: Choices, clock: Clock, jointly: bool = False) -> Choices:
+    """Change one class at a time, or several `jointly`, while that lowers the cost. `choices` covers every class."""
+    search = _LocalSearch(problem, choices, _JOINT_SHARE if jointly else 1)
+    attempt = search.try_jointly if jointly else search.try_node
     changed = True
     while changed:
         changed = False
@@ -89,7 +95,7 @@ def improve(problem: ExtractionProblem, choices: Choices, clock: Clock) -> Choic
                 if search.steps_left <= 0 or not clock.left:
                     return search.choices
                 if search.uses[own] and number != search.choices[own]:
-                    changed |= search.try_node(own, number)
+                    changed |= attempt(own, number) > 0
     return search.choices
 
 
@@ -101,24 +107,66 @@ def _count_uses(problem: ExtractionProblem, choices: Choices) -> Counter[int]:
 class _LocalSearch:
     """Counts references to each class, so that a change costs only what it adds and frees."""
 
-    def __init__(self, problem: ExtractionProblem, choices: Choices) -> None:
+    def __init__(self, problem: ExtractionProblem, choices: Choices, share: float) -> None:
         self._problem = problem
         self.choices = dict(choices)
         self.uses = _count_uses(problem, choices)
-        self.steps_left = _BASE_STEPS + _STEPS_PER_NODE * len(problem.nodes)
+        self.steps_left = (_BASE_STEPS + _STEPS_PER_NODE * len(problem.nodes)) * share
 
-    def try_node(self, own: int, number: int) -> bool:
+    def try_node(self, own: int, number: int) -> float:
+        """Give a used class another node if that gains, and return the gain."""
         old = self.choices[own]
-        added, freed = self._count(number, 1), self._count(old, -1)
+        added, freed = self._cost(self._count(number, 1)), self._cost(self._count(old, -1))
         if added < freed and not self._leads_to(self._problem.needs[number], own):
             self.choices[own] = number
-            return True
+            return freed - added
         self._count(old, 1)
         self._count(number, -1)
-        return False
+        return 0
 
-    def _count(self, number: int, change: int) -> float:
-        """Add or drop a node's references, and return the cost of all that comes into use or falls out of it."""
+    def try_jointly(self, own: int, number: int) -> float:
+        """Give a used class another node, and others those that reuse its parts, if all that gains. Return the gain."""
+        if self._leads_to(self._problem.needs[number], own):
+            return 0
+        earlier = [(own, self.choices[own])]
+        added, freed = self._switch(own, number)
+        gains = [self._cost(freed), -self._cost(added)]
+        for user in self._reusers(added[1:]):
+            other = self._problem.nodes[user].owner
+            old = self.choices[other]
+            if other != own and self.uses[other] and user != old and (gain := self.try_node(other, user)):
+                earlier.append((other, old))
+                gains.append(gain)
+        if (gain := total(gains)) > 0:
+            return gain
+        for other, old in reversed(earlier):
+            self._switch(other, old)
+        return 0
+
+    def _switch(self, own: int, number: int) -> tuple[list[int], list[int]]:
+        """Give a used class another node. Return the nodes that come into use, and those that fall out of it."""
+        touched = self._count(number, 1), self._count(self.choices[own], -1)
+        self.choices[own] = number
+        return touched
+
+    def _reusers(self, numbers: Iterable[int]) -> list[int]:
+        """Return the nodes of used classes that lead to some nodes, directly or through classes that are not used."""
+        nodes, found = self._problem.nodes, dict[int, None]()
+        below = [nodes[number].owner for number in numbers]
+        seen = set(below)
+        for child in below:
+            users = self._problem.users.get(child, ())
+            self.steps_left -= len(users)
+            for user in users:
+                if self.uses[own := nodes[user].owner]:
+                    found[user] = None
+                elif self.choices[own] == user and own not in seen:
+                    seen.add(own)
+                    below.append(own)
+        return list(found)
+
+    def _count(self, number: int, change: int) -> list[int]:
+        """Add or drop a node's references. Return it, and all the nodes that come into use or fall out of it."""
         problem, uses = self._problem, self.uses
         touched = [number]
         for node in touched:
@@ -127,7 +175,10 @@ class _LocalSearch:
                 if uses[child] == (change > 0):
                     touched.append(self.choices[child])
         self.steps_left -= len(touched)
-        return total([problem.nodes[node].cost for node in touched])
+        return touched
+
+    def _cost(self, numbers: Iterable[int]) -> float:
+        return total([self._problem.nodes[number].cost for number in numbers])
 
     def _leads_to(self, starts: Iterable[int], goal: int) -> bool:
         stack = list(starts)
