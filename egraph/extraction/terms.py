@@ -131,9 +131,9 @@ class Selection:
                 search.add(best := self.best)
                 search.derive()
                 self._price_in(search)
-            if not self._options.rules.replaces:
-                self.best = self.regrouped = self._start
-                self.cost = self._measure(self._start)
+            # The start's cost is unknown if it has a size such as `2 + 3`, which only lowering has worked out.
+            if not self._options.rules.replaces and (cost := self.cost_of(self._start)) is not None:
+                self.best, self.regrouped, self.cost = self._start, self._start, cost
                 self.offer(best)
 
     def cost_of(self, term: Expr) -> float | None:

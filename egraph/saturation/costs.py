@@ -21,7 +21,7 @@ from quotient.ir.errors import CostError
 from quotient.ir.expr import Expr, is_literal, literal, postorder, with_args
 from quotient.ir.ops import Op
 from quotient.ir.stand_ins import original
-from quotient.query.costs import OperatorPrices
+from quotient.query.costs import MAX_COST, OperatorPrices
 from quotient.rules.externals import called_by
 from quotient.rules.patterns import Calls, computed, substituted
 from quotient.rules.premises import is_relation
@@ -30,6 +30,7 @@ from quotient.saturation.contents import Contents
 from quotient.saturation.unmet import Inquiry
 
 _Reader: TypeAlias = Callable[[Sequence[int]], Any]  # of a node's children; it raises LookupError for what is unknown
+_MOST = int(MAX_COST)
 
 
 class Formulas:
@@ -56,7 +57,7 @@ class Formulas:
             cost = read(children)
         except LookupError:
             cost = None
-        if cost is None or cost < 0:
+        if cost is None or not 0 <= cost <= _MOST:
             raise self._error(with_args(sample, list(map(self.contents.simplest, children))), cost)
         return cost if type(cost) is int else int(cost) if cost == int(cost) else float(cost)
 
@@ -142,6 +143,8 @@ class Formulas:
         assert isinstance(op, DeclaredOp) and op.formula is not None
         restore, bindings = self._core.restore, dict(zip(op.variables, term.args, strict=True))
         start = f"the cost of `{restore(term)!r}`, which is `{op.formula}`, is"
+        if cost is not None and cost > 0:
+            return CostError(f"{start} more than {MAX_COST:g}, the most that a cost can be")
         known = []
         for part in postorder(op.formula):
             if is_relation(part) or not (isinstance(part.op, Property) or part in bindings):

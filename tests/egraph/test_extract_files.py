@@ -27,6 +27,13 @@ def test_sharing_changes_the_choice():
     assert q.extract(SHARING, cost="dag", exact=True) == (6, True, {"a": "a0", "r": "r0"})
 
 
+@pytest.mark.parametrize(("both", "cost"), [(12, 15), (24, 27), (28, 30)])
+def test_greedy_changes_classes_together_where_none_gains_alone(both, cost):
+    apart = [("r0", 0, "a", "b", "c"), ("a0", 10), ("b0", 10), ("c0", 10)]
+    merged = [("a1", 1, "m"), ("b1", 1, "m"), ("c1", 0, "p"), ("p0", 1, "m"), ("m0", both)]
+    assert q.extract(graph(*apart, *merged), cost="dag").cost == cost
+
+
 def test_a_cheap_cycle_is_excluded_and_its_edges_are_not():
     ring = graph(
         ("r0", 0, "a", "b", "c"), ("a0", 0, "b"), ("b0", 0, "c"), ("c0", 0, "a"), ("a1", 9), ("b1", 7), ("c1", 8)

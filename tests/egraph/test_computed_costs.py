@@ -1,0 +1,124 @@
+"""Extraction under costs that are computed from an operator's arguments and their properties."""
+
+import json
+
+import pytest
+
+import quotient as q
+from quotient.ir.errors import CostError
+from quotient.rules.loader import parse_rules
+from quotient.tools.cli import main
+
+MATRICES = """
+sort Matrix
+op matrix(string, int, int) -> Matrix cost 0
+property rows(Matrix) -> int
+property columns(Matrix) -> int
+op dot(a: Matrix, b: Matrix) -> Matrix cost rows(a) * columns(a) * columns(b)
+fact rows(matrix($name, $r, $c)) = $r
+fact columns(matrix($name, $r, $c)) = $c
+fact rows(dot(a, b)) = rows(a)
+fact columns(dot(a, b)) = columns(b)
+rule associate: dot(dot(a, b), c) <=> dot(a, dot(b, c))
+"""
+CHAIN = 'dot(dot(matrix("A", 9, 9), matrix("B", 9, 9)), matrix("v", 9, 1))'
+ORDERED = 'dot(matrix("A", 9, 9), dot(matrix("B", 9, 9), matrix("v", 9, 1)))'
+MODELS = pytest.mark.parametrize(
+    "model", [{}, {"cost": "dag"}, {"cost": "dag", "exact": True}], ids=["tree", "dag", "exact"]
+)
+
+
+def best(text, rules, **options):
+    run = q.saturate(text, rules=parse_rules(rules, "costs.rules"), **options)
+    return str(run.result), run.cost
+
+
+def weighing(formula, sort="int"):
+    return f"sort T\nop leaf() -> T cost 0\nop slow(T) -> T cost 3\nop f(n: {sort}, a: T) -> T cost {formula}\n"
+
+
+@MODELS
+@pytest.mark.parametrize(
+    ("formula", "text", "message"),
+    [
+        ("n - 5", "f(2, leaf())", r"`f\(2, leaf\(\)\)`, which is `n - 5`, is -3, where n = 2; a cost cannot be neg"),
+        ("n - 5", "slow(leaf())", r"`f\(0, leaf\(\)\)`, which is `n - 5`, is -5"),
+        ("n", "f(k, leaf())", "is unknown, where n = k"),
+        ("6 // n", "f(0, leaf())", "is unknown, where n = 0"),
+        ("n * n", f"f({10**200}, leaf())", r"is more than 1e\+300"),
+    ],
+    ids=["negative", "negative-once-rewritten", "variable", "undefined", "huge"],
+)
+def test_a_cost_that_cannot_be_used_is_an_error(formula, text, message, model):
+    with pytest.raises(CostError, match=message):
+        best(text, weighing(formula) + "rule r: slow(a) => f(0, a)", **model)
+
+
+def test_a_fraction_too_large_for_a_float_is_an_error():
+    with pytest.raises(CostError, match=r"is more than 1e\+300"):
+        best(f"f({10**200}, leaf())", weighing("n * n / 3", "rational"))
+
+
+@MODELS
+def test_a_missing_property_is_named(model):
+    with pytest.raises(CostError, match=r"it needs rows\(A\), but no fact gives it a value"):
+        best("dot(A, B)", MATRICES, **model)
+
+
+@MODELS
+def test_fractions(model):
+    rules = weighing("n / 4", "rational") + "rule r: slow(a) => f(1, f(1/2, a))"
+    assert best("slow(leaf())", rules, **model) == ("f(1, f(1/2, leaf()))", 0.375)
+
+
+@MODELS
+def test_a_cycle_that_costs_nothing_is_not_entered(model):
+    rules = weighing("n") + "rule pad: slow(a) => f(0, slow(a))\nrule drop: f(0, a) => a"
+    assert best("slow(f(0, f(0, leaf())))", rules, **model) == ("slow(leaf())", 3)
+
+
+@MODELS
+def test_a_string_chooses_the_cost(model):
+    rules = weighing('select(n == "fast", 1, 10)', "string") + 'rule r: f("plain", a) => f("fast", a)'
+    assert best('f("plain", leaf())', rules, **model) == ('f("fast", leaf())', 1)
+
+
+@pytest.mark.parametrize("effort", ["fast", "full", "max"])
+def test_a_size_may_be_arithmetic(effort):
+    text = 'dot(matrix("A", 2 + 1, 3), matrix("B", 3, 2 * 2))'
+    assert best(text, MATRICES, effort=effort) == ('dot(matrix("A", 3, 3), matrix("B", 3, 4))', 36)
+
+
+@pytest.mark.parametrize(
+    ("costs", "expected"),
+    [
+        (None, (ORDERED, 162)),
+        ({"constant": 0}, (ORDERED, 162)),
+        ({"constant": 1}, (ORDERED, 171)),
+        ({"matrix": 0.5}, (ORDERED, 163.5)),
+        ({"dot": 1}, (CHAIN, 2)),
+        (lambda node: 2, (CHAIN, 28)),
+    ],
+)
+def test_literals_are_free_and_given_costs_come_first(costs, expected):
+    assert best(CHAIN, MATRICES, costs=costs) == expected
+
+
+def test_literals_still_cost_one_without_a_computed_cost():
+    assert best("f(7, leaf())", weighing("2")) == ("f(7, leaf())", 3)
+
+
+@MODELS
+def test_the_exported_e_graph_has_the_costs(model, tmp_path, capsys):
+    path = tmp_path / "graph.json"
+    path.write_text(json.dumps(q.saturate(CHAIN, rules=parse_rules(MATRICES, "costs.rules")).serialize()))
+    flags = ["--cost", model.get("cost", "tree"), *["--exact"] * ("exact" in model)]
+    assert main(["extract", str(path), "--json", *flags]) == 0
+    assert json.loads(capsys.readouterr().out)["cost"] == 162
+
+
+def test_a_kept_e_graph_extracts_by_them():
+    graph = q.EGraph(rules=parse_rules(MATRICES, "costs.rules"))
+    graph.add(CHAIN)
+    graph.run()
+    assert [str(graph.extract(CHAIN, cost=cost)) for cost in ("tree", "dag", {"dot": 1})] == [ORDERED, ORDERED, CHAIN]
