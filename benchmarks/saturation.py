@@ -7,6 +7,7 @@ same program in egglog's language beside it. Exits 1 if Quotient does less work,
 from __future__ import annotations
 
 import argparse
+import re
 import resource
 import statistics
 import sys
@@ -26,6 +27,7 @@ _MAX_BYTES = 12 << 30
 class Case(NamedTuple):
     file: str
     more_iterations: int = 0  # than the file says
+    pricing: str = ""  # the commands by which egglog works out computed costs, once, after its run
 
     @property
     def start(self) -> tuple[str, int]:
@@ -35,7 +37,8 @@ class Case(NamedTuple):
 
 
 CASES = {name: Case(name) for name in ("sum-8", "sum-10", "logic", "division", "calculus")} | {
-    "million": Case("logic", 1)
+    "million": Case("logic", 1),
+    "matrices": Case("matrices", pricing="(run-schedule (saturate costs))"),
 }
 
 
@@ -58,7 +61,8 @@ def quotient(case: Case) -> Figures:
     q.saturate("x + y", builtin=False)  # imports are not timed
     started = time.process_time()
     rules = q.load_rules(FOLDER / f"{case.file}.rules")
-    run = q.saturate(term, rules=rules, builtin=False, max_iterations=iterations, max_nodes=10**7)
+    costs = {"constant": 1}  # as in egglog, even beside computed costs
+    run = q.saturate(term, rules=rules, builtin=False, costs=costs, max_iterations=iterations, max_nodes=10**7)
     return _figures(started, run.report.iterations[-1].nodes, run.cost)
 
 
@@ -66,11 +70,12 @@ def egglog(case: Case) -> Figures:
     from egglog.bindings import EGraph
 
     started, graph = time.process_time(), EGraph()
-    for line in (FOLDER / f"{case.file}.egg").read_text().splitlines():
+    for line in (lines := (FOLDER / f"{case.file}.egg").read_text().splitlines()):
         graph.run_program(*graph.parse_program(line))
-    commands = graph.parse_program(f"(run {case.start[1]}) (print-size) (extract $start)")
-    _, sizes, best = graph.run_program(*commands)
-    return _figures(started, sum(size for _, size in sizes.sizes), best.cost)
+    commands = graph.parse_program(f"(run {case.start[1]}) {case.pricing} (print-size) (extract $start)")
+    *_, sizes, best = graph.run_program(*commands)
+    constructors = re.findall(r"\((\w+)", lines[0])  # the other tables hold properties and costs, and no nodes
+    return _figures(started, sum(size for name, size in sizes.sizes if name in constructors), best.cost)
 
 
 def _limit_memory() -> None:
