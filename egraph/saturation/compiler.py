@@ -283,9 +283,10 @@ class _Compiler:
         if self._source is None or not self._source.rewrite.rule.replacing:
             return ""
         table, args = self._schema.table(self._pattern), [self._join.names[arg] for arg in self._pattern.args]
-        orders = [args, args[::-1]] if self._pattern.op.commutative else [args]
-        nodes = [call(name, *order) for name in dict.fromkeys([table.name, table.matched]) for order in orders]
-        return " ".join(f"(union root {node}) (subsume {node})" for node in nodes)
+        if not self._pattern.op.commutative:
+            return f"(subsume {call(table.name, *args)})"
+        orders = (" ".join(order) for order in (args, args[::-1]))
+        return " ".join(f"(subsume ({table.matched} {both})) (set (Replaced{table.code} {both}) ())" for both in orders)
 
     def _rule(
         self,

@@ -223,7 +223,12 @@ class Schema:
         self.ruleset(f"load-{name}", (" ".join([given, *atoms]), f"(union c {node})"))
         if sample.op.commutative:
             self.constructor(either := table.matched, ["E", "E"])
-            self.ruleset(f"close-{name}", (f"(= c {node})", f"(union c ({either} x0 x1)) (union c ({either} x1 x0))"))
+            closing = [(f"(= c {node})", f"(union c ({either} x0 x1)) (union c ({either} x1 x0))")]
+            if self.replaces:
+                # A rule cannot tell which order has a row, and egglog 13 stops at the subsuming of one that has none.
+                self.relation(replaced := f"Replaced{table.code}", ["E", "E"])
+                closing.append((f"({replaced} x0 x1) (= c {node})", f"(subsume {node})"))
+            self.ruleset(f"close-{name}", *closing)
         if sample.op is ops.NEG:  # of a literal, it is a literal, as in `Expr`
             self.ruleset(f"close-{name}", (f"(= c {node}) (= x0 (Num v))", "(union c (Num (- 0 v)))"))
         # A division by a literal other than 0 cannot fail, nor a shift by one that is not negative.
