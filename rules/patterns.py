@@ -70,10 +70,17 @@ def folded(node: Expr, calls: Calls | None = None) -> Expr | None:
 def computed(expr: Expr, point: Mapping[Any, Any], *, total: bool = False) -> Expr | None:
     """Return an expression's value as a literal, or None if it is undefined, too long or not known."""
     try:
-        value = evaluate(expr, point, total=total)
-    except (EvaluationError, LimitError):
+        return value_at(expr, point, total=total)
+    except LimitError:
         return None
-    return None if is_too_long(value) else literal(value, expr.sort)
+
+
+def value_at(expr: Expr, point: Mapping[Any, Any], *, total: bool = False) -> Expr | None:
+    """Return what `computed` does, but raise LimitError for a value that is too long."""
+    try:
+        return literal(evaluate(expr, point, total=total), expr.sort)
+    except EvaluationError:
+        return None
 
 
 def substituted(pattern: Expr, bindings: Mapping[Expr, Expr]) -> Expr:

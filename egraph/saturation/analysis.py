@@ -21,10 +21,12 @@ from quotient.saturation.calls import compute
 from quotient.saturation.compiler import EgglogRule, Kind
 from quotient.saturation.contents import Contents
 from quotient.saturation.database import Database
+from quotient.saturation.forecast import most_matches
 from quotient.saturation.journal import Add, Assume, Derive, Read
 from quotient.saturation.merges import Merge
 
 _IDLE_ROUNDS = 64  # beyond the depth of the terms, which a change may have to climb
+_LEAST_MATCHES, _MATCHES_PER_NODE = 4_000_000, 50  # that one fact may have
 _ADDED_NODES = 5_000  # by the facts at one time, as values, unless the e-graph has more than that already
 
 
@@ -45,8 +47,12 @@ class Analysis:
         self._facts = facts_of(core)
 
     def rules(self, database: Database) -> list[EgglogRule]:
-        """Return the egglog rules of the facts, among which are those that ask about their guards."""
-        return [rule for rule in egglog_rules(database, self._facts) if rule.source] if self._facts else []
+        """Return the egglog rules of the facts and of their requests, but for those that might match too often."""
+        rules = [rule for rule in egglog_rules(database, self._facts) if rule.source] if self._facts else []
+        most = max(_LEAST_MATCHES, _MATCHES_PER_NODE * database.size)
+        affordable = [rule for rule, bound in most_matches(database, rules, most).items() if bound <= most]
+        database.is_incomplete |= len(affordable) < len(rules)
+        return affordable
 
     def update(self, database: Database, depth: int, has_time: Callable[[], bool]) -> bool:
         """Run the facts until they add nothing, over terms of some depth, and tell whether they added anything."""

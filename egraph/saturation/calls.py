@@ -8,10 +8,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from quotient.ir.deadline import OutOfTimeError
+from quotient.ir.errors import LimitError
 from quotient.ir.expr import Expr
 from quotient.ir.ops import Sort
 from quotient.rules.externals import called_by
-from quotient.rules.patterns import Calls, computed
+from quotient.rules.patterns import Calls, value_at
 from quotient.saturation.compiler import EgglogRule, Kind
 from quotient.saturation.database import Database
 from quotient.saturation.journal import Result, Results
@@ -29,7 +31,13 @@ def compute(database: Database, rules: Sequence[EgglogRule], calls: Calls, may_g
         for rule, codes in requests:
             if not may_go_on(len(results)):
                 break
-            results.append(Result(rule, codes, _result(rule, codes, decode, calls)))
+            try:
+                results.append(Result(rule, codes, _result(rule, codes, decode, calls)))
+            except OutOfTimeError:
+                raise
+            except LimitError:
+                results.append(Result(rule, codes, None))
+                database.is_incomplete = True
         if results:
             database.perform(Results(tuple(results)))
         if len(results) < len(requests):
@@ -45,4 +53,4 @@ def _result(rule: EgglogRule, codes: Sequence[int], decode: Callable[[int, Sort]
     assert source is not None and rule.computes is not None
     point = {hole: decode(code, hole.sort).value for hole, code in zip(holes, codes, strict=True)}
     with called_by(lambda: source.rewrite.rule.title):
-        return computed(rule.computes, {**calls, **point})
+        return value_at(rule.computes, {**calls, **point})

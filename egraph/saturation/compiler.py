@@ -37,7 +37,7 @@ from quotient.rules.model import Need, Premise, PremiseKind, is_literal_variable
 from quotient.rules.patterns import is_numeric, substituted, variables_in
 from quotient.rules.premises import compares_literals
 from quotient.saturation.arithmetic import Arithmetic
-from quotient.saturation.joins import Join, Skeleton
+from quotient.saturation.joins import ONE_MATCH, Join, Lookup, Skeleton
 from quotient.saturation.needs import is_for_python, may_expose_a_division, new_requirements
 from quotient.saturation.properties import PropertyTable, SortTable
 from quotient.saturation.schema import UNIT, Schema, call
@@ -100,6 +100,7 @@ class EgglogRule:
     asked: tuple[int, ...]  # the places of the holes that a request is about
     skeleton: Skeleton
     repeats_a_variable: bool
+    lookups: tuple[Lookup, ...]  # by which its premises multiply the skeleton's matches
     growth: int = 0  # the most nodes that a match adds
     above: int = -1  # it can match only once some literal is further than this from 0
     reads_flags: bool = False
@@ -131,7 +132,8 @@ class _Compiler:
         self._left = self._head() if self._is_fact else self._left_side()
         self._left_names = ["root", *[name for node, name in join.names.items() if join.has(node) and name != "root"]]
         self._atoms = [self._left]
-        self._skeleton = self._skeleton_of_match()
+        self._skeleton, self._in_skeleton = self._skeleton_of_match()
+        self._joined: list[Premise] = []
         self._above = -1
         if source is not None and source.rewrite.need is Need.LARGE_LITERALS:
             self._above = _limit([p.term for p in self._premises if p.kind is PremiseKind.CALL], join)
@@ -151,14 +153,16 @@ class _Compiler:
         # Without any atom, the rule would not run again in an engine that has been emptied.
         return " ".join([*map(self._join.match, matched), *atoms]).strip() or "(= start (Term 0))"
 
-    def _skeleton_of_match(self) -> Skeleton:
-        if self._is_fact:  # whose matches are not forecast
-            return Skeleton("Term")
-        refined = {p.term: p.value for p in reversed(self._premises) if p.kind is PremiseKind.IS}
-        skeleton = self._join.skeleton(self._pattern, refined)
-        if skeleton is None or self._pattern.op is ops.VAR:
-            return Skeleton(self._tables.sorts[self._pattern.sort].name, (skeleton,))
-        return skeleton
+    def _skeleton_of_match(self) -> tuple[Skeleton, list[Expr]]:
+        """Return the skeleton of the left side, or of a fact's first pattern, with the patterns that it stands for."""
+        roots = [arg for arg in self._pattern.args if arg.args] if self._is_fact else [self._pattern]
+        if (root := next(filter(self._join.has, roots), None)) is None:
+            return ONE_MATCH, []
+        tested = {p.term: p.value for p in reversed(self._premises) if p.kind is PremiseKind.IS}
+        skeleton = self._join.skeleton(root, unused := dict(tested))
+        if skeleton is None or root.op is ops.VAR:
+            skeleton = Skeleton(self._tables.sorts[root.sort].name, (skeleton,))
+        return skeleton, [root, *[value for term, value in tested.items() if term not in unused]]
 
     def rules(self, flags: int, pruning: Pruning) -> Iterator[EgglogRule]:
         source, pattern = self._source, self._pattern
@@ -227,7 +231,8 @@ class _Compiler:
     def _join_premises(self, premises: Sequence[Premise]) -> Iterator[EgglogRule]:
         """Add the atoms of some premises, and yield the rules that ask Python for what they compute."""
         join, atoms = self._join, self._atoms
-        for kind, term, value, _ in premises:
+        for premise in premises:
+            kind, term, value, _ = premise
             if kind is PremiseKind.IS:
                 atoms.append(join.same(term, value))
             elif isinstance(term.op, Property):
@@ -246,6 +251,7 @@ class _Compiler:
                 atoms.append(
                     f"(= 1 {result})" if value is TRUE else f"(= {join.code(value)} {result}) {join.match(value)}"
                 )
+            self._joined.append(premise)
 
     def _ask_the_prover(
         self, clauses: Sequence[Expr], premises: list[str], **traits: Any
@@ -307,8 +313,10 @@ class _Compiler:
             self._write(ruleset, number, self._left if table == "Matched" else body, note)
         repeats = any(times > 1 for times in _uses(self._pattern).values())
         traits = {"above": self._above, **traits}
+        has_more = self._joined or self._is_fact
+        lookups = self._join.lookups(self._in_skeleton, self._joined, self._tables.properties) if has_more else ()
         return EgglogRule(
-            number, kind, self._source, self._pattern, self._holes, asked, self._skeleton, repeats, **traits
+            number, kind, self._source, self._pattern, self._holes, asked, self._skeleton, repeats, lookups, **traits
         )
 
     def _write(self, kind: str, number: int, body: str, action: str) -> None:

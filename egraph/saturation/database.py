@@ -77,6 +77,7 @@ class Database:
         self.called: dict[tuple[EgglogRule, Row], None] = {}  # the requests to compute that have been met
         self.assumed: dict[Merge, None] = {}
         self.is_derived = False  # whether the facts have nothing to add
+        self.is_incomplete = False  # whether a fact has matched too often to run, or a literal was too long to make
         self.size = 0  # the number of e-nodes
         self.sizes: dict[str, int] = {}  # of the tables that have rows
         idle = None if threaded else _engines.idle.pop(program, None)

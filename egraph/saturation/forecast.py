@@ -7,6 +7,8 @@ several, and guards are ignored, so it is an upper bound.
 
 Where there is room to spare, cruder bounds save passes: first the product of the tables' sizes, then the size of the
 top table times the most ways in which each subpattern matches any one e-class.
+
+Premises that bind variables multiply those matches, each by the most rows that one of its lookups can find.
 """
 
 from __future__ import annotations
@@ -16,13 +18,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum, auto
 from functools import lru_cache, reduce
 from math import prod
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from quotient.saturation.compiler import EgglogRule
 from quotient.saturation.contents import Contents
 from quotient.saturation.database import Database
-from quotient.saturation.joins import Skeleton
+from quotient.saturation.joins import Lookup, Skeleton
 from quotient.saturation.schema import LITERAL_ROWS, RANK_OF_SCORE, Schema, call, columns, using
+
+K = TypeVar("K")
 
 _MOST = 1 << 30  # counts stop growing here, so that no product overflows
 _SUM = f"(min {_MOST} (+ old new))"
@@ -58,7 +62,23 @@ def most_matches(database: Database, rules: Sequence[EgglogRule], enough: int) -
         {skeleton: _counter(schema, skeleton, _Of.ALL) for skeleton in loose if bounds[skeleton] > enough}
     )
     counts.wipe()
-    return {rule: bounds[rule.skeleton] for rule in rules}
+    return _with_premises(database, {rule: bounds[rule.skeleton] for rule in rules}, enough)
+
+
+def _with_premises(database: Database, bounds: dict[EgglogRule, int], enough: int = 0) -> dict[EgglogRule, int]:
+    """Turn bounds on the matches of some rules' skeletons into bounds on their own."""
+    rows = {lookup: max(1, database.sizes.get(lookup.table, 0)) for rule in bounds for lookup in rule.lookups}
+    if not rows:
+        return bounds
+
+    def product(rule: EgglogRule) -> int:
+        return bounds[rule] * prod(map(rows.__getitem__, rule.lookups))
+
+    loose = [lookup for rule in bounds if product(rule) > enough for lookup in rule.lookups]
+    counters = {look: _most_rows(database.program.schema, look) for look in loose if look.known and rows[look] > 1}
+    rows |= (counts := _Counts(database)).of(counters)
+    counts.wipe()
+    return {rule: product(rule) for rule in bounds}
 
 
 def most_matches_in(contents: Contents, rules: Sequence[EgglogRule]) -> dict[EgglogRule, int]:
@@ -79,7 +99,11 @@ def most_matches_in(contents: Contents, rules: Sequence[EgglogRule]) -> dict[Egg
                     total[row[-1]] = total.get(row[-1], 0) + count
         return counted[skeleton]
 
-    return {rule: sum(ways(rule.skeleton).values()) for rule in rules}
+    def most_rows(lookup: Lookup) -> int:
+        keys = (tuple(map(row.__getitem__, lookup.known)) for row in contents.tables.get(lookup.table, ()))
+        return max(Counter(keys).values(), default=1)
+
+    return {rule: sum(ways(rule.skeleton).values()) * prod(map(most_rows, rule.lookups)) for rule in rules}
 
 
 def exact_matches(database: Database, rules: Sequence[EgglogRule]) -> dict[EgglogRule, int]:
@@ -88,7 +112,7 @@ def exact_matches(database: Database, rules: Sequence[EgglogRule]) -> dict[Egglo
     engine.run_in_turn([*["next-epoch"] * bool(rules), *[f"count-{name}" for name in names.values()]])
     counts = {rule: engine.integer(name) or 0 for rule, name in names.items()}
     engine.run_in_turn([f"wipe-{name}" for name in names.values()])
-    return counts
+    return _with_premises(database, counts)
 
 
 def matches_by_rank(database: Database, rules: Sequence[EgglogRule]) -> dict[int, Counter[EgglogRule]]:
@@ -100,9 +124,9 @@ def matches_by_rank(database: Database, rules: Sequence[EgglogRule]) -> dict[int
         rows.setdefault(f"Ways{number}", []).append((rank, ways))
     counts.wipe()
     loads: dict[int, Counter[EgglogRule]] = {}
-    for rule, counter in counters.items():
-        for rank, ways in rows.get(counter.table, ()):
-            loads.setdefault(rank, Counter())[rule] = ways
+    for rule, factor in _with_premises(database, dict.fromkeys(rules, 1)).items():
+        for rank, ways in rows.get(counters[rule].table, ()):
+            loads.setdefault(rank, Counter())[rule] = ways * factor
     return loads
 
 
@@ -113,9 +137,9 @@ class _Counts:
         self._engine = database.engine
         self._done: dict[str, str] = {}
 
-    def of(self, counters: Mapping[Skeleton, _Counter]) -> dict[Skeleton, int]:
+    def of(self, counters: Mapping[K, _Counter]) -> dict[K, int]:
         self.fill(counters.values())
-        return {skeleton: self._engine.integer(counter.table) or 0 for skeleton, counter in counters.items()}
+        return {key: self._engine.integer(counter.table) or 0 for key, counter in counters.items()}
 
     def fill(self, counters: Iterable[_Counter]) -> None:
         needed = {name: table for c in counters for name, table in c.rulesets.items() if name not in self._done}
@@ -137,9 +161,22 @@ def _product_of_sizes(skeleton: Skeleton, sizes: Mapping[str, int]) -> int:
 
 @lru_cache(maxsize=1 << 14)
 def _greatest(schema: Schema, skeleton: Skeleton) -> _Counter:
-    ways, name = _counter(schema, skeleton, _Of.EACH), f"Most{schema.number()}"
-    schema.function(name, [], "(max old new)")
-    schema.ruleset(f"count-{name}", (f"(= w ({ways.table} c))", f"(set ({name}) w)"))
+    return _maximum(schema, _counter(schema, skeleton, _Of.EACH), ["c"])
+
+
+@lru_cache(maxsize=1 << 10)
+def _most_rows(schema: Schema, lookup: Lookup) -> _Counter:
+    name, names = f"Ways{schema.number()}", columns("x", lookup.width)
+    keys = [names[place] for place in lookup.known]
+    row = call(lookup.table, *names) if lookup.is_relation else f"(= {names[-1]} {call(lookup.table, *names[:-1])})"
+    schema.function(name, ["E"] * len(keys), _SUM)
+    schema.ruleset(f"count-{name}", (f"(= e (Epoch)) {row}", f"{using(names)} (set {call(name, *keys)} 1)"))
+    return _maximum(schema, _Counter(name, {f"count-{name}": name}), keys)
+
+
+def _maximum(schema: Schema, ways: _Counter, keys: Sequence[str]) -> _Counter:
+    schema.function(name := f"Most{schema.number()}", [], "(max old new)")
+    schema.ruleset(f"count-{name}", (f"(= w {call(ways.table, *keys)})", f"(set ({name}) w)"))
     return _Counter(name, {**ways.rulesets, f"count-{name}": name})
 
 

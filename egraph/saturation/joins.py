@@ -6,12 +6,14 @@ Each node of a pattern is one atom over the names of its e-class and its childre
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from quotient.ir import ops
+from quotient.ir.declared import Property
 from quotient.ir.expr import Expr, is_literal, postorder
-from quotient.rules.model import is_literal_variable
+from quotient.rules.model import Premise, PremiseKind, is_literal_variable
+from quotient.rules.patterns import variables_in
 from quotient.saturation.literals import TABLES
 from quotient.saturation.properties import PropertyTable, SortTable
 from quotient.saturation.schema import Schema, call
@@ -25,6 +27,25 @@ class Skeleton(NamedTuple):
     literal: int | None = None
 
 
+ONE_MATCH = Skeleton("Epoch")  # a table that always has one row
+
+
+class Lookup(NamedTuple):
+    """A table in which a query looks for rows when some of their columns are known, and may find several."""
+
+    table: str
+    width: int  # with the output, unless it is a relation
+    known: tuple[int, ...]
+    is_relation: bool
+
+
+class _Atom(NamedTuple):
+    table: str
+    columns: tuple[Expr, ...]
+    is_relation: bool = False
+    is_function: bool = True  # of the columns before the last
+
+
 class Join:
     """Names the parts of one rule's patterns. Each method returns the atoms that it adds to the query."""
 
@@ -34,6 +55,7 @@ class Join:
         self.names = dict(self.classes)  # of the e-class of each node
         self._schema = schema
         self._joined: set[Expr] = set()
+        self._ranging: list[_Atom] = []
 
     def has(self, node: Expr) -> bool:
         return node in self._joined
@@ -57,6 +79,7 @@ class Join:
     def range_over(self, variable: Expr, table: SortTable, name: str | None = None) -> str:
         """Match a variable with every e-class of its sort, which also gets a given name."""
         self._joined.add(variable)
+        self._ranging.append(_Atom(table.name, (variable, variable)))
         own = self.classes[variable]
         return f"(= {name or f'{own}_'} ({table.name} {own}))"
 
@@ -93,6 +116,39 @@ class Join:
     def literal(self, node: Expr, code: str | None = None) -> str:
         """Return the e-class of a literal or a `$` variable, or of the literal of its sort that has some code."""
         return call(TABLES[node.sort], code or self.code(node))
+
+    def lookups(
+        self, matched: Iterable[Expr], premises: Sequence[Premise], properties: Mapping[Property, PropertyTable]
+    ) -> tuple[Lookup, ...]:
+        """Return the lookups by which all that has been joined extends one match of some patterns.
+
+        Once `x` is known, `product(p, x, v)` has at most as many matches as that table has rows for any one `x`. The
+        atoms are taken in the order that leaves least unknown, and one that has a single match is not listed.
+        """
+        known = {*postorder(*matched), *filter(is_literal, self.names)}
+        atoms = [_Atom("", (p.term, p.value)) for p in premises if p.kind is PremiseKind.IS]
+        atoms += [_Atom("", atom.columns[::-1]) for atom in atoms]
+        for kind, term, value, _ in premises:
+            if kind is PremiseKind.CALL:
+                atoms.append(_Atom("", (*variables_in(term), value)))
+            elif isinstance(op := term.op, Property):
+                columns = (*term.args, *[value] * (not op.is_relation))
+                atoms.append(_Atom(properties[op].name, columns, True, not op.is_relation))
+        for node in filter(self.has, self.names):
+            if node.args:
+                atoms.append(_Atom(self._schema.table(node).matched, (*node.args, node)))
+            elif node in self.values:
+                atoms.append(_Atom(TABLES[node.sort], (node, node), is_function=False))
+        atoms += self._ranging
+        found = []
+        while atoms := [atom for atom in atoms if not known.issuperset(atom.columns)]:
+            single = next((atom for atom in atoms if atom.is_function and known.issuperset(atom.columns[:-1])), None)
+            atom = single or max((a for a in atoms if a.table), key=lambda a: len(known.intersection(a.columns)))
+            if single is None:
+                places = tuple(place for place, column in enumerate(atom.columns) if column in known)
+                found.append(Lookup(atom.table, len(atom.columns), places, atom.is_relation))
+            known.update(atom.columns)
+        return tuple(found)
 
     def skeleton(self, node: Expr, refined: dict[Expr, Expr]) -> Skeleton | None:
         """Return a pattern's skeleton, in which a variable is replaced once by the pattern that it is `refined` to."""

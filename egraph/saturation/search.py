@@ -374,7 +374,7 @@ class Search:
             return Stop.TIME_LIMIT
         if step.changed or replies.merges or has_joined or has_marked or has_derived or self._seconds_left() <= 0:
             return None
-        if step.lacked_room or not replies.is_complete or matches_too_often:
+        if step.lacked_room or not replies.is_complete or matches_too_often or database.is_incomplete:
             return Stop.NODE_LIMIT
         if lowers and self._lowerer.has_more:
             return None

@@ -56,7 +56,7 @@ def test_every_keyword_has_a_flag():
     parser = CommandParser()
     add_common_flags(parser)
     assert keywords(parser.read([])) == {}
-    words = "-a p --rules f --no-builtin --disable r --effort fast --cost dag --exact --op-cost mul=2"
+    words = "-a p --rules f --functions g --no-builtin --disable r --effort fast --cost dag --exact --op-cost mul=2"
     limits = "--max-iterations 3 --max-nodes 4 --timeout 0.5 --validate --width 32 --target cpu --loop i --notation c"
     assert keywords(parser.read(f"{words} {limits}".split())).keys() == Keywords.__annotations__.keys() - {"smt"}
 
