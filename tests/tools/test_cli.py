@@ -52,7 +52,9 @@ def test_rules_flags(cli):
     assert cli(*command, "--rules", "my.rules", "--disable", "mine").out == "x - x // 4 * 4\n"
 
 
-def test_every_keyword_has_a_flag():
+def test_every_keyword_has_a_flag(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "g").write_text("from math import gcd")
     parser = CommandParser()
     add_common_flags(parser)
     assert keywords(parser.read([])) == {}
