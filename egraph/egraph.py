@@ -21,6 +21,7 @@ from quotient.ir.parser import Item, parse_input, parse_pattern
 from quotient.ir.scope import free_variables
 from quotient.proof.explainer import Explainer
 from quotient.proof.model import Explanation
+from quotient.query.abbreviations import expanded
 from quotient.query.model import ExprLike, Query, as_term, check_size, make_query
 from quotient.query.options import CostModel, Keywords, check, one_or_several, resolve, with_cost, within_frame
 from quotient.query.report import Iteration, Stop
@@ -237,7 +238,7 @@ class EGraph:
     def _identify(self, expr: Expr) -> Expr:
         """Return the term with the core's identities, which are the same each time."""
         if expr not in self._identified:
-            self._identified[expr] = self._core.adopt(expr)
+            self._identified[expr] = self._core.adopt(expanded(expr, self._options.rules))
         return self._identified[expr]
 
     def _are_equal(self, first: Expr, second: Expr) -> bool:

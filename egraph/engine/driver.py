@@ -21,8 +21,9 @@ from quotient.extraction.terms import Selection, require_solver
 from quotient.ir import deadline, ops
 from quotient.ir.declared import needs_egraph
 from quotient.ir.errors import ContradictionError, LimitError, UndefinedError
-from quotient.ir.expr import Expr, postorder
+from quotient.ir.expr import HAS_BINDER, Expr, postorder
 from quotient.ir.notations.frames import framed
+from quotient.query.abbreviations import expanded
 from quotient.query.model import Query
 from quotient.query.options import Options, within_frame
 from quotient.query.report import Report, Stop
@@ -53,6 +54,9 @@ def solve(query: Query, options: Options, keep: Callable[[Run], T]) -> T:
 
 def run_query(query: Query, options: Options) -> Run:
     """Return the run of one query, or raise its error."""
+    if query.expr.flags & HAS_BINDER or query.goal is not None:
+        goal = None if query.goal is None else expanded(query.goal, options.rules)
+        query = replace(query, expr=expanded(query.expr, options.rules), goal=goal)
     try:
         job = _without_users_rules(query, options) or _Job(query, options)
         return job.saturate_and_report(options)

@@ -12,6 +12,7 @@ from quotient.ir.expr import Expr, postorder
 from quotient.ir.notations.foreign import warn
 from quotient.ir.parser import Item, parse_input, parse_together
 from quotient.proof.model import AFTER, Explanation, Step
+from quotient.query.abbreviations import expanded
 from quotient.query.model import Query, as_term
 from quotient.query.options import Options
 from quotient.rules.model import label_of
@@ -24,7 +25,7 @@ def read_pair(expr: object, other: object, assume: tuple[Expr | str, ...], optio
     names = ["<expression>", "<other>", *[f"<assumption {number + 1}>" for number in range(len(assume))]]
     (start, goal, *assumptions), frame, notes = parse_input(items, options.rules, options.notation, names=names)
     warn(notes)
-    return Query(start, tuple(assumptions), frame=frame), goal
+    return Query(start, tuple(assumptions), frame=frame), expanded(goal, options.rules)
 
 
 def read(data: Mapping[str, Any], assume: tuple[Expr | str, ...] | None, options: Options) -> Explanation:

@@ -57,7 +57,8 @@ class Analysis:
     def update(self, database: Database, depth: int, has_time: Callable[[], bool]) -> bool:
         """Run the facts until they add nothing, over terms of some depth, and tell whether they added anything."""
         program = database.program
-        if database.is_derived or not (database.numbers and (program.properties or program.has_premises)):
+        is_needed = program.properties or program.has_premises or program.rules.computes_costs
+        if database.is_derived or not (database.numbers and is_needed):
             return False
         changed, idle, most = self._assume(database), 0, database.size + max(database.size, _ADDED_NODES)
 
@@ -83,6 +84,8 @@ class Analysis:
         claims = [c for fact in self._core.assumptions for c in clauses_of(fact) if not c.flags & UNIQUE]
         values = tuple(merge for merge in stated_by(claims) if merge not in database.assumed)
         pairs = [c.args for c in claims if c.op is ops.EQ and c.args[0].sort not in (ops.INT, ops.BOOL)]
+        if database.program.properties or database.program.rules.computes_costs:  # `n == 9` may give a size
+            pairs += [c.args for c in claims if c.op is ops.EQ and {a.op for a in c.args} == {ops.VAR, ops.CONST}]
         merges = tuple(Merge(a, b, Builtin.ASSUMPTION) for a, b in pairs if not database.are_equal(a, b))
         if values:
             database.perform(Assume(values))

@@ -122,3 +122,40 @@ def test_a_kept_e_graph_extracts_by_them():
     graph.add(CHAIN)
     graph.run()
     assert [str(graph.extract(CHAIN, cost=cost)) for cost in ("tree", "dag", {"dot": 1})] == [ORDERED, ORDERED, CHAIN]
+
+
+NAMED = 'let n = 9 in let A = matrix("A", n, n) in let B = matrix("B", n, n) in dot(dot(A, B), matrix("v", n, 1))'
+
+
+@MODELS
+def test_facts_see_through_a_let(model):
+    assert best(NAMED, MATRICES, **model) == (ORDERED, 162)
+
+
+def test_a_let_is_seen_through_wherever_terms_are_read():
+    rules = parse_rules(MATRICES, "costs.rules")
+    graph = q.EGraph(rules=rules)
+    graph.add(NAMED)
+    graph.run()
+    assert str(graph.extract(NAMED)) == ORDERED
+    assert [step.rule for step in q.saturate(ORDERED, rules=rules).explain(NAMED).steps] == ["associate"]
+
+
+def test_two_lets_of_one_name_keep_their_own_sizes():
+    text = '(let a = matrix("A", 2, 2) in dot(a, a), let a = matrix("B", 3, 3) in let a = dot(a, a) in dot(a, a))'
+    assert [best(text, MATRICES, cost=cost)[1] for cost in ("tree", "dag")] == [1 + 8 + 3 * 27, 1 + 8 + 2 * 27]
+
+
+@pytest.mark.parametrize(
+    "text", ["let a = f(?, leaf()) in (a, a)", "let a = f(k, leaf()) in lambda k: (a, a, k)"], ids=["any", "capture"]
+)
+def test_a_let_stays_where_writing_it_out_would_change_the_meaning(text):
+    run = q.saturate(text, rules=parse_rules(weighing("2") + "property light(T)", "costs.rules"))
+    assert str(run.input) == text
+
+
+@MODELS
+def test_an_assumption_gives_a_size(model):
+    text = 'dot(dot(matrix("A", n, n), matrix("B", n, n)), matrix("v", n, 1))'
+    assert best(text, MATRICES, assume="n == 9", **model) == (ORDERED, 162)
+    assert best("f(k, leaf())", weighing("n"), assume="4 == k", **model) == ("f(4, leaf())", 4)

@@ -148,3 +148,9 @@ def test_the_script(capsys):
 
 def test_the_rule_file_passes_its_own_tests():
     assert main(["check", str(FILE)]) == 0
+
+
+def test_a_graph_may_be_written_with_lets():
+    run = q.saturate(f"let x = relu({X}) in (matmul(reshape(x, (2, 3)), {W}), matmul(x, {V}))", rules=RULES, cost="dag")
+    assert [operators(run.result)[name] for name in ("matmul", "reshape")] == [1, 0]
+    assert value(run.result) == value(q.parse(f"(matmul(relu({X}), {W}), matmul(relu({X}), {V}))", rules=RULES))
