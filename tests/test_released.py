@@ -7,6 +7,7 @@ batch files are input that it accepted, and released/write.py wrote the rest und
 import importlib.util
 import json
 import pickle
+import runpy
 from pathlib import Path
 
 import pytest
@@ -73,6 +74,13 @@ def test_batch_files(capsys, command, file, status, answers):
     assert main([command, "--batch", str(SAMPLES / file), "--json"]) == status
     lines = map(json.loads, capsys.readouterr().out.splitlines())
     assert [(line["id"], line["result" if command == "simplify" else "verdict"]) for line in lines] == answers
+
+
+def test_later_keywords_remain_free_as_names(capsys):
+    answers = runpy.run_path(str(SAMPLES.parent / "write.py"))["answers"]
+    assert answers(SAMPLES) == json.loads((SAMPLES / "words.json").read_text(encoding="utf-8"))
+    assert main(["check", str(SAMPLES / "words.rules")]) == 0
+    assert "16 passed" in capsys.readouterr().out
 
 
 def test_a_serialized_run():

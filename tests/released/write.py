@@ -1,4 +1,4 @@
-"""Writes the samples of the installed release into a folder that holds its `every.rules`: `python write.py FOLDER`."""
+"""Writes the samples of the installed release into a folder that holds its `.rules` files: `python write.py FOLDER`."""
 
 import json
 import pickle
@@ -43,6 +43,23 @@ DOCUMENTED = {
 }
 
 
+def answers(folder):
+    """What `words.rules` declares, and the result for each of its tests with and without the shipped rules."""
+    rules = q.load_rules(folder / "words.rules")
+    return {
+        "sorts": list(rules.sorts),
+        "operators": [[op.name, list(op.params), op.result, op.cost] for op in rules.operators],
+        "rules": [[rule.name, str(rule.lhs), str(rule.rhs), str(rule.guard)] for rule in rules.rules],
+        "results": {
+            test.span.text: [
+                str(q.simplify(test.expr, assume=test.assumptions, rules=rules, **options))
+                for options in ({}, {"builtin": False}, {"effort": "fast"})
+            ]
+            for test in rules.tests
+        },
+    }
+
+
 def write(folder):
     rules = q.load_rules(folder / "every.rules")
     op = {operator.name: operator for operator in rules.operators}
@@ -61,7 +78,7 @@ def write(folder):
         "imports": DOCUMENTED,
         "rules": sorted(rule.name for rule in shipped_rules().rules),
     }
-    for name, data in (("egraph.json", run.serialize()), ("names.json", names)):
+    for name, data in (("egraph.json", run.serialize()), ("names.json", names), ("words.json", answers(folder))):
         (folder / name).write_text(json.dumps(data, indent=1) + "\n", encoding="utf-8")
 
 
