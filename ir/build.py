@@ -1,21 +1,22 @@
-"""Expressions from Python. Wherever one is expected, an integer or its text will do."""
+"""Expressions from Python. Wherever one is expected, a number or the text of an expression will do."""
 
 from __future__ import annotations
 
 import operator
 import typing
 from collections.abc import Iterable, Sequence
+from fractions import Fraction
 from functools import reduce
 from typing import SupportsIndex, TypeAlias, overload
 
 from quotient.ir import limits, ops
 from quotient.ir.errors import SortError, UsageError
-from quotient.ir.expr import Boxed, Expr, apply, fresh_any, make, operand, var
+from quotient.ir.expr import Boxed, Expr, apply, argument, fresh_any, literal, make, signature, var
 from quotient.ir.ops import FUNCTION_SORT, INT, NONE_SORT, TUPLE_SORT, Op, Sort
 from quotient.ir.parser import parse_together
 from quotient.ir.scope import free_variables
 
-ExprLike: TypeAlias = Expr | int | str
+ExprLike: TypeAlias = Expr | int | Fraction | str
 
 
 @overload
@@ -45,12 +46,12 @@ def Any() -> Expr:
 
 
 def min(*terms: ExprLike) -> Expr:
-    """Return the least of two or more integers."""
+    """Return the least of two or more numbers."""
     return _fold(ops.MIN, terms)
 
 
 def max(*terms: ExprLike) -> Expr:
-    """Return the greatest of two or more integers."""
+    """Return the greatest of two or more numbers."""
     return _fold(ops.MAX, terms)
 
 
@@ -180,6 +181,13 @@ def mark(name: str, term: ExprLike) -> Expr:
     return make(ops.MARK, (term,), name, term.sort)
 
 
+def string(text: str) -> Expr:
+    """Return the string literal with just these characters. Anywhere else, a `str` is read as an expression."""
+    if not isinstance(text, str):
+        raise SortError(f"expected a str, got {type(text).__name__}")
+    return literal(str.__str__(text), ops.STRING)
+
+
 def none() -> Expr:
     """Return `None`: an absent value."""
     return make(ops.NONE, (), None, NONE_SORT)
@@ -196,15 +204,15 @@ def _split(names: str) -> list[str]:
 
 def _operands(values: Sequence[ExprLike], sorts: Sequence[Sort | None], first: int = 1) -> list[Expr]:
     """Return the values as expressions of those sorts. Messages number them from `first`."""
-    items = [(v if isinstance(v, str) else operand(v), sort) for v, sort in zip(values, sorts, strict=True)]
+    items = [(v if isinstance(v, str) else argument(v, sort), sort) for v, sort in zip(values, sorts, strict=True)]
     return parse_together(items, names=[f"<argument {first + place}>" for place in range(len(items))])
 
 
 def _apply(op: Op, *values: ExprLike) -> Expr:
-    params = op.params or ()
+    op, params = signature(op, values)
     if len(values) == len(params) and any(isinstance(value, str) for value in values):
         return apply(op, *_operands(values, params))
-    return apply(op, *map(operand, values))
+    return apply(op, *[argument(value, None) for value in values])
 
 
 def _fold(op: Op, terms: Sequence[ExprLike]) -> Expr:
@@ -212,7 +220,8 @@ def _fold(op: Op, terms: Sequence[ExprLike]) -> Expr:
         raise SortError(
             f"`{op.name}` takes at least 2 arguments, got {len(terms)}; for a list, write {op.name}(*terms)"
         )
-    return reduce(lambda a, b: apply(op, a, b), _operands(terms, [INT] * len(terms)))
+    op, (sort, _) = signature(op, terms)
+    return reduce(lambda a, b: apply(op, a, b), _operands(terms, [sort] * len(terms)))
 
 
 def _check_sort(sort: Sort) -> Sort:

@@ -11,6 +11,8 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from fractions import Fraction
+from numbers import Rational
 from typing import Any, SupportsIndex
 
 from quotient.ir import limits, ops
@@ -136,6 +138,7 @@ class _Machine:
                 raise LimitError(f"a product has more than the limit of {limits.MAX_DIGITS:,} digits")
             return value
         if isinstance(op, RationalOp):
+            operands = list(map(_fraction, node.args, operands))
             if op is DIVIDE and not operands[1] and not self.total:
                 raise UndefinedError(f"{op.failure} in {node!r}")
             if limits.is_too_long(value := op.compute(*operands)):
@@ -165,6 +168,13 @@ def _body(node: Expr, scope: _Environment, operands: list[Any]) -> tuple[Expr, _
     if isinstance(op, DeclaredOp) and op.definition is not None:
         return op.definition, _Environment(dict(zip(op.variables, operands, strict=True)), None, scope.calls + 1)
     return None
+
+
+def _fraction(node: Expr, value: Any) -> Fraction:
+    """Return an operand of exact arithmetic. Only this checks it: an older file may have its own `sort rational`."""
+    if not isinstance(value, Rational) or isinstance(value, bool):
+        raise EvaluationError(f"{node!r} is rational, but its value is of type {type(value).__name__}: give a Fraction")
+    return value if type(value) is Fraction else Fraction(int(value.numerator), int(value.denominator))
 
 
 def _checked(node: Expr, value: Any) -> Any:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, SupportsIndex, TypeAlias
 from quotient.ir import deadline, limits, ops
 from quotient.ir.errors import LimitError, SortError
 from quotient.ir.ops import BOOL, INT, SAME, Op, Sort
-from quotient.ir.rationals import DIVIDE
+from quotient.ir.rationals import DIVIDE, FROM_INTEGER, ON_RATIONALS
 
 # Bits of `Expr.flags`: what occurs anywhere in the expression.
 HAS_ANY = 1
@@ -25,7 +25,7 @@ HAS_BITS = 32  # a bit operator
 HAS_ARRAY = 64  # a variable named like `a[]`. A call of it is another notation's load, which may be out of bounds
 UNIQUE = HAS_ANY | IMPURE  # a term with either flag equals no other, and must not be duplicated
 
-Operand: TypeAlias = "Expr | int"
+Operand: TypeAlias = "Expr | int | Fraction"
 
 
 class Boxed:
@@ -60,6 +60,12 @@ def _infix(op: Op, reflected: bool = False) -> Callable[[Expr, Operand], Expr]:
         return apply(meant, other, self) if reflected else apply(meant, self, other)
 
     return method
+
+
+def _quotient(a: Operand, b: Operand) -> Expr:
+    if not (is_rational(a) or is_rational(b)):
+        raise SortError("`/` is ambiguous: write a // b to round down, or q.truncdiv(a, b) to round toward zero")
+    return apply(DIVIDE, a, b)
 
 
 class Expr:
@@ -104,10 +110,11 @@ class Expr:
 
     __iter__ = None  # or Python would iterate by indexing, and without end over a variable
 
-    def __truediv__(self, other: object) -> NoReturn:
-        raise SortError("`/` is ambiguous: write a // b to round down, or q.truncdiv(a, b) to round toward zero")
+    def __truediv__(self, other: Operand) -> Expr:
+        return _quotient(self, other)
 
-    __rtruediv__ = __truediv__
+    def __rtruediv__(self, other: Operand) -> Expr:
+        return _quotient(other, self)
 
     def __bool__(self) -> NoReturn:
         raise SortError(
@@ -226,10 +233,34 @@ def operand(value: object) -> Expr:
     raise SortError(f"expected an expression or an integer, got {type(value).__name__}")
 
 
+def is_rational(value: object) -> bool:
+    return value.sort == ops.RATIONAL if isinstance(value, Expr) else type(value) is Fraction
+
+
+def signature(op: Op, values: Sequence[object]) -> tuple[Op, tuple[Sort, ...]]:
+    """Return the operator that is meant for some values, and the sorts of its parameters: `+` also adds rationals."""
+    if not any(map(is_rational, values)):
+        return op, op.params or ()
+    op = ON_RATIONALS.get(op, op)
+    return op, tuple(ops.RATIONAL if param == SAME else param for param in op.params or ())
+
+
+def argument(value: object, param: Sort | None) -> Expr:
+    """Do as `operand` for a value that may be a Fraction too. Where a rational is due, an integer is converted."""
+    if type(value) is Fraction:
+        if limits.is_too_long(value):
+            raise LimitError(f"a literal has more than the limit of {limits.MAX_DIGITS:,} digits")
+        return literal(value, ops.RATIONAL)
+    node = operand(value)
+    if param != ops.RATIONAL or node.sort != INT:
+        return node
+    return literal(node.value, param) if node.op is ops.CONST else make(FROM_INTEGER, (node,), None, param)
+
+
 def apply(op: Op, *operands: Operand) -> Expr:
     """Apply an operator that has a signature, checking the count and the sorts of its arguments."""
-    args = tuple(map(operand, operands))
-    params = op.params or ()
+    op, params = signature(op, operands)
+    args = tuple(map(argument, operands, (*params, *[None] * len(operands))))
     label = op.symbol or op.name
     if len(args) != len(params):
         raise SortError(f"`{label}` takes {len(params)} arguments, got {len(args)}")
@@ -238,7 +269,7 @@ def apply(op: Op, *operands: Operand) -> Expr:
         wanted = same if param == SAME else param
         if arg.sort != wanted:
             raise SortError(f"`{label}` needs {wanted} here, but {arg!r} is {arg.sort}")
-    return make(op, args, None, same if op.result == SAME else op.result)
+    return make(op, args, None, args[-1].sort if op.result == SAME else op.result)
 
 
 def requirement(node: Expr) -> Expr | None:

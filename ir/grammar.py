@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 from quotient.ir import limits, mistakes, names, ops
 from quotient.ir.errors import LimitError, ParseError
 from quotient.ir.lexer import END, Tokens, brief
-from quotient.ir.ops import Op, Precedence
+from quotient.ir.ops import Op, Precedence, Sort
 from quotient.ir.rationals import DIVIDE
 from quotient.ir.source import Diagnostic, Span
 
@@ -72,10 +72,19 @@ class Reader:
         self._scope: dict[str, list[int]] = {}  # each name's binders, innermost last
 
     @property
+    def declares_rationals(self) -> bool:
+        """Whether some declared operator takes or gives a rational."""
+        return any(ops.RATIONAL in (*(op.params or ()), op.result) for op in self._declared.values())
+
+    @property
     def has_rationals(self) -> bool:
         """Whether a number in the text could be a rational."""
-        signatures = [(*(op.params or ()), op.result) for op in self._declared.values()]
-        return self._infix is _INFIX and ("/" in self._texts or any(ops.RATIONAL in sorts for sorts in signatures))
+        return self._infix is _INFIX and ("/" in self._texts or self.declares_rationals)
+
+    def wrapper(self, inner: Sort, outer: Sort) -> Op | None:
+        """Return a declared operator that makes a term of one sort from a literal of another."""
+        takes = [(inner,), (ops.RATIONAL,)] if inner == ops.INT else [(inner,)] if inner in ops.LITERALS else []
+        return next((op for op in self._declared.values() if op.params in takes and op.result == outer), None)
 
     def span(self, node: int) -> Span:
         return self.tokens.span(*self.nodes[node][3:])
@@ -194,13 +203,15 @@ class Reader:
                 if self._named_call(text, at):
                     return None
             elif "0" <= text[:1] <= "9" or (text[:1] == "." and len(text) > 1):
-                return self._push(ops.CONST, 0, self.tokens.integer(at), at)
+                return self._push(ops.CONST, 0, self._integer(at), at)
             elif text == "(":
                 self.at = at
                 self._open(ops.TUPLE, at)
                 if texts[self.at] == ")":
                     return self._close()
             elif op := _PREFIX.get(text):
+                if op is ops.NOT and self._operators[-1][1] is ops.IS:
+                    raise self.tokens.error(at, "there is no `is not`", "write `unless x is PATTERN`")
                 self._operators.append((op.precedence, op, at, 1))
             elif text == "let":
                 self._push(BINDER, 0, self.name(), at + 1)
@@ -211,6 +222,14 @@ class Reader:
                 self._lambda(at)
             else:
                 return self._rare_leaf(text, at)
+
+    def _integer(self, at: int) -> int:
+        try:
+            return self.tokens.integer(at)
+        except ParseError:
+            if self.declares_rationals and (error := mistakes.decimal_for_rational(self.tokens, at)):
+                raise error from None
+            raise
 
     def _variable(self, name: str, at: int) -> None:
         if binders := self._scope.get(name):
@@ -244,6 +263,8 @@ class Reader:
             self.expect(")", f"`{self._texts[at]}()` means `?`, and takes no arguments")
         if self._context is not Context.QUERY:
             hint = "use a variable; in a guard, `known(x)` says that x holds no `?`"
+            if self._texts[at] == "?" and self.tokens.source.text[self.tokens.starts[at] + 1 :][:1].isidentifier():
+                hint = f"a pattern's variable is a plain name: write `{brief(self._texts[at + 1])}`"
             raise self.tokens.error(at, f"`?` cannot stand in a {self._context.value}", hint)
         self._push(ops.ANY, 0, None, at)
 
@@ -358,7 +379,8 @@ class Reader:
             extra = op is ops.MARK
             takes = f"{'at least ' * variadic}{wanted + extra} argument{'s' * (wanted + extra != 1)}"
             message = f"`{op.name}` takes {takes}, got {count + extra}"
-            raise ParseError(Diagnostic(message, self.tokens.span(first, self.at - 1)))
+            hint = f"it is declared as `{op.name}({', '.join(op.params or ())})`" if op.name in self._declared else ""
+            raise ParseError(Diagnostic(message, self.tokens.span(first, self.at - 1), hint))
         self._push(op, count, value, first)
 
     def _projection(self) -> None:

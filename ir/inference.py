@@ -7,10 +7,12 @@ of `pow(x, $n) => num($n / 2)` is an integer that is converted on the right, and
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from fractions import Fraction
 from typing import TypeAlias
 
 from quotient.ir import limits, mistakes, ops
+from quotient.ir.declared import Property
 from quotient.ir.errors import LimitError, ParseError
 from quotient.ir.expr import HAS_ANY, IMPURE, Expr, fresh_any, literal, make
 from quotient.ir.grammar import BINDER, BOUND, Reader
@@ -27,18 +29,19 @@ _CONVERSIONS = {
     (BOOL, INT): "write `select(condition, 1, 0)` to get an integer",
     (INT, FUNCTION_SORT): "a `*` may be missing before the `(`",
     (RATIONAL, INT): "an integer is accepted as a rational, but not the other way round",
-    (ops.STRING, INT): "a string is no name: put an unusual name between backticks",
+    (INT, ops.STRING): "put a string between double quotes",
 }
 
 
 class Cell:
     """What is known of a sort. Once `link` is set, the other fields are stale: ask `root()`."""
 
-    __slots__ = ("calls", "length", "link", "origin", "params", "parts", "sort")
+    __slots__ = ("calls", "is_number", "length", "link", "origin", "params", "parts", "sort")
 
-    def __init__(self, sort: Sort | None = None) -> None:
+    def __init__(self, sort: Sort | None = None, *, is_number: bool = False) -> None:
         self.link: Cell | None = None
         self.sort = sort
+        self.is_number = is_number  # whether it must be int or rational
         self.origin: NodeRef | None = None  # the use that fixed the sort
         self.parts: dict[int, Cell] | None = None  # a tuple's fields, or a function's result
         self.length: int | None = None  # of a tuple that is written out
@@ -51,6 +54,16 @@ class Cell:
             cell.link = cell.link.link or cell.link
             cell = cell.link
         return cell
+
+    @property
+    def shown(self) -> Sort:
+        return self.sort or INT
+
+    def admits(self, other: Cell) -> bool:
+        """Tell whether this could still become the other's sort."""
+        if self.sort is None:
+            return not self.is_number or other.sort in (None, INT, RATIONAL)
+        return other.sort in (None, self.sort)
 
     def part(self, key: int) -> Cell:
         if self.parts is None:
@@ -93,7 +106,7 @@ class Inference:
         if term == wanted:
             return
         if isinstance(term, Cell) and term.link is None and isinstance(wanted, str):
-            if term.sort is None:
+            if term.sort is None and not term.is_number:
                 term.sort, term.origin = wanted, (reader, node)
             if term.sort == wanted:
                 return
@@ -112,7 +125,9 @@ class Inference:
         for op, args, value, _, _ in reader.nodes:
             if has_rationals and (op in ON_RATIONALS or op is DIVIDE):
                 self._numbers.append((reader, args[0]))
-                require(reader, args[-1], terms[args[0]])
+                number = Cell(is_number=True)
+                for arg in args:
+                    require(reader, arg, number)
                 terms.append(BOOL if op.result == BOOL else terms[args[0]])
                 continue
             if op is ops.VAR:
@@ -138,7 +153,7 @@ class Inference:
             else:
                 terms.append(self._structure(reader, len(terms)))
             if has_rationals and op is not BINDER and _root(terms[-1]).sort == INT:
-                terms[-1] = Cell()
+                terms[-1] = Cell(is_number=True)
                 self._numbers.append(place := (reader, len(terms) - 1))
                 self._integers.add(place)
 
@@ -214,7 +229,7 @@ class Inference:
             found, wanted = _root(found_term), _root(wanted_term)
             if found is wanted:
                 continue
-            if found.sort and wanted.sort and found.sort != wanted.sort:
+            if not (found.admits(wanted) and wanted.admits(found)):
                 raise self._mismatch(found, wanted, place)
             if not (found.sort and wanted.sort):
                 known = found if found.sort else wanted
@@ -226,6 +241,7 @@ class Inference:
         if len(gone.parts or ()) > len(kept.parts or ()):
             gone, kept = kept, gone
         gone.link = kept
+        kept.is_number |= gone.is_number
         for key, part in (gone.parts or {}).items():
             self._pending.append((part, kept.part(key), place))
         if gone.length is not None:
@@ -243,11 +259,12 @@ class Inference:
         span = reader.span(node)
         shown = brief(span.text)
         if _root(self._terms[reader][node]).sort != found.sort:  # the clash is between fields, parameters or results
-            return ParseError(Diagnostic(f"sort mismatch: `{shown}` has {found.sort} where {wanted.sort} is due", span))
-        message = f"sort mismatch: expected {wanted.sort}, but `{shown}` is {found.sort}"
+            message = f"sort mismatch: `{shown}` has {found.shown} where {wanted.shown} is due"
+            return ParseError(Diagnostic(message, span))
+        message = f"sort mismatch: expected {wanted.shown}, but `{shown}` is {found.shown}"
         if found.origin and found.origin != place:
             message += f", from its use at {found.origin[0].span(found.origin[1])}"
-        return ParseError(Diagnostic(message, span, _CONVERSIONS.get((found.sort or INT, wanted.sort or INT), "")))
+        return ParseError(Diagnostic(message, span, _conversion(place, found.shown, wanted.shown)))
 
     def build(self, reader: Reader) -> list[Expr]:
         """Return the expression of each node. What nothing constrains is an int, or in a rule of any sort."""
@@ -256,7 +273,9 @@ class Inference:
             if _root(self._terms[user][node]).sort != BOOL:
                 self.require(user, user.nodes[node][1][0], INT)
         while self._numbers:
-            self._settle_number(self._numbers.pop())
+            user, node = self._numbers.pop()
+            cell = _root(self._terms[user][node])
+            cell.sort = cell.shown
         if self._pattern:
             self._settle_literals(reader)
         default = SAME if self._pattern else INT
@@ -292,15 +311,6 @@ class Inference:
             raise LimitError(f"the expression is nested deeper than the limit of {limits.MAX_DEPTH:,}")
         return built
 
-    def _settle_number(self, place: NodeRef) -> None:
-        reader, node = place
-        cell = _root(self._terms[reader][node])
-        cell.sort = cell.sort or INT
-        if cell.sort not in (INT, RATIONAL):
-            found, wanted = (INT, cell.sort) if place in self._integers else (cell.sort, INT)
-            message = f"sort mismatch: expected {wanted}, but `{brief(reader.span(node).text)}` is {found}"
-            raise ParseError(Diagnostic(message, reader.span(node), _CONVERSIONS.get((found, wanted), "")))
-
     def _settle_literals(self, reader: Reader) -> None:
         for name, cell in self._free.items():
             if name.startswith("$"):
@@ -312,11 +322,35 @@ class Inference:
                     raise ParseError(Diagnostic(message, reader.span(node), f"write `{name[1:]}` to match any term"))
 
 
+def place_of(part: Expr, built: Sequence[Expr]) -> int:
+    """Return the first node that gave a part, among those of `Inference.build`, even if that converted it."""
+    return next(at for at, node in enumerate(built) if part in (node, *(node.args if node.op is FROM_INTEGER else ())))
+
+
+def _conversion(place: NodeRef, found: Sort, wanted: Sort) -> str:
+    """Return a hint on how to get from the sort that a node has to the one that is wanted."""
+    reader, node = place
+    if isinstance(op := reader.nodes[node][0], Property) and op.is_relation and wanted not in ops.SORTS:
+        return f"a relation is a clause by itself: write `if {op.name}(...)`"
+    if wanted not in ops.SORTS:
+        wrapper = reader.wrapper(found, wanted)
+        return f"did you mean `{wrapper.name}({brief(reader.span(node).text)})`?" if wrapper else ""
+    if found == ops.STRING and reader.nodes[node][0] is ops.TEXT:
+        return "a string is no name: put an unusual name between backticks"
+    if found == ops.STRING:
+        return "strings only compare with `==` and `!=`; an `external` operator can compute with them"
+    if found not in ops.SORTS and wanted == INT:
+        return f"arithmetic is on numbers: use an operator or a property of {found}"
+    return _CONVERSIONS.get((found, wanted), "")
+
+
 def _on_rationals(reader: Reader, op: Op, args: tuple[int, ...], built: list[Expr]) -> Expr:
     """Return an operator on rationals over nodes that are built. `-1` and `1/2` are literals, but `(1) / 2` is not."""
     operands = tuple([built[arg] for arg in args])
     if operands[0].sort != RATIONAL:
-        raise reader.tokens.error(reader.nodes[args[0]][4] + 1, *mistakes.AMBIGUOUS_DIVISION)
+        message, hint = mistakes.AMBIGUOUS_DIVISION
+        hint += "; `/` is exact, but only where a rational is due" * reader.declares_rationals
+        raise reader.tokens.error(reader.nodes[args[0]][4] + 1, message, hint)
     texts, places = reader.tokens.texts, [reader.nodes[arg][3:] for arg in args]
     if all(part.op is ops.FRACTION for part in operands) and all(b - a == (texts[a] == "-") for a, b in places):
         if op is ops.NEG:

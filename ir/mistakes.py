@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import difflib
+import re
 import unicodedata
 from collections.abc import Iterable
+from fractions import Fraction
 
 from quotient.ir.errors import ParseError
 from quotient.ir.lexer import END, Tokens, brief
 from quotient.ir.source import Diagnostic, Span
 
 _POWER = "write a power as a product: `x * x`"
+_DECIMAL = re.compile(r"(?=\.?[0-9])[0-9]{0,30}(?:\.[0-9]{0,30})?(?:[eE][-+]?[0-9]{1,2})?(?![\w.])")
 _SELECT = "write `select(condition, a, b)`"
 AMBIGUOUS_DIVISION = (
     "`/` is ambiguous",
@@ -86,9 +89,21 @@ def not_an_operator(tokens: Tokens, at: int, wanted: str, hint: str = "") -> Par
         hint = "write `%`" if text == "mod" else "write `//`"
     elif text == ",":
         hint = hint or "join conditions with `and`, or put a tuple in parentheses"
+    elif text.isidentifier() and tokens.texts[at - 1][:1] == '"':
+        hint = 'a `"` may be missing earlier; within a string, write `\\"`'
     elif text.isidentifier() or text.isdigit():
         hint = hint or "an operator may be missing before it"
     return unexpected(tokens, at, wanted, hint)
+
+
+def decimal_for_rational(tokens: Tokens, at: int) -> ParseError | None:
+    """Return the error for a number such as `0.5` or `1e-3` where there are rationals, if the token starts one."""
+    start = tokens.starts[at]
+    found = _DECIMAL.match(tokens.source.text, start)
+    if found is None or found[0].isdigit():
+        return None
+    span, hint = Span(tokens.source, start, found.end()), f"write `{brief(str(Fraction(found[0])))}`"
+    return ParseError(Diagnostic("floats are not supported, only integers and exact rationals", span, hint))
 
 
 def stray_character(tokens: Tokens, at: int) -> ParseError | None:

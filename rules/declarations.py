@@ -9,16 +9,17 @@ from quotient.ir.declared import DeclaredOp, Property, declare, declare_property
 from quotient.ir.errors import ParseError
 from quotient.ir.expr import IMPURE, Expr, is_literal, postorder, var
 from quotient.ir.grammar import Context
-from quotient.ir.inference import Inference
+from quotient.ir.inference import Inference, place_of
 from quotient.ir.lexer import END, brief
 from quotient.ir.ops import INT, RATIONAL, Sort
 from quotient.ir.source import Diagnostic
+from quotient.rules import hints
 from quotient.rules.patterns import can_fold, computed
 from quotient.rules.statements import StatementReader
 
 _OP_FORM = "write `op name(int, int) -> int`"
-_PROPERTY_FORM = "write `property rows(Matrix) -> int`, or `property square(Matrix)` for one that only holds"
 _COST_FORM = "write a whole number, as in `cost 5`, or an expression, as in `cost rows(a) * columns(a)`"
+_MERGE_FORM = "write `merge min` to keep the least of several values, or `merge max` for the greatest"
 _TRAITS = ("cost", "commutative", "impure", "external")
 _LITERAL_SORTS = "int, bool, rational and string"
 
@@ -30,12 +31,15 @@ class DeclarationReader(StatementReader):
         name = self._plain_name("the sort's name")
         if name in ops.SORTS and name not in (RATIONAL, ops.STRING):  # which older files may have declared
             raise self.tokens.error(1, f"`{name}` is a built-in sort", "it needs no declaration")
+        if self._texts[self.at] in ("=", "("):
+            hint = "a sort has only a name; its terms come from operators, such as `op cons(int, List) -> List`"
+            raise mistakes.unexpected(self.tokens, self.at, "the end of the statement", hint)
         self._finish("the end of the statement")
         return name
 
     def operator(self) -> DeclaredOp:
         name, params, named = self._signature("operator", _OP_FORM)
-        self.expect("->", _OP_FORM)
+        self.expect("->", hints.EXTERNAL_FORM if self._texts[self.at] == "external" else _OP_FORM)
         result = self._known_sort()
 
         # From here on the operator is declared whatever else is wrong, so that its uses give no errors of their own.
@@ -47,11 +51,12 @@ class DeclarationReader(StatementReader):
                 definition = self._definition(named, len(params), result, "impure" in traits)
                 self._traits(traits, params, named, result)
             if self._texts[self.at] != END:
-                hint = mistakes.did_you_mean(self._texts[self.at], _TRAITS)
+                hint = mistakes.did_you_mean(word := self._texts[self.at], _TRAITS)
+                hint = "only a property has a `merge`: write `property` in place of `op`" if word == "merge" else hint
                 self._finish("`cost N`, `commutative`, `impure`, `external`, `= definition` or the end", hint)
             if "external" in traits and (definition is not None or "impure" in traits):
                 message = "an external operator can be neither defined nor impure: its function alone gives its value"
-                raise self.tokens.error(self._texts.index("external", 2), message)
+                raise self.tokens.error(self._texts.index("external", 2), message, "leave one of the two out")
         except ParseError as error:
             self._problems += error.diagnostics
         cost, formula = (1, given) if isinstance(given := traits.get("cost", 1), Expr) else (given, None)
@@ -61,7 +66,7 @@ class DeclarationReader(StatementReader):
         return declare(name, params, result, cost, *flags, variables, definition, formula, "external" in traits)
 
     def property(self) -> Property:
-        name, params, _ = self._signature("property", _PROPERTY_FORM)
+        name, params, _ = self._signature("property", hints.PROPERTY_FORM)
         result = self._known_sort() if self.accept("->") else None
         merge: Literal["min", "max"] | None = None
         try:
@@ -71,9 +76,11 @@ class DeclarationReader(StatementReader):
                     raise self.tokens.error(self.at - 1, f"`{brief(name)}` cannot be merged", hint)
                 merge = "min" if self.accept("min") else "max" if self.accept("max") else None
                 if merge is None:
-                    raise mistakes.unexpected(self.tokens, self.at, "`min` or `max`")
+                    raise mistakes.unexpected(self.tokens, self.at, "`min` or `max`", _MERGE_FORM)
+            if self._texts[self.at] == "=":
+                raise self.tokens.error(self.at, "a property has no definition", hints.FACT_FORM)
             wanted = "the end" if merge else "`merge min`, `merge max` or the end" if result else "`->` or the end"
-            self._finish(wanted, _PROPERTY_FORM)
+            self._finish(wanted, _MERGE_FORM if result and self._texts[self.at] != "cost" else hints.PROPERTY_FORM)
         except ParseError as error:
             self._problems += error.diagnostics
         return declare_property(name, params, result, merge)
@@ -113,7 +120,7 @@ class DeclarationReader(StatementReader):
     def _cost(self, named: dict[str, Sort], count: int) -> int | Expr:
         """Read a fixed cost, or the formula of one."""
         first = self.at
-        if self._texts[first] in (END, "=", "-", *_TRAITS) and self._texts[first] not in (*named, *self._declared):
+        if self._texts[first] in (END, "=", ":", "-", *_TRAITS) and self._texts[first] not in (*named, *self._declared):
             raise mistakes.unexpected(self.tokens, first, "a cost", _COST_FORM)
         hint = "name each parameter, as in `op dot(a: Matrix, b: Matrix) -> Matrix cost rows(a) * columns(b)`"
         formula, built = self._over_parameters(named, None, hint if len(named) < count else "")
@@ -132,7 +139,7 @@ class DeclarationReader(StatementReader):
             if not (is_read or can_fold(node) or is_literal(node) or node.op is ops.VAR):
                 hint = "a cost is computed from literals, the parameters, and the properties of those"
                 raise ParseError(
-                    Diagnostic(f"a cost cannot use `{brief(str(node))}`", self.span(built.index(node)), hint)
+                    Diagnostic(f"a cost cannot use `{brief(str(node))}`", self.span(place_of(node, built)), hint)
                 )
         return formula
 
@@ -146,7 +153,7 @@ class DeclarationReader(StatementReader):
             self._report("the definition is impure, but the operator is not", len(built) - 1, hint)
         for node in postorder(definition):
             if isinstance(node.op, Property):
-                self._report("a definition cannot use a property", built.index(node), "write a rule, which can")
+                self._report("a definition cannot use a property", place_of(node, built), "write a rule, which can")
         return definition
 
     def _over_parameters(self, named: dict[str, Sort], sort: Sort | None, hint: str = "") -> tuple[Expr, list[Expr]]:
@@ -156,7 +163,8 @@ class DeclarationReader(StatementReader):
         for name, node in self._free(range(root + 1)).items():
             if name not in named:
                 message = f"unbound variable `{brief(name)}`: it is not a parameter"
-                problem = Diagnostic(message, self.span(node), mistakes.did_you_mean(name, named) or hint)
+                listed = f"the parameters are {', '.join(map('`{}`'.format, named))}" if named else ""
+                problem = Diagnostic(message, self.span(node), mistakes.did_you_mean(name, named) or hint or listed)
                 if sort is None:
                     raise ParseError(problem)
                 self._problems.append(problem)
@@ -172,7 +180,6 @@ class DeclarationReader(StatementReader):
     def _known_sort(self) -> Sort:
         name = self._plain_name("a sort")
         if name not in ops.SORTS and name not in self._sorts:
-            guess = mistakes.did_you_mean(name, [*ops.SORTS, *self._sorts])
-            hint = guess or f"declare it on an earlier line: `sort {brief(name)}`"
+            hint = hints.for_sort(name, self._sorts)
             self._problems.append(Diagnostic(f"unknown sort `{brief(name)}`", self.tokens.span(self.at - 1), hint))
         return name

@@ -18,6 +18,9 @@ from quotient.ir import limits, ops
 from quotient.ir.declared import DeclaredOp
 from quotient.ir.errors import ExternalError, QuotientError, UsageError
 from quotient.ir.expr import apply, literal
+from quotient.ir.lexer import brief
+from quotient.ir.mistakes import did_you_mean
+from quotient.ir.source import Diagnostic, Span
 
 FunctionSource: TypeAlias = Mapping[str, Callable[..., Any]] | str | os.PathLike[str]
 
@@ -78,14 +81,26 @@ def read_functions(source: object) -> Mapping[str, object]:
 
 
 def functions_for(operators: Iterable[DeclaredOp], given: Mapping[str, object]) -> dict[str, UsersFunction]:
-    """Return those of some values that are named after an external operator."""
-    found = {}
-    for op in operators:
-        if op.external and op.name in given:
-            if not callable(function := given[op.name]):
-                raise UsageError(f"the function for `{op.name}` must be callable, not {function!r:.60}")
-            found[op.name] = UsersFunction(function, f"the function for `{op.name}`")
-    return found
+    """Return those of some functions that are named after an external operator."""
+    found = {op.name: given.get(op.name) for op in operators if op.external}
+    return {name: UsersFunction(call, f"the function for `{name}`") for name, call in found.items() if callable(call)}
+
+
+def unfit_functions(
+    operators: Iterable[DeclaredOp], given: Mapping[str, object], place: Callable[[str], Span]
+) -> Iterator[Diagnostic]:
+    """Yield a problem, at its declaration, for each external operator that has no function among some values."""
+    for name in [op.name for op in operators if op.external and not callable(given.get(op.name))]:
+        start = f"`{brief(name)}` is external, but"
+        if name in given:
+            message = f"{start} what was given for it is of type {type(given[name]).__name__}, and cannot be called"
+            yield Diagnostic(message, place(name), "give the function itself, as in `math.gcd`")
+        else:
+            guess = did_you_mean(
+                name, [key for key, found in given.items() if isinstance(key, str) and callable(found)]
+            )
+            hint = f"{guess} Otherwise {HOW_TO_PASS}" if guess else HOW_TO_PASS
+            yield Diagnostic(f"{start} no function was given for it", place(name), hint)
 
 
 def checked_calls(

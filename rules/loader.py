@@ -10,7 +10,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from quotient.ir import limits
@@ -20,7 +20,7 @@ from quotient.ir.lexer import brief
 from quotient.ir.mistakes import did_you_mean
 from quotient.ir.source import Diagnostic, Source, Span
 from quotient.rules.declarations import DeclarationReader
-from quotient.rules.externals import HOW_TO_PASS, FunctionSource, functions_for, read_functions
+from quotient.rules.externals import FunctionSource, functions_for, read_functions, unfit_functions
 from quotient.rules.layout import Statement, read_source, statements, text_source
 from quotient.rules.model import Rule, RuleSet, RuleTest
 
@@ -34,11 +34,15 @@ def load_rules(*paths: str | os.PathLike[str], functions: FunctionSource | None 
 
     `functions` compute the `external` operators. They are a mapping by name, or a Python file that defines them.
     """
-    return with_functions(read_rules(paths), read_functions(functions))
+    given = read_functions(functions)
+    return with_functions(read_rules(paths, given), given)
 
 
-def read_rules(paths: Iterable[str | os.PathLike[str]]) -> RuleSet:
-    """Do as `load_rules`, but leave the external operators without functions."""
+def read_rules(paths: Iterable[str | os.PathLike[str]], given: Mapping[str, object] | None = None) -> RuleSet:
+    """Do as `load_rules`, but leave the external operators without functions.
+
+    If `given` holds the functions that are to follow, one that it lacks is reported with the files' own mistakes.
+    """
     loader = _Loader()
     for path in paths:
         if not isinstance(path, str | os.PathLike):
@@ -47,7 +51,7 @@ def read_rules(paths: Iterable[str | os.PathLike[str]]) -> RuleSet:
             loader.read(read_source(Path(path)))
         except RuleError as error:
             loader.problems += error.diagnostics
-    return loader.finish(_shipped_names)
+    return loader.finish(_shipped_names, given)
 
 
 def parse_rules(text: str, name: str = "<rules>", *, functions: FunctionSource | None = None) -> RuleSet:
@@ -56,21 +60,16 @@ def parse_rules(text: str, name: str = "<rules>", *, functions: FunctionSource |
         raise UsageError(f"expected the text of some rules, got {type(text).__name__}")
     loader = _Loader()
     loader.read(text_source(text, str(name)))
-    return with_functions(loader.finish(_shipped_names), read_functions(functions))
+    given = read_functions(functions)
+    return with_functions(loader.finish(_shipped_names, given), given)
 
 
 def with_functions(rules: RuleSet, given: Mapping[str, object], *, all_of_them: bool = True) -> RuleSet:
     """Return some rules with functions for their external operators. To lack one is an error, with `all_of_them`."""
-    functions = {**rules.functions, **functions_for(rules.operators, given)}
-    problems = []
-    for name in [op.name for op in rules.operators if op.external and op.name not in functions and all_of_them]:
-        hint = did_you_mean(name, [key for key, value in given.items() if isinstance(key, str) and callable(value)])
-        message = f"`{brief(name)}` is external, but no function was given for it"
-        problems.append(
-            Diagnostic(message, _place_of(rules, name), f"{hint} Otherwise {HOW_TO_PASS}" if hint else HOW_TO_PASS)
-        )
-    if problems:
+    wanted = [op for op in rules.operators if op.name in given or (all_of_them and op.name not in rules.functions)]
+    if problems := list(unfit_functions(wanted, given, partial(_place_of, rules))):
         raise RuleError(*problems)
+    functions = {**rules.functions, **functions_for(rules.operators, given)}
     return rules if functions == rules.functions else replace(rules, functions=functions)
 
 
@@ -132,7 +131,10 @@ def _duplicate(name: str, span: Span, first: Span) -> Diagnostic:
 
 def _conflict(name: str, span: Span, first: Span) -> Diagnostic:
     message = f"conflicting declarations of `{brief(name)}`: it is declared differently at {first}"
-    return Diagnostic(message, span, "declare it in one file, and include that file")
+    in_one_file = span.source == first.source
+    return Diagnostic(
+        message, span, "rename one of them" if in_one_file else "declare it in one file, and include that file"
+    )
 
 
 def _shipped_names() -> list[str]:
@@ -177,7 +179,9 @@ class _Loader:
                 except LimitError as error:
                     self.problems.append(Diagnostic(str(error), statement.span))
 
-    def finish(self, other_names: Callable[[], Collection[str]]) -> RuleSet:
+    def finish(self, other_names: Callable[[], Collection[str]], given: Mapping[str, object] | None = None) -> RuleSet:
+        if given is not None:
+            self.problems += unfit_functions(self._operators.values(), given, self._declared_at.__getitem__)
         if unknown := [span for span in self._cited if span.text not in self._names]:
             known = dict.fromkeys([*self._names, *other_names()])
             for span in [span for span in unknown if span.text not in known][:_MAX_PROBLEMS]:

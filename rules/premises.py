@@ -87,8 +87,8 @@ def _check_pattern(node: Expr) -> None:
         hint = f"match a variable here, and ask for `{node.op.name}` in the guard"
         raise MisplacedError(node, f"`{node.op.name}` is a property, so no pattern can match it", hint)
     if node.op is FROM_INTEGER:
-        message = f"sort mismatch: `{node}` is an integer, but here it would have to match a rational"
-        raise MisplacedError(node, message, "an integer is accepted as a rational, but not the other way round")
+        message = f"sort mismatch: `{node}` would match a rational here, but the rule uses it as an integer"
+        raise MisplacedError(node, message, "`//`, `%` and parameters of sort int take no rational; `/` divides those")
 
 
 def _alternatives(guard: Expr) -> list[list[Expr]]:

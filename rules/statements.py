@@ -12,11 +12,12 @@ from quotient.ir.declared import DeclaredOp, Property, is_external
 from quotient.ir.errors import ParseError
 from quotient.ir.expr import FALSE, HAS_BINDER, IMPURE, TRUE, const, var
 from quotient.ir.grammar import Context, Reader
-from quotient.ir.inference import Inference
+from quotient.ir.inference import Inference, place_of
 from quotient.ir.lexer import END, Tokens, brief
 from quotient.ir.ops import BOOL, Sort
 from quotient.ir.source import Diagnostic, Span
-from quotient.rules import duals
+from quotient.rules import duals, hints
+from quotient.rules.hints import FACT_FORM, REPLACING_FORM, RULE_FORM
 from quotient.rules.layout import Statement
 from quotient.rules.model import Rule, RuleTest, Stage
 from quotient.rules.patterns import solved_literals
@@ -25,9 +26,7 @@ from quotient.rules.premises import MisplacedError, with_premises
 KEYWORDS = ("rule", "test", "op", "sort", "include", "eager", "late", "uphill", "dual", "property", "fact", "replacing")
 
 _RULE_NAME = re.compile(r"[^\s:#,]*")
-_RULE_FORM = "write `rule NAME: left => right`"
 _DUAL_FORM = "write `dual NAME: swap min with max, <= with >=`"
-_FACT_FORM = "write `fact rows(transpose(m)) = columns(m)`"
 _ONE_WAY = "write `=>` for a rule that runs from left to right only"
 _STAGES = ("eager", "late", "uphill")
 _SYMBOLS: dict[str, duals.Symbol] = {
@@ -59,12 +58,8 @@ class StatementReader(Reader):
     def keyword(self) -> str:
         word = self._texts[0]
         if word not in KEYWORDS:
-            hint = mistakes.did_you_mean(word, KEYWORDS)
-            if word in ("if", "unless", "assuming", "by", "stays", "and", "or") or not word.isidentifier():
-                hint = "indent a line that continues the statement above"
-            elif not hint and {"=>", "<=>"} & set(self._texts):
-                hint = _RULE_FORM
-            raise mistakes.unexpected(self.tokens, 0, "`rule`, `test`, `op`, `sort` or `include`", hint)
+            wanted = "`rule`, `test`, `op`, `sort`, `property`, `fact` or `include`"
+            raise mistakes.unexpected(self.tokens, 0, wanted, hints.for_first_word(self._texts, KEYWORDS))
         self.at = 1
         return word
 
@@ -84,11 +79,12 @@ class StatementReader(Reader):
             stage = Stage(self._texts[self.at])
             self.at += 1
         replacing = replacing or self.accept("replacing")
-        self.expect("rule")
+        self.expect("rule", REPLACING_FORM if replacing else "")
         if ":" not in self._texts:
-            raise self.tokens.error(self.at, "a rule needs a name and a colon", _RULE_FORM)
+            raise self.tokens.error(self.at, "a rule needs a name and a colon", RULE_FORM)
         name = self._rule_name()
-        self.expect(":", f"{_RULE_FORM}, with `-` between the words of the name")
+        hint = f"{RULE_FORM}, with `-` between the words of the name"
+        self.expect(":", REPLACING_FORM if name.text == "replacing" else hint)
         return stage, replacing, name
 
     def rule(self, stage: Stage, replacing: bool, name: str) -> Rule:
@@ -98,14 +94,18 @@ class StatementReader(Reader):
             raise self.tokens.error(self.at - 1, "a `replacing` rule runs one way", "write `=>`")
         if not both_ways and not self.accept("=>"):
             if self._texts[self.at] in ("=", "->", "if", "unless", END):
-                raise mistakes.unexpected(self.tokens, self.at, "`=>` or `<=>`", f"{_RULE_FORM}, then any `if guard`")
-            raise mistakes.not_an_operator(self.tokens, self.at, "`=>` or `<=>`")
+                raise mistakes.unexpected(self.tokens, self.at, "`=>` or `<=>`", f"{RULE_FORM}, then any `if guard`")
+            hint = {
+                ",": "a rule has one left side: match another term in the guard, with `is` or a relation",
+                ":": "leave the sort out: it follows from the operators",
+            }.get(self._texts[self.at], "")
+            raise mistakes.not_an_operator(self.tokens, self.at, "`=>` or `<=>`", hint)
         rhs = self._pattern(Context.PATTERN)
         guard = self._pattern(Context.GUARD) if self.accept("if") else None
         unless = self._pattern(Context.GUARD) if self.accept("unless") else None
         if unless and not guard and self.accept("if"):
             guard = self._pattern(Context.GUARD)
-        self._finish("the end of the rule" if guard else "`if` or the end of the rule")
+        self._finish_guarded("rule", guard is not None)
         if isinstance(op := self.nodes[lhs[-1]][0], Property):
             hint = f"to give it a value, write a fact: `fact {op.name}(...){'' if op.is_relation else ' = ...'}`"
             raise ParseError(
@@ -115,14 +115,15 @@ class StatementReader(Reader):
         return self._with_parts(model, lhs, rhs, guard, unless)
 
     def fact(self) -> Rule:
+        self._check_fact_start()
         head = self._pattern(Context.PATTERN)
         op = self.nodes[head[-1]][0]
         if not isinstance(op, Property):
-            hint = f"declare it on an earlier line, as in `property rows(Matrix) -> int`, and {_FACT_FORM}"
-            raise ParseError(Diagnostic("a fact starts with a property", self.span(head[-1]), hint))
+            hint = "write `=` before the value" if op is ops.EQ else "write a fact for each"
+            raise ParseError(Diagnostic("a fact states one property", self.span(head[-1]), hint))
         value = None
         if not op.is_relation:
-            self.expect("=", f"`{op.name}` has a value: {_FACT_FORM}")
+            self.expect("=", f"`{op.name}` has a value: {FACT_FORM}")
             value = self._pattern(Context.PATTERN)
         elif self._texts[self.at] in ("=", "=>"):
             hint = "leave the value out, or declare the property with a sort: `-> int`"
@@ -133,12 +134,28 @@ class StatementReader(Reader):
                 "what is not proved yet may be later, and a fact is never taken back; put it in the rule that needs it"
             )
             raise self.tokens.error(self.at, "a fact cannot have an `unless`", hint)
-        self._finish("the end of the fact" if guard else "`if` or the end of the fact")
+        self._finish_guarded("fact", guard is not None)
         for place, (kind, *_) in enumerate(self.nodes):
             if kind.impure or kind is ops.LET or kind is ops.LAMBDA:
                 raise ParseError(Diagnostic("a fact cannot hold a binder or an impure operator", self.span(place)))
         model = Rule(f"fact {op.name}", TRUE, TRUE, None, self.whole, comment=self._comment)
         return self._with_parts(model, head, value, guard, None)
+
+    def _check_fact_start(self) -> None:
+        word = self._texts[1]
+        op, is_call = self._declared.get(word), self._texts[2:3] == ["("]
+        if (isinstance(op, Property) and is_call) or word == "(":
+            return
+        if word in ("not", "!"):
+            hint = "a fact says only what holds: declare a property for the opposite"
+        elif is_call and op is not None:
+            hint = f"`{word}` is an operator: to say what it equals, {RULE_FORM}"
+        elif is_call:
+            properties = [name for name, known in self._declared.items() if isinstance(known, Property)]
+            hint = mistakes.did_you_mean(word, properties) or f"declare it on an earlier line: {hints.PROPERTY_FORM}"
+        else:
+            hint = f"a fact has no name: {FACT_FORM}" if ":" in self._texts else FACT_FORM
+        raise mistakes.unexpected(self.tokens, 1, "a property and its arguments", hint)
 
     def _with_parts(
         self, model: Rule, lhs: range, rhs: range | None, guard: range | None, unless: range | None
@@ -149,6 +166,8 @@ class StatementReader(Reader):
         inference = Inference(pattern=True)
         try:
             inference.add(self)
+            if isinstance(top := self.nodes[lhs[-1]][0], DeclaredOp):  # or an integer could be taken as a rational
+                inference.require(self, lhs[-1], top.result)
             if rhs:
                 inference.require(self, rhs[-1], inference.term(self, lhs[-1]))
             for condition in filter(None, (guard, unless)):
@@ -163,7 +182,7 @@ class StatementReader(Reader):
             rewrites = [found for way in rule.rewrites for found in with_premises(way)]
         except MisplacedError as error:
             if len(self._problems) == problems:  # or it only repeats one
-                self._report(error.message, built.index(error.part), error.hint)
+                self._report(error.message, place_of(error.part, built), error.hint)
             return rule
         if unbound and not rewrites[0].premises:
             is_plain = not ((left.flags | right.flags) & (HAS_BINDER | IMPURE) or rewrites[0].needs_egraph)
@@ -293,6 +312,12 @@ class StatementReader(Reader):
             if name not in bound and name not in literals:
                 twin = name[1:] if name.startswith("$") else "$" + name
                 hint = mistakes.did_you_mean(twin if twin in bound else name, bound)
+                if name in self._declared:
+                    hint = f"write `{name}({'...' if self._declared[name].params else ''})`"
+                elif name in own:
+                    hint = "what an `unless` matches is known only there: match it after `if`"
+                elif not hint and name[0] != "$":
+                    hint = f"match it there, or in a guard such as `if x is f({brief(name)})`"
                 self._report(f"unbound variable `{brief(name)}`: the left side does not bind it", node, hint)
         if both_ways:
             for name, node in left.items():
@@ -362,12 +387,16 @@ class StatementReader(Reader):
             self.at += 1
         return span
 
+    def _finish_guarded(self, kind: str, has_guard: bool) -> None:
+        wanted = f"the end of the {kind}" if has_guard else f"`if` or the end of the {kind}"
+        is_statement = self._texts[self.at] in KEYWORDS and self._texts[self.at + 1] != END
+        if hint := "" if is_statement else hints.after_rule(self._texts, self.at, has_guard):
+            raise mistakes.unexpected(self.tokens, self.at, wanted, hint)
+        self._finish(wanted)
+
     def _finish(self, wanted: str, hint: str = "") -> None:
-        word = self._texts[self.at]
-        if word in KEYWORDS:
+        if self._texts[self.at] in KEYWORDS:
             hint = "a statement starts on a line of its own, indented no more than the one above"
-        elif word in ("when", "where", "assuming") and "`if`" in wanted:
-            hint = "a guard starts with `if`"
         self.expect_end(wanted, hint)
 
     def _report(self, message: str, node: int, hint: str) -> None:

@@ -9,6 +9,8 @@ from quotient.ir.build import ceildiv, select, truncdiv
 from quotient.ir.build import max as greatest
 from quotient.ir.errors import UsageError
 from quotient.ir.expr import IMPURE, Expr, const
+from quotient.ir.lexer import brief
+from quotient.ir.rationals import RationalOp
 from quotient.rules.patterns import folded
 
 Proves = Callable[[Expr], bool]
@@ -54,6 +56,8 @@ def expanded(node: Expr, proves: Proves = lambda claim: False) -> Expr:
             return a // b if proves(alike) else select(_repeatable(alike), a // b, ceildiv(a, b))
         case ops.TRUNCMOD, (a, b):
             return a % b if proves((a >= 0) & (b >= 0)) else _repeatable(a) - truncdiv(a, _repeatable(b)) * b
+    if node.op in (ops.FRACTION, ops.TEXT) or isinstance(node.op, RationalOp):
+        raise UnwritableError(f"cannot convert `{brief(repr(node))}`: rationals and strings have no counterpart")
     raise UnwritableError(f"cannot convert `{node.op.name}`: only integer arithmetic and logic have a counterpart")
 
 

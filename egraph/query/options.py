@@ -111,7 +111,7 @@ def resolve(keywords: Mapping[str, Any], *, runs_rules: bool = True) -> Options:
     settings.pop("assume", None)
     functions = read_functions(settings.pop("functions", None))
     if "rules" in settings:
-        given = as_rule_sets(settings["rules"])
+        given = as_rule_sets(settings["rules"], functions if runs_rules else None)
         settings["rules"] = tuple(_with_functions(rules, functions, runs_rules) for rules in given)
     if "disable" in settings:
         settings["disable"] = _names(settings["disable"])
@@ -234,18 +234,18 @@ def _loop_names(loops: object) -> tuple[str, ...]:
     return tuple(names)
 
 
-def as_rule_sets(rules: object) -> tuple[RuleSet, ...]:
+def as_rule_sets(rules: object, functions: Mapping[str, object] | None = None) -> tuple[RuleSet, ...]:
     sources = one_or_several(rules, (RuleSet, str, os.PathLike), "rules takes a rule set, a path or a list of them")
     sets: list[RuleSet] = []
     for loaded, group in groupby(sources, lambda source: isinstance(source, RuleSet)):
         items = list(group)
-        sets.extend(items if loaded else [_load(items)])
+        sets.extend(items if loaded else [_load(items, functions)])
     return tuple(sets)
 
 
-def _load(paths: Iterable[str | os.PathLike[str]]) -> RuleSet:
+def _load(paths: Iterable[str | os.PathLike[str]], functions: Mapping[str, object] | None) -> RuleSet:
     """Read the files anew, so that an edit is never missed; while they say the same, give the same object."""
-    fresh = read_rules(paths)
+    fresh = read_rules(paths, functions)
     spans = [rule.span for rule in (*fresh.rules, *fresh.facts)] + [test.span for test in fresh.tests]
     return _first_loaded(_Loaded((*spans, fresh.sorts, fresh.operators), fresh))
 

@@ -23,6 +23,7 @@ from quotient.ir.notations.model import TIGHTEST, Notation, Word
 from quotient.ir.notations.signs import Signs, depends_on_sign
 from quotient.ir.ops import BOOL, INT, Precedence
 from quotient.ir.printer import Template
+from quotient.ir.rationals import RationalOp
 from quotient.ir.sums import clauses, difference
 from quotient.ir.walking import Steps, Walk, each
 
@@ -108,6 +109,8 @@ class Writer:
             parts = yield from each(args)
             parts = [self._signed([arg], [part])[0] for arg, part in zip(args, parts, strict=True)]
             return _Part(_filled(self._application(node, len(args)), parts))
+        if op is ops.FRACTION or op is ops.TEXT or isinstance(op, RationalOp):
+            raise self._refusal(node, f"only the default notation has {'strings' if op is ops.TEXT else 'rationals'}")
         if (word := self._word(node)) is None:
             return cast(_Part, (yield self._restated(node)))
         if self._notation is c.C and rounding.is_divisibility_test(node):
