@@ -43,7 +43,7 @@ class Core:
         self.restore, self.scopes = lowering.identities.restore, lowering.identities.scopes
         self.normalises = options.builtin  # without it, no rule is applied on the way to a proof
         self.rules = lowering.workspace.library.rules
-        self._options = options
+        self.options = options
         self._legalisers: dict[Expr, Legaliser] = {}
         self._restriction: Callable[[Expr, Expr], Hazard | None] | None = None
 
@@ -148,8 +148,8 @@ class Core:
 
     def legaliser(self, start: Expr) -> Legaliser | None:
         """Return the judge of what may take an expression's place under a width, a target or a notation, if any."""
-        if self._options.is_restricted and start not in self._legalisers:
-            self._legalisers[start] = Legaliser(self._lowering, self.context, start, self._options)
+        if self.options.is_restricted and start not in self._legalisers:
+            self._legalisers[start] = Legaliser(self._lowering, self.context, start, self.options)
         return self._legalisers.get(start)
 
     def restrict(self) -> None:

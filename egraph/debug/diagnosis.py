@@ -66,6 +66,8 @@ class _Case:
         if self._rule.stage is Stage.UPHILL and self._recording.options.effort != "max":
             return (Event(self._rule.name, Outcome.LIMIT, reason="only max effort runs an uphill rule"),)
         found = [*self._in_lowering(), *self._in_saturation()]
+        if self._recording.options.computes_costs:  # only saturation knows those, so its word on a place comes first
+            found.sort(key=lambda event: event.outcome is Outcome.COST and not event.iteration)
         if all(event.outcome is not Outcome.FIRED for event in found):
             if self._directions[0].rewrite.needs_egraph:  # what stood against a match early on may not have lasted
                 found = [event for event in found if event.outcome is not Outcome.GUARD]
@@ -78,12 +80,13 @@ class _Case:
     def _in_lowering(self) -> Iterator[Event]:
         recording, tracer = self._recording, Tracer(self._recording, self._rule.name)
         lowered, start = recording.lowered, recording.core.input
+        cost, given = recording.cost(lowered), recording.cost(start)
         for event in tracer.local_steps():
             if event.rule != self._rule.name:
                 continue
-            if recording.best is start and lowered.cost > start.cost:
+            if recording.best is start and cost is not None and given is not None and cost > given:
                 shown = self._events.restore(lowered)
-                reason = f"lowering ended at `{shown!r}`, which costs {lowered.cost}, against {start.cost} as given"
+                reason = f"lowering ended at `{shown!r}`, which costs {cost}, against {given} as given"
                 event = replace(event, outcome=Outcome.COST, reason=reason)
             elif recording.best is start and (hazard := self._hazard(lowered)):
                 reason, needs = self._events.hazard(hazard)
@@ -105,7 +108,7 @@ class _Case:
             yield from events
             return
         assert recording.search is not None
-        classes, graph = recording.classes(len(recording.run.report.iterations)), recording.search.graph
+        state, graph = recording.state(len(recording.run.report.iterations)), recording.search.graph
         numbers: dict[Expr | None, int] = {self._events.restore(term): n for n, term in enumerate(graph.terms)}
         legaliser = recording.core.legaliser(recording.core.input)
         for event in events:
@@ -120,14 +123,18 @@ class _Case:
                     reason, needs = self._events.hazard(hazard)
                     yield replace(event, outcome=Outcome.UNSAFE, reason=reason, needs=needs)
                     continue
-            if number is not None and recording.options.default_cost:
-                best = classes.best[graph.classes[number]]
-                own = with_args(graph.terms[number], [classes.best[graph.classes[n]] for n in graph.children[number]])
+            if number is not None and replace(recording.options, computes_costs=False).default_cost:
+                best = state.best[graph.classes[number]]
+                own = with_args(graph.terms[number], [state.best[graph.classes[n]] for n in graph.children[number]])
                 if own is best:
                     yield replace(event, reason="the result was also reached without it")
                     continue
-                rival = "no less than" if own.cost == best.cost else f"against {best.cost} for"
-                reason = f"at best that costs {own.cost}, {rival} the equal `{self._events.restore(best)!r}`"
+                cost, least, shown = state.cost(own), state.cost(best), self._events.restore(best)
+                if state.contents.enode(own) in state.contents.replaced:
+                    reason = f"a replacing rule then matched that, which leaves the equal `{shown!r}`"
+                elif cost is not None:
+                    rival = "no less than" if cost == least else f"against {least} for"
+                    reason = f"at best that costs {cost}, {rival} the equal `{shown!r}`"
             yield replace(event, outcome=Outcome.COST, reason=reason)
 
     def _is_used(self) -> bool:

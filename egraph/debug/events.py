@@ -11,6 +11,7 @@ from typing import Any
 from quotient.core import Application, CompiledRule, Context, Edit, Hazard, Unmet, Use
 from quotient.debug.model import Event, Need
 from quotient.debug.recording import Recording
+from quotient.debug.state import has_computed_cost
 from quotient.ir import ops
 from quotient.ir.errors import ContradictionError, LimitError
 from quotient.ir.expr import HAS_ANY, UNIQUE, Expr
@@ -52,6 +53,7 @@ class Events:
         restore = self.restore
         named = {label_of(variable): restore(term) for variable, term in zip(rule.variables, bindings, strict=False)}
         shown = None if after is None else restore(after)
+        more["replacing"] = rule.rewrite.rule.replacing
         return Event(rule.name, outcome, iteration, restore(before), shown, named, rule.rewrite.backward, **more)
 
     def fired(self, edit: Edit, iteration: int = 0) -> Event:
@@ -73,7 +75,8 @@ class Events:
             outcome, after = Outcome.UNSAFE, None
             reason, needs = self.hazard(cause, branch)
         elif isinstance(cause, Unmet):
-            outcome, reason, needs = Outcome.GUARD, cause.reason, (Need(cause.clause, cause.claim, (), cause.open),)
+            outcome, reason = Outcome.GUARD, cause.reason
+            needs = (Need(cause.clause, cause.claim, (), cause.open, is_premise=True),)
         elif cause is not None:
             needs = self._needs(application, cause, branch or self._core.context)
             outcome, reason = Outcome.GUARD, _told(needs)
@@ -82,6 +85,7 @@ class Events:
         elif outcome is Outcome.COST and after is not None:
             reason = _dearer(before.cost, cost or after.cost)
             reason = reason if cost in (None, after.cost) else f"with its parts simplified, {reason}"
+            reason += ", as lowering counts a computed cost as 1" * has_computed_cost(before, after)
         more = {"reason": reason, "needs": needs, "conditions": self._conditions(branch)}
         return self.event(rule, outcome, before, after, bindings, iteration, **more)
 
@@ -127,7 +131,7 @@ class Events:
             is_open = not is_local and context.assuming(given) is not None
         except (ContradictionError, LimitError):  # a branch that is never taken; a literal too long to hold
             return Need(clause, self.restore(claim), (), open=False)
-        return Need(clause, self.restore(claim), known, is_open, sum(map(bool, sampled)) / max(1, len(sampled)))
+        return Need(clause, self.restore(claim), known, is_open, _share=sum(map(bool, sampled)) / max(1, len(sampled)))
 
     def _known(self, claim: Expr, context: Context) -> Iterator[str]:
         """Yield the values of a claim's sides and variables, and the assumptions that say more than those."""

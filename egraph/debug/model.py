@@ -19,6 +19,7 @@ class Need:
     claim: Expr  # at the match's bindings
     known: tuple[str, ...]
     open: bool  # whether an assumption could make it true
+    is_premise: bool = field(default=False, repr=False, compare=False)  # if so, another assumption might meet it
     _share: float = field(default=0.0, repr=False, compare=False)  # of the sample points at which it is true
 
     def to_json(self) -> dict[str, Any]:
@@ -42,6 +43,8 @@ class Event:
     pattern: Expr | None = None  # in a near miss, the part of the rule that failed
     whole: Expr | None = None  # after a step of lowering: the whole expression, which changed at `paths`
     paths: tuple[tuple[int, ...], ...] = ()
+    cost: float | None = None  # of `whole`, unless it is computed and not known
+    replacing: bool = False  # whether the rule is a replacing one
 
     @property
     def assume(self) -> tuple[Expr, ...]:
@@ -54,6 +57,7 @@ class Event:
         optional = {
             "bindings": {name: str(value) for name, value in self.bindings.items()},
             "backward": self.backward,
+            "replacing": self.replacing,
             "reason": self.reason,
             "conditions": list(map(str, self.conditions)),
             "needs": [need.to_json() for need in self.needs],
@@ -77,6 +81,7 @@ class Phase:
     nodes: int = 0  # of the e-graph; 0 if there is none
     classes: int = 0
     computed_cost: float | None = None  # of `best`, where that is not `best.cost`
+    facts: tuple[Event, ...] = ()  # each leads from a property, `before`, to the value that it was given, `after`
 
     @property
     def cost(self) -> float:
@@ -95,7 +100,7 @@ class Phase:
             "classes": self.classes,
             "best": str(self.best),
             "cost": self.cost,
-        }
+        } | ({"facts": [fact.to_json() for fact in self.facts]} if self.facts else {})
 
 
 @dataclass(frozen=True)
@@ -123,14 +128,15 @@ class Trace:
 
     @property
     def events(self) -> Iterator[Event]:
-        return (event for phase in (self.lowering, *self.iterations) for event in phase.events)
+        return (event for phase in (self.lowering, *self.iterations) for event in (*phase.events, *phase.facts))
 
     def of_rules(self, *names: str) -> Trace:
         """Return the trace with the events and the work of these rules alone."""
 
         def narrowed(phase: Phase) -> Phase:
             held_back = {name: count for name, count in phase.held_back.items() if name in names}
-            return replace(phase, events=tuple(e for e in phase.events if e.rule in names), held_back=held_back)
+            events, facts = (tuple(e for e in own if e.rule in names) for own in (phase.events, phase.facts))
+            return replace(phase, events=events, held_back=held_back, facts=facts)
 
         profile = tuple(work for work in self.profile if work.rule in names)
         iterations = tuple(map(narrowed, self.iterations))

@@ -8,9 +8,11 @@ from dataclasses import replace
 from typing import Any
 
 from quotient.core import Edit
+from quotient.debug.state import State, state_of
 from quotient.engine.entry import solve_query, whole
 from quotient.engine.run import record_of
 from quotient.ir.errors import UsageError
+from quotient.ir.expr import Expr
 from quotient.query.model import as_facts, make_query
 from quotient.query.options import resolve
 from quotient.saturation.contents import Contents
@@ -43,6 +45,7 @@ class Recording:
         self.search = None if record.search is None else record.search.history(detailed=True)
         if self.search is not None:
             self.log.applications += self.search.applications
+        self._states: dict[int, State] = {}
         self.seen: set[Any] = set()
         self.steps: list[Edit] = []  # of the input's lowering, each on its own subterm
         self.lowered = self.core.input
@@ -55,4 +58,14 @@ class Recording:
     def classes(self, iteration: int) -> Contents:
         """Return the e-graph as it was at the end of an iteration or, for 0, as lowering left it."""
         assert self.search is not None
-        return self.search.graph_after(iteration).contents(self.search.preferred)
+        return self.state(iteration).contents
+
+    def state(self, iteration: int) -> State:
+        """Return what `classes` does, with its costs. A run without a search has one too."""
+        if iteration not in self._states:
+            self._states[iteration] = state_of(record_of(self.run), iteration)
+        return self._states[iteration]
+
+    def cost(self, term: Expr) -> float | None:
+        """Return the cost of a term that lowering made, unless that is computed and the run never did so."""
+        return self.state(0).cost(term) if self.core.options.computes_costs else term.cost

@@ -6,21 +6,24 @@ made up from the equalities that its rewriting found.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, repeat
+from itertools import chain, product, repeat
 from typing import Any, NamedTuple
 
+from quotient.debug.state import State, state_of
 from quotient.engine.entry import solve_query, whole
 from quotient.engine.run import Run, record_of
 from quotient.extraction import export
 from quotient.extraction.enodes import as_written
+from quotient.ir.declared import Property
 from quotient.ir.expr import Expr, postorder
 from quotient.proof.closure import CongruenceClosure
 from quotient.query.model import make_query
 from quotient.query.options import resolve
 from quotient.query.report import Iteration
-from quotient.saturation.graph import Graph
+from quotient.saturation.graph import Graph, properties_in
 from quotient.saturation.merges import Lowered, Merge
 from quotient.saturation.search import Search
 
@@ -40,6 +43,12 @@ class Equality(NamedTuple):
     owner: int | None  # its class; None if the graph kept only a later form of both sides
 
 
+class PropertyValue(NamedTuple):
+    name: str
+    args: tuple[int, ...]  # by class
+    value: Expr | None  # a relation has none
+
+
 @dataclass(frozen=True)
 class Frame:
     """The e-graph at one moment. Terms keep their numbers from frame to frame, and a class has its lowest term's."""
@@ -53,6 +62,9 @@ class Frame:
     marked: frozenset[int]  # the nodes of `extracted`
     equalities: tuple[Equality, ...]  # found since the frame before
     iteration: Iteration | None
+    properties: dict[int, list[PropertyValue]]  # by the class of the first argument
+    replaced: frozenset[int]  # the nodes that a replacing rule has matched
+    costs: dict[int, float]  # of the nodes whose own cost is computed
 
 
 @dataclass(frozen=True)
@@ -93,6 +105,7 @@ class _Recorder:
         self._graph = Graph()
         self._shown = self._graph.contents()  # the e-graph of the last frame
         self._extracted = self._core.input
+        self._state = self._state_after(0)
         self.root = self._graph.add(self._extracted)
         self._add_frame("Input", [], cost=run.report.input_cost)
 
@@ -102,7 +115,7 @@ class _Recorder:
         for title, (found, result) in zip(titles, self._core.derivation.by_subterm(), strict=False):
             if found:
                 self._unite([(before, after) for before, after, _ in found])
-                self._extracted = min(result, self._extracted, key=lambda term: term.cost)
+                self._extracted = min(result, self._extracted, key=self._cost_of)
                 self._add_frame(title, found)
 
     def add_rewriting(self) -> None:
@@ -114,10 +127,11 @@ class _Recorder:
 
     def add_search(self, search: Search) -> None:
         history, done = search.history(detailed=True), 0
-        for number, (classes, best, merges, cost, _, _) in enumerate(history.snapshots):
+        for number, (classes, best, merges, cost, _, replaced, _) in enumerate(history.snapshots):
             for term in history.graph.terms[len(self._graph) : len(classes)]:
                 self._graph.add(term)
-            self._graph.classes, self._extracted = list(classes), best
+            self._graph.classes, self._graph.replaced, self._extracted = list(classes), set(replaced), best
+            self._state = self._state_after(number)
             found = [(merge.before, merge.after, self._reasons(merge)) for merge in history.merges[done:merges]]
             done = merges
             if number:
@@ -140,6 +154,29 @@ class _Recorder:
         nodes = export.serialize(apart, self._core, lambda _: 0)["nodes"].values()
         rows = zip(nodes, apart.terms, apart.children, strict=True)
         return [NodeLabel(node["op"], term.sort, children) for node, term, children in rows]
+
+    def _state_after(self, iteration: int) -> State | None:
+        """Return what tells the properties and the computed costs, if the rules have any."""
+        operators = self._record.options.rules.operators
+        has_any = any(isinstance(op, Property) or op.formula is not None for op in operators)
+        return state_of(self._record, iteration) if has_any else None
+
+    def _cost_of(self, term: Expr) -> float:
+        cost = term.cost if self._state is None else self._state.cost(term)
+        return math.inf if cost is None else cost
+
+    def _properties(self) -> dict[int, list[PropertyValue]]:
+        """Return the properties of the classes that are shown, which at first are fewer than the e-graph has."""
+        found: dict[int, dict[tuple[str, tuple[int, ...]], PropertyValue]] = {}
+        if (state := self._state) is not None:
+            contents, classes = state.contents, dict[int | None, list[int]]()
+            for own, term in self._shown.best.items():
+                classes.setdefault(contents.find(term), []).append(own)
+            for op, args, value in properties_in(contents):
+                shown = None if value is None else self._core.restore(contents.simplest(value))
+                for owners in product(*[classes.get(arg, ()) for arg in args]) if args else ():
+                    found.setdefault(owners[0], {})[op.name, owners] = PropertyValue(op.name, owners, shown)
+        return {own: list(values.values()) for own, values in sorted(found.items())}
 
     def _unite(self, pairs: Sequence[tuple[Expr, Expr]]) -> None:
         """Merge terms that egglog never saw, and all that is then congruent."""
@@ -166,7 +203,10 @@ class _Recorder:
         graph, extracted = self._graph, self._extracted
         news = [row for row in dict.fromkeys(found) if not self._shown.are_equal(row[0], row[1])]
         shown = self._shown = graph.contents()
-        simplest, marked = shown.best, filter(None, map(shown.enode, postorder(extracted)))
+        state, marked = self._state, filter(None, map(shown.enode, postorder(extracted)))
+        # Before the first iteration, the state may have merges that are not shown yet.
+        simplest = shown.best if state is None or iteration is None else state.best
+        costs = {} if state is None else {graph.numbers[n.term]: state.own_cost(n.term) for n in shown.nodes}
         terms = [extracted, *simplest.values(), *[side for row in news for side in row[:2]]]
         written = dict(zip(terms, as_written(terms, self._core), strict=True))
         owners = [shown.find(b) if shown.find(a) is None else shown.find(a) for a, b, _ in news]
@@ -177,7 +217,7 @@ class _Recorder:
                 tuple([graph.numbers[node.term] for node in shown.nodes]),
                 {own: written[term] for own, term in simplest.items()},
                 self._core.restore(extracted),
-                extracted.cost if cost is None else cost,
+                self._cost_of(extracted) if cost is None else cost,
                 frozenset([graph.numbers[node.term] for node in marked]),
                 tuple(
                     [
@@ -186,5 +226,8 @@ class _Recorder:
                     ]
                 ),
                 iteration,
+                self._properties(),
+                frozenset([graph.numbers[node.term] for node in shown.replaced]),
+                {node: own for node, own in costs.items() if own is not None},
             )
         )

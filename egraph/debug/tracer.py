@@ -67,7 +67,7 @@ class Tracer:
             cost = recording.run.cost if recording.options.computes_costs else None
             return Phase(0, events, recording.run.result, computed_cost=cost)
         first, nodes = recording.search.snapshots[0], len(recording.classes(0).nodes)
-        return self._phase(0, (*events, *self._stated(0, first.stated, 0)), first, {}, nodes)
+        return replace(self._phase(0, events, first, {}, nodes), facts=self._stated(0, first.stated, 0))
 
     def _phase(
         self, number: int, events: tuple[Event, ...], end: Snapshot, held_back: dict[str, int], nodes: int
@@ -75,18 +75,23 @@ class Tracer:
         cost = end.cost if self._recording.options.computes_costs else None
         return Phase(number, events, self._events.restore(end.best), held_back, nodes, len(set(end.classes)), cost)
 
-    def _stated(self, start: int, end: int, number: int) -> list[Event]:
+    def _stated(self, start: int, end: int, number: int) -> tuple[Event, ...]:
         """Return the events of some of the values that the facts have given to properties."""
         assert self._recording.search is not None
-        return [self._merged(merge, number) for merge in self._recording.search.stated.merges[start:end]]
+        merges = self._recording.search.stated.merges[start:end] if self._only is None else []
+        reasons = ["assumed" if m.rule is None else f"by {m.rule.rewrite.rule.title}" for m in merges]
+        return tuple(replace(self._merged(m, number), reason=why) for m, why in zip(merges, reasons, strict=True))
 
     def _steps(self) -> list[Event]:
         """Return lowering's steps on the whole expression, unless that is too long to write out at each step."""
         if self._recording.core.input.cost <= _MAX_WHOLE:
             with suppress(LimitError):
                 return list(self._whole_steps())
-        steps, lowered = self.local_steps(), self._events.restore(self._recording.lowered)
-        return steps[:-1] + [replace(last, whole=lowered) for last in steps[-1:]]
+        steps = self.local_steps()
+        return steps[:-1] + [self._with_whole(last, self._recording.lowered) for last in steps[-1:]]
+
+    def _with_whole(self, step: Event, whole: Expr, paths: tuple[Path, ...] = ()) -> Event:
+        return replace(step, whole=self._events.restore(whole), paths=paths, cost=self._recording.cost(whole))
 
     def local_steps(self) -> list[Event]:
         """Return lowering's steps, each on its own subterm."""
@@ -100,8 +105,7 @@ class Tracer:
             _apply_everywhere(chain, merge)
         edits = recording.core.derivation.chain(start, forms) if recording.options.builtin else chain.edits
         for _, whole, group in as_steps(start, edits, forms):
-            paths = tuple(edit.path for edit in group)
-            yield replace(self._events.fired(group[0]), whole=self._events.restore(whole), paths=paths)
+            yield self._with_whole(self._events.fired(group[0]), whole, tuple(edit.path for edit in group))
 
     def left_in_lowering(self) -> list[Event]:
         """Return, for each rule and subterm where the rule matched and did not fire, the match that came closest."""
@@ -120,10 +124,10 @@ class Tracer:
         seen = set(recording.seen)
         for number, (before, after) in enumerate(pairwise(search.snapshots), 1):
             merges = search.merges[before.merges : after.merges]
-            fired = [*self._fired(merges, number, seen), *self._stated(before.stated, after.stated, number)]
-            events = (*fired, *sorted(self._left(number), key=promise))
+            events = (*self._fired(merges, number, seen), *sorted(self._left(number), key=promise))
             nodes, held_back = recording.run.report.iterations[number - 1].nodes, dict(+search.held_back[number])
-            yield self._phase(number, events, after, held_back, nodes)
+            facts = self._stated(before.stated, after.stated, number)
+            yield replace(self._phase(number, events, after, held_back, nodes), facts=facts)
 
     def _fired(self, merges: Sequence[Merge], number: int, seen: set[Any]) -> Iterator[Event]:
         derivation = self._recording.core.derivation

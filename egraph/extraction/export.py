@@ -10,7 +10,7 @@ from quotient.extraction.enodes import as_written
 from quotient.ir import names, ops
 from quotient.ir.expr import Expr, with_args
 from quotient.saturation.cheapest import cheapest_terms
-from quotient.saturation.graph import Graph
+from quotient.saturation.graph import Graph, properties_in
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -35,7 +35,19 @@ def serialize(graph: Graph, core: Core, price: Callable[[Expr], float]) -> dict[
         classes[ids[own]] = {"type": term.sort}
         sizes[own] += 1
     root = graph.classes[graph.numbers[core.input]]
-    return {"nodes": written, "root_eclasses": [ids[root]], "class_data": classes}
+    serialized = {"nodes": written, "root_eclasses": [ids[root]], "class_data": classes}
+    properties = _properties(graph, core, ids) if graph.stated else []
+    return serialized | {"properties": properties} if properties else serialized
+
+
+def _properties(graph: Graph, core: Core, ids: dict[int, str]) -> list[dict[str, Any]]:
+    """Return each property with the classes of its arguments and, if it has a value, with that and its class."""
+    contents, found = graph.contents(), []
+    for op, args, value in properties_in(contents):
+        found.append({"name": op.name, "args": [ids[arg] for arg in args]})
+        if value is not None:
+            found[-1] |= {"eclass": ids[value], "value": str(core.restore(contents.simplest(value)))}
+    return found
 
 
 def _label(node: Expr) -> str:

@@ -103,6 +103,8 @@ class Selection:
             with deadline.within(None if seconds is None else seconds + _COPYING_SECONDS):
                 if not is_taken and (search.is_open or seconds is None or seconds > _COPYING_SECONDS):
                     self._price_in(search)
+                    if self._formulas is not None and self._options.rules.replaces:
+                        cheapest = search.cheapest(self._start)  # the one that was given may have been replaced
                     if not self._take_cheapest_tree():
                         self._look_through(search, cheapest, Clock(seconds))
         except deadline.OutOfTimeError:

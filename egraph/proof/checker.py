@@ -4,7 +4,7 @@ Each step must be an instance of its rule, up to ring arithmetic, and each guard
 matching and the ring arithmetic here are a second implementation on purpose: a fault in the engine's does not pass.
 
 A premise holds by a lemma, which is checked like the chain itself, or by computing it again. An `unless` is taken on
-trust: that something was not proved at the time cannot be checked afterwards.
+trust unless it holds as written: that something was not proved at the time cannot be checked afterwards.
 """
 
 from __future__ import annotations
@@ -41,6 +41,7 @@ from quotient.proof.model import AFTER, Explanation, Step
 from quotient.query.model import Query
 from quotient.rules.model import PremiseKind, Rewrite, is_literal_variable, label_of
 from quotient.rules.patterns import Calls, clauses_of, computed, folded, instance, substituted, variables_in
+from quotient.rules.premises import is_computed
 from quotient.saturation.instances import keeps_scope
 
 
@@ -171,12 +172,23 @@ class _Checker:
                 self._require(lemma is not None, f"for {written!r}, no lemma leads from {term!r} to {value!r}")
                 assert lemma is not None
                 self._follow_lemma(lemma, term, root, path)
+        if rule.unless is not None:
+            exception = substituted(rule.unless, bindings)
+            self._require(not self._is_evident(exception), f"it fires `unless {rule.unless}`, and {exception!r} holds")
         for clause in clauses_of(rewrite.guard):
             claim = instance(clause, bindings)
             if (lemma := next((one for one in step.lemmas if one.input is claim), None)) is not None:
                 self._follow_lemma(lemma, claim, root, path)
                 claim = lemma.result
             self._require(self._proved(claim, root, path, by_rules=True), f"its guard {claim!r} is not proved")
+
+    def _is_evident(self, claim: Expr) -> bool:
+        """Whether a claim holds by its literals, or because it compares a term with itself."""
+        if claim.op in (ops.AND, ops.OR):
+            return (all if claim.op is ops.AND else any)(map(self._is_evident, claim.args))
+        if claim.op in (ops.EQ, ops.IS) and claim.args[0] is claim.args[1]:
+            return is_known(claim.args[0])
+        return is_computed(claim) and not free_variables(claim) and computed(claim, self._calls) is TRUE
 
     def _follow_lemma(self, lemma: Explanation, start: Expr, root: Expr, path: Path) -> None:
         where, around = self._where, self._around

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container, Iterable, Iterator
 
+from quotient.ir.declared import Property
 from quotient.ir.expr import Expr, postorder
 from quotient.saturation.cheapest import ENode
 from quotient.saturation.contents import Contents, enode_key
@@ -21,6 +22,7 @@ class Graph:
         self.children: list[tuple[int, ...]] = []
         self.classes: list[int] = []
         self.replaced: set[Expr] = set()  # the terms whose top node a replacing rule has matched
+        self.stated: dict[Property, list[tuple[int, ...]]] = {}  # as in `Contents`, with a term for each e-class
         for term in terms:
             self.add(term)
 
@@ -49,7 +51,9 @@ class Graph:
     def contents(self, preferred: Container[Expr] = ()) -> Contents:
         """Return an index of the e-nodes as they are now."""
         nodes = self.enodes()
-        return Contents(nodes, preferred, replaced={node for node in nodes if node.term in self.replaced})
+        contents = Contents(nodes, preferred, replaced={node for node in nodes if node.term in self.replaced})
+        contents.stated = {op: [tuple(self.classes[n] for n in row) for row in own] for op, own in self.stated.items()}
+        return contents
 
     def update(self, contents: Contents) -> None:
         """Catch up with a whole e-graph: add a term for each e-node that has none, and take over the e-classes."""
@@ -59,6 +63,10 @@ class Graph:
         for term in sorted(new, key=contents.numbers(new).__getitem__):
             self.add(term)
         self.regroup(find)
+        if contents.stated:
+            lowest = dict(zip(map(find, self.terms), self.classes, strict=True))
+            rows = contents.stated.items()
+            self.stated = {op: sorted(tuple(lowest[owner] for owner in row) for row in own) for op, own in rows}
         if contents.replaced:
             self.replaced = {term for term in self.terms if contents.enode(term) in contents.replaced}
 
@@ -69,3 +77,10 @@ class Graph:
             number if (owner := find(term)) is None else lowest.setdefault(owner, number)
             for number, term in enumerate(self.terms)
         ]
+
+
+def properties_in(contents: Contents) -> Iterator[tuple[Property, tuple[int, ...], int | None]]:
+    """Yield each property with the e-classes of some arguments, and that of its value there unless it is a relation."""
+    for op, rows in contents.values.items():
+        for args, values in rows.items():
+            yield op, args, values[0] if values else None

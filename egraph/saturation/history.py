@@ -14,6 +14,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from quotient.core import Alternative, Application, Builtin, CompiledRule, Core, Hazard, Unmet, Use
+from quotient.ir.declared import Property
 from quotient.ir.errors import ContradictionError, CostError, LimitError
 from quotient.ir.expr import Expr
 from quotient.query.report import Iteration, Outcome
@@ -53,6 +54,7 @@ class Snapshot(NamedTuple):
     cost: float  # of `best`
     stated: int  # how many statements the facts have made so far
     replaced: frozenset[Expr]  # the terms whose top node a replacing rule has matched
+    properties: dict[Property, list[tuple[int, ...]]]  # see `Graph.stated`
 
 
 class SearchHistory:
@@ -91,7 +93,7 @@ class SearchHistory:
         """Return the e-graph at the end of an iteration, or before the first if that is 0."""
         snapshot = self.snapshots[min(iteration, len(self.snapshots) - 1)]
         graph = Graph(self.graph.terms[: len(snapshot.classes)])
-        graph.classes, graph.replaced = snapshot.classes, set(snapshot.replaced)
+        graph.classes, graph.replaced, graph.stated = snapshot.classes, set(snapshot.replaced), snapshot.properties
         return graph
 
     def _observe(self, entry: Entry) -> None:
@@ -268,14 +270,14 @@ class SearchHistory:
         owner = contents.find(self.graph.terms[self.root])
         assert owner is not None
         best, cost = _cheapest(self._core, self._database, contents, owner)
-        counts = len(self.merges), cost, len(self.stated.merges)
-        self.snapshots.append(Snapshot(list(self.graph.classes), best, *counts, frozenset(self.graph.replaced)))
+        graph, counts = self.graph, (len(self.merges), cost, len(self.stated.merges))
+        self.snapshots.append(Snapshot(list(graph.classes), best, *counts, frozenset(graph.replaced), graph.stated))
 
 
 def _cheapest(core: Core, database: Database, contents: Contents, root: int) -> tuple[Expr, float]:
     """Return an e-class's cheapest term and its cost. Computed costs count once they are known."""
     rules = database.program.rules
-    if rules.computes_costs:
+    if core.options.computes_costs:
         with suppress(CostError):
             return Formulas(core, contents, rules.calls()).cheapest(root)
     return contents.best[root], contents.best[root].cost

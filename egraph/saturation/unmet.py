@@ -73,15 +73,19 @@ class Inquiry:
 
     def why_missing(self, read: Expr) -> str:
         """Return why a property has no value, in words that follow its name."""
+        return self._cause(read)[0]
+
+    def _cause(self, read: Expr) -> tuple[str, bool]:
+        """Return what `why_missing` does, and whether a fact had all the values that it reads and still failed."""
         cause, seen = read, {read}
         while (way := self._furthest(self._facts_for(cause))) is not None and way.failed is not None:
             if (deeper := self._missing(way)) is None:
-                return f"and {way.rule.rewrite.rule.title} {self._unmet(way).reason}"
+                return f"and {way.rule.rewrite.rule.title} {self._unmet(way).reason}", True
             if deeper in seen or len(seen) > _MAX_FACTS:
                 break
             seen.add(cause := deeper)
         lack = "but no fact shows it" if is_relation(cause) else "but no fact gives it a value"
-        return lack if cause is read else f"which rests on {self._shown(cause)}, {lack}"
+        return lack if cause is read else f"which rests on {self._shown(cause)}, {lack}", False
 
     def _facts_for(self, read: Expr) -> Iterator[tuple[CompiledRule, Bindings]]:
         """Yield each fact whose property and arguments match some terms, with its bindings."""
@@ -160,7 +164,8 @@ class Inquiry:
         terms = {variable: value for variable, value in bindings.items() if not is_literal_variable(variable)}
         claim = self._core.restore(substituted(written, bindings))
         if (read := self._missing(way)) is not None:
-            return Unmet(written, claim, f"needs {self._shown(read)}, {self.why_missing(read)}", is_relation(read))
+            why, is_refused = self._cause(read)
+            return Unmet(written, claim, f"needs {self._shown(read)}, {why}", is_relation(read) and not is_refused)
         if isinstance(failed, Premise) and failed.kind is PremiseKind.IS:
             found = self._shown(substituted(term, bindings))
             return Unmet(written, claim, f"needs {written}, but nothing equal to {found} matches `{failed.value}`")

@@ -139,3 +139,17 @@ def test_names_stay_text(browse):
     (seen,) = browse([text], "press('End'); look();")
     assert seen["input"] == seen["equalities"][1] == text
     assert {f"★ {name}" for name in names} <= set(seen["marked"])
+
+
+def test_properties_computed_costs_and_replaced_nodes(browse):
+    Path("m.rules").write_text(
+        "sort M\nproperty name(M) -> string\nproperty size(M) -> int\nop m(string, int) -> M\nop slow(M) -> M\n"
+        "op fast(a: M) -> M cost size(a) * 7\nfact size(m($s, $n)) = $n\nfact name(m($s, $n)) = $s\n"
+        "replacing rule lower: slow(a) => fast(a)\n"
+    )
+    string = r'"</script><b>\"\\"'
+    steps = """press('End'); click('.class[data-id="2"]'); look();
+        Object.assign(seen[0], { replaced: texts('.node.replaced text'), properties: texts('#properties li') });"""
+    (last,) = browse([f"slow(m({string}, 6))", "--rules", "m.rules"], steps)
+    assert last["marked"] == [f"★ {string}", "★ 6", "★ fast · 42", "★ m"] and last["replaced"] == ["slow"]
+    assert last["properties"] == [f"name = {string}", "size = 6"]

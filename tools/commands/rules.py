@@ -6,7 +6,7 @@ import json
 import sys
 from argparse import ArgumentParser, Namespace
 
-from quotient.debug.catalog import find_rules, rule_to_json
+from quotient.debug.catalog import find_rules, find_statements, rule_to_json
 from quotient.ir.mistakes import did_you_mean
 from quotient.tools.arguments import add_common_flags, keywords
 from quotient.tools.output import Status, write_line
@@ -20,8 +20,8 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> Status:
-    rules = find_rules(*args.words, **keywords(args))
-    if not rules:
+    rules, properties = find_statements(*args.words, **keywords(args))
+    if not rules and (args.json or not properties):
         names = [rule.name for rule in find_rules(**keywords(args))]
         hint = did_you_mean("-".join(args.words), names)
         message = f"no rule has {' and '.join(map(repr, args.words))}" if names else "no rules are loaded"
@@ -35,5 +35,5 @@ def run(args: Namespace) -> Status:
     from quotient.tools.render.lines import Lines
     from quotient.tools.render.rules import show_rules
 
-    show_rules(Lines(make_console(), args.verbose), rules)
+    show_rules(Lines(make_console(), args.verbose), rules, properties)
     return Status.DONE

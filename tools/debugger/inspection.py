@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -9,14 +10,14 @@ from itertools import islice
 from quotient.core import ANYTHING, EMPTY, CompiledRule, Context, meet
 from quotient.ir import ops
 from quotient.ir.errors import ContradictionError, UsageError
-from quotient.ir.expr import Expr
+from quotient.ir.expr import TRUE, Expr, make, with_args
 from quotient.ir.identities import Identities
 from quotient.ir.parser import Item, parse_input, parse_pattern
 from quotient.ir.scope import free_variables
 from quotient.ir.source import Source, Span
 from quotient.proof.wording import told_value
 from quotient.rules.model import Rule
-from quotient.saturation.graph import Graph
+from quotient.saturation.graph import Graph, properties_in
 from quotient.tools.debugger.session import Session
 
 _MAX_GROUPINGS = 4  # of one term
@@ -31,12 +32,31 @@ class Moment:
         if session.has_graph:
             assert recording.search is not None
             self._graph, self.restore = recording.search.graph_after(session.iteration), recording.core.restore
-            self.classes = self._graph.contents(recording.search.preferred)
+            self.classes = recording.classes(session.iteration)
             self.root = self._graph.classes[recording.search.root]
         else:
             identities, self._graph = Identities([session.current]), Graph()
             self.root = self._graph.add(identities.exprs[0])
             self.classes, self.restore = self._graph.contents(), identities.restore
+        self.state = recording.state(session.iteration)
+        self.best = self.state.best if session.has_graph else self.classes.best
+
+    def members(self, owner: int) -> list[tuple[Expr, float | None, bool]]:
+        """Return the nodes of an e-class as terms, cheapest first, each with its cost and whether it is replaced."""
+        classes = self.classes
+        nodes = (node for node in classes.nodes if node.owner == owner)
+        terms = {with_args(n.term, [self.best[kid] for kid in n.children]): n in classes.replaced for n in nodes}
+        found = [(term, self.state.cost(term), is_replaced) for term, is_replaced in terms.items()]
+        return sorted(found, key=lambda row: (row[2], math.inf if row[1] is None else row[1]))
+
+    def properties(self, owner: int) -> Iterator[tuple[Expr, Expr]]:
+        """Yield each property whose first argument is in an e-class, with its value."""
+        state = self.state
+        own = state.contents.find(self.best[owner])
+        for op, args, value in properties_in(state.contents):
+            if args[:1] == (own,):
+                read = make(op, (self.best[owner], *[state.best[arg] for arg in args[1:]]), None, op.result)
+                yield self.restore(read), TRUE if value is None else self.restore(state.contents.simplest(value))
 
     def find(self, text: str) -> int:
         """Return the e-class that is named by `#number` or by one of its terms."""
@@ -45,6 +65,9 @@ class Moment:
             if not 0 <= number < len(self._graph):
                 raise UsageError(f"there is no class {text} at this point; `classes` lists them")
             return self._graph.classes[number]
+        literals = {str(term): owner for owner, term in self.classes.literals.items()}
+        if text in literals:  # alone, `1/2` cannot be parsed
+            return literals[text]
         query, options = self._recording.query, self._recording.options
         given: list[Item] = [(text, None), (query.expr, None), *[(fact, None) for fact in query.assumptions]]
         expr = parse_input(given, options.rules, options.notation).exprs[0]
@@ -53,7 +76,7 @@ class Moment:
             graph = self._graph
             alike = (n for n, term in enumerate(graph.terms) if term.cost == expr.cost and term.flags == expr.flags)
             owner = next((graph.classes[n] for n in alike if str(self.restore(graph.terms[n])) == str(expr)), None)
-        if owner is None:
+        if owner is None and (owner := literals.get(f'"{text}"')) is None:  # the shell has dropped a string's quotes
             raise UsageError(f"no class holds `{expr!r}` at this point; `classes` lists them")
         return owner
 

@@ -10,7 +10,8 @@ from quotient.debug.recording import Recording
 from quotient.debug.tracer import trace_of
 from quotient.ir.errors import UnsoundRuleError
 from quotient.ir.expr import Expr
-from quotient.rules.loader import load_rules
+from quotient.ir.notations.frames import unframed
+from quotient.rules.loader import read_rules
 
 
 class Session:
@@ -21,7 +22,7 @@ class Session:
         self.breakpoints: dict[str, None] = {}
         self._expr = expr
         # Files are read only on request, so one that is half edited spoils no other command.
-        self.keywords = {"assume": [], "disable": [], **keywords, "rules": load_rules(*self.files)}
+        self.keywords = {"assume": [], "disable": [], **keywords, "rules": read_rules(self.files)}
         self.change()
 
     def change(self, **changes: Any) -> None:
@@ -37,7 +38,7 @@ class Session:
         self.position = 0
 
     def reload(self) -> None:
-        rules = load_rules(*self.files)
+        rules = read_rules(self.files)
         gone = {rule.name for rule in self.keywords["rules"]} - {rule.name for rule in rules}
         self.change(rules=rules, disable=[name for name in self.keywords["disable"] if name not in gone])
 
@@ -74,12 +75,24 @@ class Session:
             return self.trace.result
         if self.has_graph:
             return self.phase.best
-        terms = [term for position in range(self.position + 1) if (term := self.term_at(position)) is not None]
-        return min(reversed(terms), key=lambda term: term.cost)
+        return self._best_in_lowering()[0]
+
+    @property
+    def best_cost(self) -> float:
+        if self.position == self.end:
+            is_computed = self.recording.options.computes_costs
+            return self.trace.cost if is_computed else unframed(self.trace.result)[0].cost
+        return self.phase.cost if self.has_graph else self._best_in_lowering()[1]
+
+    def _best_in_lowering(self) -> tuple[Expr, float]:
+        steps = [(s.whole, s.cost) for s in self.steps[: self.position] if s.whole is not None and s.cost is not None]
+        return min(reversed([(self.trace.input, self.trace.input_cost), *steps]), key=lambda pair: pair[1])
 
     def fired(self) -> list[Event]:
         """Return what fired in the step or the iteration that was just done."""
-        return self.phase.fired if self.iteration else self.steps[self.position - 1 : self.position]
+        if self.iteration:
+            return [*self.phase.fired, *self.phase.facts]
+        return self.steps[self.position - 1 : self.position]
 
     def move(self, count: int) -> None:
         self.position = max(0, min(self.end, self.position + count))

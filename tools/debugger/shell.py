@@ -4,25 +4,25 @@ from __future__ import annotations
 
 import cmd
 import sys
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from itertools import islice
 
 from rich.text import Text
 
-from quotient.debug.catalog import find_rules, rule_named
+from quotient.debug.catalog import find_statements, rule_named, rule_or_facts_named
 from quotient.debug.diagnosis import diagnose
 from quotient.debug.tracer import BUILT_IN
 from quotient.ir.errors import QuotientError, UsageError
 from quotient.ir.lexer import brief
 from quotient.ir.mistakes import did_you_mean
-from quotient.ir.notations.frames import unframed
 from quotient.ir.printer import Write
 from quotient.tools.debugger.inspection import Moment
 from quotient.tools.debugger.session import Session
 from quotient.tools.output import Status, write_error
 from quotient.tools.render.console import make_console
-from quotient.tools.render.events import show_event, show_step
+from quotient.tools.render.events import show_event, show_fact, show_step, statement
 from quotient.tools.render.explanation import show_explanation
 from quotient.tools.render.lines import Lines, counted, printable
 from quotient.tools.render.rules import RULE, show_rules
@@ -116,9 +116,8 @@ class Shell(cmd.Cmd):
         session, lines = self._session, self._lines
         view, position = TraceView(lines, session.trace), session.position
         if not position:
-            lines.put(
-                ("input", "bold"), "  ", lines.term(session.current, 18), (f"  cost {session.current.cost}", "dim")
-            )
+            cost = session.trace.input_cost
+            lines.put(("input", "bold"), "  ", lines.term(session.current, 18), (f"  cost {cost}", "dim"))
         elif session.iteration:
             view.show_iteration(session.phase)
         else:
@@ -131,6 +130,10 @@ class Shell(cmd.Cmd):
 
     def _rule(self, name: str, usage: str) -> str:
         return rule_named(_needed(name, usage), self._session.keywords).name
+
+    def _step_name(self, name: str, usage: str) -> str:
+        """Return the name that the events of a built-in step, a rule or a property's facts have."""
+        return name if name in BUILT_IN else rule_or_facts_named(_needed(name, usage), self._session.keywords)
 
     def do_step(self, argument: str) -> None:
         """step [N]: do the next step of lowering, or the next iteration"""
@@ -175,13 +178,20 @@ class Shell(cmd.Cmd):
         if not name:
             self._say(f"breakpoints: {', '.join(session.breakpoints) or 'none'}")
             return
-        session.breakpoints[name if name in BUILT_IN else self._rule(name, "break RULE")] = None
-        fires = any(e.rule == name for p in (session.trace.lowering, *session.trace.iterations) for e in p.fired)
-        self._say(f"breakpoint on {name}" + ("" if fires else f", which never fires in this run: try `why-not {name}`"))
+        name = self._step_name(name, "break RULE")
+        session.breakpoints[name] = None
+        events = [*session.steps, *[event for p in session.trace.iterations for event in (*p.fired, *p.facts)]]
+        never = (
+            "gives no value in any iteration"
+            if name.startswith("fact ")
+            else f"never fires in this run: try `why-not {name}`"
+        )
+        self._say(f"breakpoint on {name}" + ("" if any(event.rule == name for event in events) else f", which {never}"))
 
     def do_delete(self, name: str) -> None:
         """delete [RULE]: remove a breakpoint, or all"""
         breakpoints = self._session.breakpoints
+        name = f"fact {name}" if name not in breakpoints and f"fact {name}" in breakpoints else name
         if name and name not in breakpoints:
             raise UsageError(f"there is no breakpoint on `{printable(brief(name))}`")
         self._session.breakpoints = {other: None for other in breakpoints if name and other != name}
@@ -191,28 +201,33 @@ class Shell(cmd.Cmd):
         """best: the cheapest term so far"""
         best = self._session.best
         text = self._lines.write(best) if best is self._session.trace.result else str(best)
-        self._lines.put((printable(text), "bold green"), (f"  cost {unframed(best)[0].cost}", "dim"))
+        self._lines.put((printable(text), "bold green"), (f"  cost {self._session.best_cost}", "dim"))
 
     def do_class(self, argument: str) -> None:
-        """class [EXPR | #N]: the terms and facts of a class; alone, of the whole expression's"""
+        """class [EXPR | #N]: the terms, properties and facts of a class; alone, of the whole expression's"""
         moment, lines = Moment(self._session), self._lines
         owner = moment.find(argument) if argument else moment.root
-        terms = moment.classes.terms(owner)
-        lines.put((f"class #{owner}", "bold"), (f"  {terms[0].sort}, {counted(len(terms), 'node')}", "dim"))
-        for term in terms[:_MOST]:
-            lines.put(lines.term(moment.restore(term), 14), (f"  cost {term.cost}", "dim"), indent=2)
-        self._say_more(len(terms))
-        for fact in moment.facts(owner) or ["nothing is known of its value"]:
+        members, properties = moment.members(owner), list(moment.properties(owner))
+        size = counted(len(members), "node")
+        lines.put((f"class #{owner}", "bold"), (f"  {moment.best[owner].sort}, {size}", "dim"))
+        for term, cost, is_replaced in members[:_MOST]:
+            note = f"  cost {'unknown' if cost is None else cost}" + ", replaced" * is_replaced
+            lines.put(lines.term(moment.restore(term), max(14, len(note) + 2)), (note, "dim"), indent=2)
+        self._say_more(len(members))
+        for read, value in properties[:_MOST]:
+            lines.put(statement(lines, read, value), indent=2)
+        self._say_more(len(properties))
+        for fact in moment.facts(owner) or ["nothing is known of its value"] * (not properties):
             lines.put(("fact", "green"), "  ", printable(fact), indent=2)
 
     def do_classes(self, argument: str) -> None:
         """classes [N]: the N classes with the most nodes, each with its cheapest term"""
         moment, lines, most = Moment(self._session), self._lines, _count(argument, _MOST)
-        members, best = moment.classes.members, moment.classes.best
-        for owner in sorted(members, key=lambda owner: (owner != moment.root, -len(members[owner]), owner))[:most]:
-            size = (f"  {counted(len(members[owner]), 'node')}", "dim")
+        sizes, best = Counter(node.owner for node in moment.classes.nodes), moment.best
+        for owner in sorted(sizes, key=lambda owner: (owner != moment.root, -sizes[owner], owner))[:most]:
+            size = (f"  {counted(sizes[owner], 'node')}", "dim")
             lines.put((f"#{owner:<4}", "bold"), " ", lines.term(moment.restore(best[owner]), 18), size)
-        self._say_more(len(members), most)
+        self._say_more(len(sizes), most)
 
     def _say_more(self, total: int, shown: int = _MOST) -> None:
         if total > shown:
@@ -230,11 +245,13 @@ class Shell(cmd.Cmd):
 
     def do_events(self, name: str) -> None:
         """events [RULE]: every match of this iteration, or of lowering, whether it fired or not"""
-        name = name if not name or name in BUILT_IN else self._rule(name, "events RULE")
-        events = [event for event in self._session.phase.events if name in ("", event.rule)]
+        name, phase = name and self._step_name(name, "events RULE"), self._session.phase
+        events, facts = ([e for e in own if name in ("", e.rule)] for own in (phase.events, phase.facts))
         for event in events:
             show_event(self._lines, event, indent=0)
-        self._say(counted(len(events), "event"))
+        for fact in facts:
+            show_fact(self._lines, fact, indent=0)
+        self._say(counted(len(events) + len(facts), "event"))
 
     def do_why_not(self, name: str) -> None:
         """why-not RULE: what comes of a rule in the whole run, and why"""
@@ -246,7 +263,7 @@ class Shell(cmd.Cmd):
 
     def do_trace(self, name: str) -> None:
         """trace [RULE]: the whole run"""
-        only = [name if name in BUILT_IN else self._rule(name, "trace RULE")] if name else []
+        only = [self._step_name(name, "trace RULE")] if name else []
         TraceView(self._lines, self._session.trace, only).show()
 
     def do_profile(self, argument: str) -> None:
@@ -255,8 +272,8 @@ class Shell(cmd.Cmd):
 
     def do_rules(self, argument: str) -> None:
         """rules [WORD...]: list and search the rules"""
-        rules = find_rules(*argument.split(), **self._session.keywords)
-        show_rules(self._lines, rules)
+        rules, properties = find_statements(*argument.split(), **self._session.keywords)
+        show_rules(self._lines, rules, properties)
         self._say(counted(len(rules), "rule"))
 
     def do_assume(self, fact: str) -> None:
@@ -321,7 +338,7 @@ def _starting(prefix: str, names: Iterable[str]) -> list[str]:
 def _unquoted(argument: str) -> str:
     """Quotes are needed in a shell, and come along by habit."""
     is_quoted = len(argument) > 1 and argument[0] == argument[-1] and argument[0] in "'\""
-    return argument[1:-1] if is_quoted else argument
+    return argument[1:-1] if is_quoted and argument[0] not in argument[1:-1] else argument
 
 
 def _needed(argument: str, usage: str) -> str:

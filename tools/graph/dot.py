@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import subprocess
 
-from quotient.debug.snapshots import NodeLabel, Snapshots
+from quotient.debug.snapshots import Frame, NodeLabel, Snapshots
 from quotient.ir.errors import UsageError
 from quotient.ir.printer import Write
-from quotient.tools.graph.text import LABEL_WIDTH, abridged, cut
+from quotient.tools.graph.text import LABEL_WIDTH, abridged, cut, told_property
 
 _TITLE_WIDTH = 100
+_LISTED_PROPERTIES = 8  # of one class
 _INK, _FAINT, _MARKED = "#1f2430", "#7b8394", "#ffe9a8"
 _CAREFUL_NODES = 300  # past this, straight edges and a rougher layout save Graphviz time
 _HASTY = "splines=line, nslimit=1, nslimit1=1, mclimit=0.1"
@@ -37,7 +38,10 @@ def to_dot(recording: Snapshots, write: Write = str) -> str:
         lines.append(f"graph [{_HASTY}]")
     for own, nodes in members.items():
         name = f"c{own} (root)" if own == frame.classes[recording.root] else f"c{own}"
-        cells = "".join(_cell(node, heads[node], node in frame.marked) for node in nodes)
+        told = [_escaped(told_property(known, LABEL_WIDTH)) for known in frame.properties.get(own, ())]
+        more = [f"and {len(told) - _LISTED_PROPERTIES} more"] * (len(told) > _LISTED_PROPERTIES)
+        name = "<br/>".join([name, *told[:_LISTED_PROPERTIES], *more])
+        cells = "".join(_cell(node, heads[node], frame) for node in nodes)
         lines.append(
             f'c{own} [label=<<table style="rounded" color="{_FAINT}" bgcolor="#f3f5f9" cellborder="0" cellspacing="2">'
             f'<tr><td><font point-size="9">{name}</font></td>{cells}</tr></table>>]'
@@ -49,9 +53,12 @@ def to_dot(recording: Snapshots, write: Write = str) -> str:
     return "digraph egraph {\n" + "".join(f"  {line};\n" for line in lines) + "}\n"
 
 
-def _cell(node: int, head: NodeLabel, marked: bool) -> str:
-    label = _escaped(cut(head.label, LABEL_WIDTH))
+def _cell(node: int, head: NodeLabel, frame: Frame) -> str:
+    label, marked = _escaped(cut(head.label, LABEL_WIDTH)), node in frame.marked
+    label = f"<s>{label}</s>" if node in frame.replaced else label
     label = f"<b>★ {label}</b>" if marked else label
+    if node in frame.costs:
+        label += f'<br/><font point-size="9">cost {cut(str(frame.costs[node]), LABEL_WIDTH)}</font>'
     look = f'border="3" color="{_INK}" bgcolor="{_MARKED}"' if marked else 'border="1" bgcolor="white"'
     rows = f'<tr><td colspan="{len(head.children) or 1}" cellpadding="4">{label}</td></tr>'
     if head.children:

@@ -4,7 +4,7 @@ const byId = id => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 const view = byId("view"), graph = byId("graph");
 const ruler = document.createElement("canvas").getContext("2d");
-const ZOOM_STEP = 1.4, MAX_FIT = 1.4, MAX_ZOOM = 4, DRAG = 4;
+const ZOOM_STEP = 1.4, MAX_FIT = 1.4, MAX_ZOOM = 4, DRAG = 4, CAPTION_LENGTH = 40;
 // `selected` is a term, so that its class is followed through merges. A `zoom` of null fits the view.
 const state = { index: 0, selected: null, zoom: null, size: null, boxes: new Map(), used: new Set(), edges: [] };
 
@@ -29,19 +29,23 @@ function textWidth(text, font) {
 }
 
 function boxesOf(frame) {
-  const marked = new Set(frame.marked), root = frame.classes[data.root];
+  const marked = new Set(frame.marked), replaced = new Set(frame.replaced), root = frame.classes[data.root];
   const known = data.frames[state.index - 1]?.classes.length ?? Infinity;
   const owners = (byId("focus").checked ? frame.marked : frame.nodes).map(number => frame.classes[number]);
   const boxes = new Map([root, ...owners].map(id => [id, { id, nodes: [] }]));
   for (const box of boxes.values()) {
     box.caption = box.id === root ? `c${box.id} root` : `c${box.id}`;
+    const properties = frame.properties[box.id]?.join(", ");
+    if (properties) box.caption += ` · ${properties.length > CAPTION_LENGTH ? `${properties.slice(0, CAPTION_LENGTH - 1)}…` : properties}`;
     box.captionWidth = textWidth(box.caption, "10px system-ui");
   }
   for (const number of frame.nodes) {
-    const [head, , children] = data.heads[number], label = marked.has(number) ? `★ ${head}` : head;
+    const [head, , children] = data.heads[number];
+    const label = (marked.has(number) ? `★ ${head}` : head) + (number in frame.costs ? ` · ${frame.costs[number]}` : "");
     boxes.get(frame.classes[number])?.nodes.push({
       label,
       marked: marked.has(number),
+      isReplaced: replaced.has(number),
       isNew: number >= known,
       width: Math.max(30, textWidth(label, "bold 13px monospace") + 14),
       children: children.map(child => boxes.get(frame.classes[child])),
@@ -51,7 +55,7 @@ function boxesOf(frame) {
 }
 
 function drawNode(node) {
-  const kind = `node${node.marked ? " marked" : ""}${node.isNew ? " new" : ""}`;
+  const kind = `node${node.marked ? " marked" : ""}${node.isNew ? " new" : ""}${node.isReplaced ? " replaced" : ""}`;
   return svg("g", { class: kind, transform: `translate(${node.x},${node.y})` },
     svg("rect", { width: node.width, height: NODE_HEIGHT, rx: 4 }),
     svg("text", { x: node.width / 2, y: NODE_HEIGHT / 2 }, node.label));
@@ -122,8 +126,11 @@ function select(term) {
   replace(byId("members"), members.map(number => {
     const [label, , children] = data.heads[number];
     const parts = [frame.marked.includes(number) ? "★" : "·", label, ...children.map(child => `c${frame.classes[child]}`)];
+    if (number in frame.costs) parts.push(`(cost ${frame.costs[number]})`);
+    if (frame.replaced.includes(number)) parts.push("(replaced)");
     return html("li", {}, html("code", {}, parts.join(" ")));
   }));
+  replace(byId("properties"), (frame.properties[id] ?? []).map(text => html("li", {}, html("code", {}, text))));
 }
 
 // Selects a class, and enlarges it if it is too small to read.
@@ -205,6 +212,7 @@ document.title = `${data.input.slice(0, 60)} · Quotient`;
 write("input", data.input);
 write("assumptions", data.assumptions.join(",  "));
 for (const element of document.querySelectorAll(".assumed")) element.hidden = !data.assumptions.length;
+byId("replaced-key").hidden = !data.frames.some(frame => frame.replaced.length);
 write("result", data.result);
 write("outcome", `result's cost: ${data.cost} · stop: ${data.stop}`);
 replace(byId("stages"), data.frames.map((frame, index) =>

@@ -9,7 +9,7 @@ from string import Template
 from quotient.debug.snapshots import Frame, Snapshots
 from quotient.ir.expr import Expr
 from quotient.ir.printer import Write
-from quotient.tools.graph.text import LABEL_WIDTH, abridged, cut
+from quotient.tools.graph.text import LABEL_WIDTH, abridged, cut, told_property
 
 _WHOLE_WIDTH, _PART_WIDTH = 5_000, 160
 _LISTED_EQUALITIES = 300  # in one frame
@@ -63,6 +63,9 @@ def _frame(frame: Frame, texts: _Texts) -> dict[str, object]:
         ],
         "unlisted": len(frame.equalities[_LISTED_EQUALITIES:]),
         "rules": rules,
+        "properties": {own: [told_property(p, _PART_WIDTH) for p in known] for own, known in frame.properties.items()},
+        "replaced": sorted(frame.replaced),
+        "costs": {node: cut(str(cost), LABEL_WIDTH) for node, cost in frame.costs.items()},
     }
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from quotient.debug.snapshots import PropertyValue
 from quotient.ir.errors import LimitError
 from quotient.ir.expr import Expr
 from quotient.ir.printer import Write
@@ -19,3 +20,9 @@ def abridged(term: Expr, width: int, write: Write = str) -> str:
         return cut(write(term), width) if max(term.cost, term.depth) <= 2 * width else f"<a term of cost {term.cost}>"
     except LimitError:
         return f"<a term of cost {term.cost}>"
+
+
+def told_property(known: PropertyValue, width: int) -> str:
+    """Return a property as it stands in the class of its first argument: `rows = 3`, `square` or `inverse(c2, c5)`."""
+    args = f"({', '.join(f'c{arg}' for arg in known.args)})" if known.args[1:] else ""
+    return cut(known.name, width) + args + ("" if known.value is None else f" = {abridged(known.value, width)}")

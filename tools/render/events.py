@@ -8,6 +8,7 @@ from quotient.debug.model import Event
 from quotient.debug.tracer import BUILT_IN
 from quotient.ir.expr import Expr
 from quotient.query.report import Outcome
+from quotient.rules.premises import is_relation
 from quotient.tools.render.expressions import CHANGED, marked
 from quotient.tools.render.lines import Lines, printable
 from quotient.tools.render.rules import RULE
@@ -26,7 +27,7 @@ WORDS = {
 
 def title(event: Event) -> Text:
     text = Text.assemble((event.rule, "cyan" if event.rule in BUILT_IN else RULE))
-    return text.append(", right to left") if event.backward else text
+    return text.append(", right to left" * event.backward + ", replacing" * event.replacing)
 
 
 def setting(lines: Lines, event: Event) -> str:
@@ -72,6 +73,18 @@ def show_event(lines: Lines, event: Event, indent: int = 2) -> None:
     show_change(lines, event, indent + 2)
     if event.reason:
         lines.put(reason(lines, event), indent=indent + 2)
+
+
+def show_fact(lines: Lines, event: Event, indent: int = 2) -> None:
+    """Print the value that a property was given, and by what."""
+    assert event.before is not None and event.after is not None
+    lines.noted(statement(lines, event.before, event.after), printable(event.reason), indent)
+
+
+def statement(lines: Lines, read: Expr, value: Expr) -> Text:
+    """Return the line that says that a property has a value, or that a relation holds."""
+    told = "" if is_relation(read) else f" = {lines.term(value, lines.width // 2)}"
+    return Text.assemble(("fact", "green"), "  ", lines.term(read, 10 + len(told)), told)
 
 
 def reason(lines: Lines, event: Event) -> str:

@@ -11,7 +11,7 @@ from quotient.debug.model import Event, Phase, Trace
 from quotient.debug.tracer import BUILT_IN
 from quotient.ir.expr import Expr, postorder
 from quotient.query.report import Outcome, Stop
-from quotient.tools.render.events import WORDS, show_event, show_step
+from quotient.tools.render.events import WORDS, show_event, show_fact, show_step
 from quotient.tools.render.lines import Lines, counted, printable
 from quotient.tools.render.rules import RULE
 
@@ -19,6 +19,7 @@ from quotient.tools.render.rules import RULE
 _STEPS, _STEPS_BEFORE_ITERATIONS = 6, 3
 _ITERATIONS = 3
 _FIRED = 2
+_FACTS = 2
 _CHOSEN = 8  # of a rule that was asked for
 _PROFILED = 12
 
@@ -52,6 +53,7 @@ class TraceView:
                 (f"the e-graph starts with {_size(trace.lowering)}, at cost {trace.lowering.cost}", "dim"),
                 indent=2,
             )
+        self.show_facts(trace.lowering, _FACTS)
         skipped: list[Phase] = []
         shown = self._iterations_to_show()
         for phase in trace.iterations:
@@ -65,7 +67,8 @@ class TraceView:
         self.show_end()
         for name in self._only:
             if all(event.rule != name for event in trace.events):
-                lines.put((f"{name} is nowhere in this run; `quotient why-not {name} EXPR` tells why", "dim"))
+                hint = "" if name.startswith("fact ") else f"; `quotient why-not {name} EXPR` tells why"
+                lines.put((f"{name} is nowhere in this run{hint}", "dim"))
         if self._has_cut:
             lines.put(("-v shows everything, and --rule NAME one rule", "dim"))
 
@@ -104,8 +107,18 @@ class TraceView:
         if start is not None and (shown or not self._only):
             last = shown[-1].whole if self._only else start
             lines.put(lines.term(start if last is None else last, 2), indent=2)
-        if start is not None and start.cost > trace.input.cost and not self._only:
-            lines.put((f"that costs {start.cost}, so the input stays the best", "dim"), indent=2)
+        cost = steps[-1].cost if steps and trace.lowering.best is trace.input else None
+        if cost is not None and cost > trace.input_cost and not (self._only or any(step.replacing for step in steps)):
+            lines.put((f"that costs {cost}, so the input stays the best", "dim"), indent=2)
+
+    def show_facts(self, phase: Phase, most: int) -> None:
+        """Print the values that properties were given in a phase."""
+        facts = self._chosen(phase.facts)
+        shown = self._first(facts, most)
+        for fact in shown:
+            show_fact(self._lines, fact)
+        if counts := Counter(fact.before.op.name for fact in facts[len(shown) :] if fact.before is not None):
+            self._lines.put((f"{'more ' * bool(shown)}facts: {self._lines.counts(counts)}", "dim"), indent=2)
 
     def show_left(self, phase: Phase) -> None:
         """Print the matches that did not fire. Most of the shipped rules' never could, so few are told in full."""
@@ -127,7 +140,9 @@ class TraceView:
     def _iterations_to_show(self) -> set[int]:
         phases = self._trace.iterations
         if self._only:
-            phases = tuple(p for p in phases if self._chosen(p.events) or not p.held_back.keys().isdisjoint(self._only))
+            phases = tuple(
+                p for p in phases if self._chosen(p.events + p.facts) or not p.held_back.keys().isdisjoint(self._only)
+            )
         numbers = [phase.iteration for phase in phases]
         if self._lines.whole:
             return set(numbers)
@@ -157,8 +172,9 @@ class TraceView:
             show_event(lines, event)
         if rest := fired[len(shown) :]:
             lines.put((f"also fired: {lines.counts(Counter(event.rule for event in rest))}", "dim"), indent=2)
-        if not (fired or self._only):
+        if not (fired or phase.facts or self._only):
             lines.put(("nothing new", "dim"), indent=2)
+        self.show_facts(phase, 0)
         self.show_left(phase)
         held = {name: count for name, count in phase.held_back.items() if not self._only or name in self._only}
         if held:

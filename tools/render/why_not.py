@@ -75,7 +75,7 @@ def _show_finding(lines: Lines, finding: Event, overall: Outcome) -> None:
         lines.put((text, "dim"), indent=4)
     if finding.reason:
         lines.put(reason(lines, finding), indent=4)
-    if finding.needs and not finding.assume:
+    if finding.needs and not finding.assume and not any(need.is_premise for need in finding.needs):
         lines.put(("no assumption can help here", "dim"), indent=4)
 
 
