@@ -12,7 +12,7 @@ from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from heapq import heapify, heappop, heappush
 from itertools import count
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from quotient.ir import ops
 from quotient.ir.expr import Expr, is_literal, postorder, with_args
@@ -48,6 +48,7 @@ def cheapest_first(nodes: Mapping[int, _Linked], price: Callable[[int], P]) -> I
     queue = [(price(number), number) for number, children in missing.items() if not children]
     heapify(queue)
     settled: set[int] = set()
+    queued: dict[int, Any] = {}  # the lowest price of each e-class so far, above which a node need not queue
     while queue:
         least, owners = queue[0][0], {}
         while queue and queue[0][0] == least:
@@ -58,8 +59,11 @@ def cheapest_first(nodes: Mapping[int, _Linked], price: Callable[[int], P]) -> I
         for owner in owners:
             for user in users[owner]:
                 missing[user] -= 1
-                if not missing[user] and nodes[user].owner not in settled:
-                    heappush(queue, (price(user), user))
+                if not missing[user] and (above := nodes[user].owner) not in settled:
+                    offer = price(user)
+                    if above not in queued or offer <= queued[above]:
+                        queued[above] = offer
+                        heappush(queue, (offer, user))
 
 
 def cheapest_terms(

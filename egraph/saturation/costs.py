@@ -10,6 +10,7 @@ Literals are free here. Formulas count in their author's units, such as multipli
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from operator import itemgetter
 from typing import Any, TypeAlias
@@ -68,22 +69,30 @@ class Formulas:
 
     def cheapest(self, root: int) -> tuple[Expr, float]:
         """Return an e-class's term of least tree cost, and that cost. Ties go as they do under the default cost."""
-        nodes = dict(enumerate(reachable(self.contents.usable, root)))
+        members, price = _members(self.contents.usable), self.price
+        nodes = _below(root, members.__getitem__)
         try:
-            own = [self.price(sample, children) for sample, _, children in nodes.values()]
+            own = [price(sample, children) for sample, _, children in nodes]
         except CostError:  # raise the one that does not depend on the order of the nodes
-            for sample, _, children in self.contents.in_order(nodes.values()):
-                self.price(sample, children)
+            for sample, _, children in self.contents.in_order(nodes):
+                price(sample, children)
             raise
         costs: dict[int, float] = {}
+        cost_of = costs.__getitem__
 
         def total(number: int) -> float:
-            return own[number] + sum(map(costs.__getitem__, nodes[number].children))
+            return own[number] + sum(map(cost_of, nodes[number].children))
 
-        for cost, number in cheapest_first(nodes, total):
+        for cost, number in cheapest_first(dict(enumerate(nodes)), total):
+            if root in costs and cost > costs[root]:  # no dearer e-class is part of its cheapest term
+                break
             costs[nodes[number].owner] = cost
-        attaining = reachable([node for number, node in nodes.items() if total(number) == costs[node.owner]], root)
-        return cheapest_terms(attaining, self.contents.preferred)[root], costs[root]
+
+        def attaining(owner: int) -> list[ENode]:
+            priced = [node for node in members[owner] if all(child in costs for child in node.children)]
+            return [n for n in priced if price(n.term, n.children) + sum(map(cost_of, n.children)) == costs[owner]]
+
+        return cheapest_terms(_below(root, attaining), self.contents.preferred)[root], costs[root]
 
     def _reader(self, sample: Expr) -> _Reader:
         if self.is_computed(sample) and not is_literal(sample):
@@ -118,6 +127,10 @@ class Formulas:
         if isinstance(op, Property) and op.is_relation:
             holding, key = contents.values[op], self._key(node, parameters)
             return lambda children: key(children) in holding
+        if isinstance(op, Property) and len(node.args) == 1 and node.args[0].op is ops.VAR:  # most are, so be quick
+            literals, place = contents.literals, parameters.index(node.args[0])
+            known = {own: literals[v].value for (own,), (v, *_) in contents.values[op].items() if v in literals}
+            return lambda children: known[children[place]]
         if op is ops.VAR or isinstance(op, Property):
             literals, owner = contents.literals, self._owner(node, parameters)
             return lambda children: literals[owner(children)].value
@@ -168,14 +181,26 @@ def _lazy(op: Op, first: _Reader, second: _Reader, third: _Reader | None = None)
     return lambda children: second(children) if first(children) == (op is ops.AND) else op is ops.OR
 
 
-def reachable(nodes: Iterable[ENode], root: int) -> list[ENode]:
+def reachable(nodes: Sequence[ENode], root: int) -> list[ENode]:
     """Return those of some e-nodes that a term of the root may have, in their order."""
-    nodes, members = list(nodes), dict[int, list[ENode]]()
+    members = _members(nodes)
+    owners = {node.owner for node in _below(root, members.__getitem__)}
+    return [node for node in nodes if node.owner in owners]
+
+
+def _members(nodes: Iterable[ENode]) -> dict[int, list[ENode]]:
+    members = defaultdict[int, list[ENode]](list)
     for node in nodes:
-        members.setdefault(node.owner, []).append(node)
-    seen, stack = {root}, [root]
-    while stack:
-        below = {child for node in members.get(stack.pop(), ()) for child in node.children} - seen
-        seen |= below
-        stack += below
-    return [node for node in nodes if node.owner in seen]
+        members[node.owner].append(node)
+    return members
+
+
+def _below(root: int, members: Callable[[int], Iterable[ENode]]) -> list[ENode]:
+    """Return the `members` of the root, and of each e-class that they lead to."""
+    found, seen = list(members(root)), {root}
+    for node in found:  # which grows
+        for child in node.children:
+            if child not in seen:
+                seen.add(child)
+                found += members(child)
+    return found
