@@ -3,6 +3,9 @@
 While the forecast says that everything fits, all rules run at once, exactly as egglog alone would run them. Near a
 limit, the rules that match least still do. The others then run on one share of the e-classes after another, in a
 pseudo-random order that depends only on the terms, until all have had their turn or the limit is reached.
+
+A run that has a goal, or that has once been short of room, also backs off from the rules that match most, for as long
+as it has iterations to spare.
 """
 
 from __future__ import annotations
@@ -13,6 +16,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
+from quotient.saturation.backoff import BackOff
 from quotient.saturation.compiler import EgglogRule
 from quotient.saturation.contents import Contents
 from quotient.saturation.database import Database
@@ -32,6 +36,7 @@ _SHARE_SECONDS = 0.5  # that one share may always take under a timeout
 _AIM, _RISK = 0.05, 0.25
 _LEAST_USEFUL = 1 / 16  # that is expected of one rank, which cannot be divided
 _WIDENING = 4  # the most by which a share is larger than the last
+_LAST_ITERATIONS = 8  # in which no rule is banned, since it might not get another turn
 _RESERVE = 0.3  # while rules that match little still get somewhere, the others leave them this part of the node limit
 
 
@@ -44,13 +49,14 @@ class Progress(NamedTuple):
 class Schedule:
     """Runs the rules of each iteration. `seconds_left` tells how long they may still run, which may be infinite."""
 
-    def __init__(self, database: Database, max_nodes: int, seconds_left: Callable[[], float]) -> None:
+    def __init__(self, database: Database, max_nodes: int, seconds_left: Callable[[], float], has_goal: bool) -> None:
         self.max_nodes = max_nodes
         self._most_matches = max(_LEAST_MATCHES, _MATCHES_PER_NODE * max_nodes)
         self._database = database
         self._seconds_left = seconds_left
         self._seconds_per_match = _SECONDS_PER_MATCH
         self._useful = 1.0  # the part of a share's forecast growth that is expected to come about
+        self._back_off = BackOff(max_nodes) if has_goal else None
 
     def affordable(self, rules: Sequence[EgglogRule], whole: Contents | None = None) -> dict[EgglogRule, int]:
         """Return a bound on the matches of each rule, and leave out those that would match too often."""
@@ -59,13 +65,34 @@ class Schedule:
         if whole is not None and self._database.is_small:
             bounds = most_matches_in(whole, rules)
         else:
-            bounds = most_matches(self._database, rules, harmless // (1 + sum(rule.growth for rule in rules)))
+            enough = harmless // (1 + sum(rule.growth for rule in rules))
+            enough = enough if self._back_off is None else min(enough, self._back_off.first_threshold)
+            bounds = most_matches(self._database, rules, enough)
         fitting = _within(bounds, math.inf, self._most_matches, by_growth=False)
         return {rule: bound for rule, bound in bounds.items() if rule in fitting}
 
-    def step(self, bounds: Bounds, promised: int) -> Progress:
+    def step(self, bounds: Bounds, promised: int, iterations_left: int) -> Progress:
         """Apply some rules, and leave room for `promised` nodes."""
-        database, limit = self._database, self.max_nodes - promised
+        limit = self.max_nodes - promised
+        room = limit - self._database.size
+        if iterations_left < _LAST_ITERATIONS:
+            return self._apply(bounds, limit)
+        if self._back_off is None:
+            if _growth(bounds) <= room or _growth(bounds := self._tightened(bounds)) <= room:
+                return self._apply(bounds, limit)
+            self._back_off = BackOff(self.max_nodes)
+        while True:
+            loose = [rule for rule in self._back_off.in_doubt(bounds) if rule.repeats_a_variable]
+            bounds = {**bounds, **exact_matches(self._database, loose)}
+            admitted = self._back_off.admit(bounds)
+            bounds = {rule: bound for rule, bound in bounds.items() if rule not in admitted}
+            if any(progress := self._apply(admitted, limit)) or not bounds:
+                return progress
+            self._back_off.skip_wait(bounds)
+
+    def _apply(self, bounds: Bounds, limit: int) -> Progress:
+        """Apply all of some rules if the e-graph stays within `limit` nodes, and otherwise as much as fits."""
+        database = self._database
         room, matches = limit - database.size, self._seconds_left() / self._seconds_per_match
         bounds = self._tightened(bounds) if _growth(bounds) > room else bounds
         if _growth(bounds) <= room and sum(bounds.values()) <= matches:

@@ -188,7 +188,7 @@ class Search:
                 most = core.limits.nodes(self.database.size)
                 self._derive(self._may_derive)
                 core.limits.allow_for(most)
-                schedule = Schedule(self.database, most, self._seconds_left)
+                schedule = Schedule(self.database, most, self._seconds_left, has_goal=goal is not None)
                 while (stop := self._reason_to_stop(goal, schedule)) is None:
                     if (stop := self._iterate(rules, schedule, self.core.normalises and only is None)) is not None:
                         break
@@ -360,7 +360,8 @@ class Search:
         has_marked = self._prepare(list(bounds), schedule, replies)
         database.perform(Note(tuple(rewrites), tuple(replies.notes), replies.held_back))
         has_joined = database.size > iteration.nodes  # a guard's terms
-        step = schedule.step({r: n for r, n in rewrites.items() if not database.awaits_an_answer(r)}, replies.growth)
+        ready = {rule: bound for rule, bound in rewrites.items() if not database.awaits_an_answer(rule)}
+        step = schedule.step(ready, replies.growth, self.core.limits.iterations - len(self.iterations))
         if replies.merges:
             database.perform(Add((), tuple(replies.merges)))
         has_derived = self._derive(self._may_derive)

@@ -1,0 +1,56 @@
+"""Rules that match without end sit out some iterations, so that a long chain of modest rules gets to its end."""
+
+import pytest
+
+import quotient as q
+from quotient.rules.loader import parse_rules
+
+RING = parse_rules("""
+sort R
+op num(int) -> R
+op plus(R, R) -> R
+op times(R, R) -> R
+op wait(int, R) -> R cost 50
+op done() -> R
+rule swap-plus: plus(a, b) => plus(b, a)
+rule swap-times: times(a, b) => times(b, a)
+rule regroup-plus: plus(a, plus(b, c)) => plus(plus(a, b), c)
+rule regroup-times: times(a, times(b, c)) => times(times(a, b), c)
+rule distribute: times(a, plus(b, c)) <=> plus(times(a, b), times(a, c))
+rule pad-plus: a => plus(a, num(0))
+rule pad-times: a => times(a, num(1))
+rule count: wait($n, a) => wait($n - 1, a) if $n > 0
+rule finish: wait(0, a) => done()
+""")
+SLOW = "wait(16, times(plus(a, b), plus(c, times(a, b))))"
+
+
+def graph_of(term):
+    graph = q.EGraph(rules=RING, builtin=False)
+    graph.add(term)
+    return graph
+
+
+def test_a_goal_is_reached_past_rules_that_explode():
+    report = graph_of(SLOW).run(until=(SLOW, "done()"), max_nodes=100_000)
+    assert (report.stop, len(report.iterations)) == ("goal", 17)
+    assert report.nodes < 20_000
+
+
+def test_a_run_without_a_goal_backs_off_once_it_is_short_of_room():
+    assert str(q.simplify(SLOW, rules=RING, builtin=False, max_nodes=20_000)) == "done()"
+
+
+def test_a_ban_is_no_saturation():
+    total = "plus(a, plus(b, plus(c, plus(d, plus(e, f)))))"
+    sums = ["swap-plus", "regroup-plus"]
+    report = graph_of(total).run(until=(total, "done()"), only=sums, max_iterations=100)
+    assert (report.stop, report.nodes) == ("saturated", 3**6 - 2**7 + 1 + 6)
+    assert any(iteration.held_back for iteration in report.iterations)
+
+
+@pytest.mark.parametrize("until", [None, (SLOW, "done()")])
+def test_a_short_run_bans_no_rule(until):
+    report = graph_of(SLOW).run(until=until, max_iterations=4, max_nodes=1_000_000)
+    assert report.nodes > 250
+    assert not any(iteration.held_back for iteration in report.iterations)
