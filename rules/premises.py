@@ -65,6 +65,10 @@ def _asks_the_graph(*roots: Expr) -> bool:
     return any(node.op is ops.IS or isinstance(node.op, Property) for node in postorder(*roots))
 
 
+def _equates_terms(claim: Expr) -> bool:
+    return claim.op is ops.EQ and claim.args[0].sort not in (INT, BOOL)
+
+
 def with_premises(rewrite: Rewrite) -> tuple[Rewrite, ...]:
     """Return the rewrites that the engine runs for one direction of a rule. Most directions are their own."""
     rule, guard = rewrite.rule, TRUE if rewrite.guard is None else rewrite.guard
@@ -77,7 +81,7 @@ def with_premises(rewrite: Rewrite) -> tuple[Rewrite, ...]:
     found: list[Rewrite] = []
     for clauses in _alternatives(guard):
         found += _variants(rewrite, clauses, None)
-        for exception in () if rule.unless is None else _alternatives(rule.unless):
+        for exception in () if rule.unless is None else _alternatives(rule.unless, is_exception=True):
             found += _variants(rewrite, clauses, exception)
     return tuple(found)
 
@@ -91,12 +95,13 @@ def _check_pattern(node: Expr) -> None:
         raise MisplacedError(node, message, "`//`, `%` and parameters of sort int take no rational; `/` divides those")
 
 
-def _alternatives(guard: Expr) -> list[list[Expr]]:
+def _alternatives(guard: Expr, is_exception: bool = False) -> list[list[Expr]]:
     """Return the lists of clauses of which one must hold. An `or` that the prover can take whole is left as it is."""
-    if guard.op is ops.OR and _asks_the_graph(guard):
-        found = [clauses for side in guard.args for clauses in _alternatives(side)]
+    if guard.op is ops.OR and (_asks_the_graph(guard) or (is_exception and any(map(_equates_terms, postorder(guard))))):
+        found = [clauses for side in guard.args for clauses in _alternatives(side, is_exception)]
     elif guard.op is ops.AND:
-        found = [[*first, *second] for first, second in product(*map(_alternatives, guard.args))]
+        sides = [_alternatives(side, is_exception) for side in guard.args]
+        found = [[*first, *second] for first, second in product(*sides)]
     else:
         found = [[guard] if guard is not TRUE else []]
     if len(found) > _MAX_ALTERNATIVES:
@@ -188,7 +193,7 @@ class _Lifter:
         self._require_bound(*variables_in(claim))
         if _needs_python(claim) or (self._calls_for_integers and is_numeric(claim)):
             self._add(PremiseKind.CALL, claim, TRUE, clause)
-        elif claim.op is ops.EQ and claim.args[0].sort not in (INT, BOOL) and (is_exception or claim is not clause):
+        elif _equates_terms(claim) and (is_exception or claim is not clause):
             # The prover knows nothing of such terms that the e-graph does not.
             left, right = (self._with_calls(side, True) for side in claim.args)
             self._add(PremiseKind.IS, left, right, clause)

@@ -367,8 +367,9 @@ class StatementReader(Reader):
         return RuleTest(built[expr], goal, facts, by.text if by else None, self.whole), by
 
     def _plain_name(self, wanted: str) -> str:
-        if not names.is_plain(self._texts[self.at]):
-            raise mistakes.unexpected(self.tokens, self.at, wanted)
+        if not names.is_plain(word := self._texts[self.at]):
+            hint = f"`{word}` is a word of the expression language; choose another, such as `{word}_`"
+            raise mistakes.unexpected(self.tokens, self.at, wanted, hint if word in names.KEYWORDS else "")
         return self.name()
 
     def _rule_name(self) -> Span:
