@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from quotient.ir.source import Diagnostic
 
 
@@ -54,6 +56,10 @@ class ContradictionError(QuotientError):
 
 class PropertyError(QuotientError):
     """Two values for a property that may have only one."""
+
+    def __init__(self, message: str, reads: tuple[Any, ...] = ()) -> None:
+        super().__init__(message)
+        self.reads = reads  # the property over the terms of which each value was stated
 
 
 class CostError(QuotientError):

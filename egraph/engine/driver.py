@@ -20,7 +20,7 @@ from quotient.engine.run import Run
 from quotient.extraction.terms import Selection, require_solver
 from quotient.ir import deadline, ops
 from quotient.ir.declared import needs_egraph
-from quotient.ir.errors import ContradictionError, LimitError, UndefinedError
+from quotient.ir.errors import ContradictionError, LimitError, PropertyError, UndefinedError
 from quotient.ir.expr import HAS_BINDER, Expr, postorder
 from quotient.ir.notations.frames import framed
 from quotient.query.abbreviations import expanded
@@ -241,6 +241,10 @@ class _Job:
             if self._options.effort == "max" and search.stop not in (Stop.TIME_LIMIT, Stop.GOAL):
                 self._limits.go_uphill(len(search.iterations))
                 self._search(search)
+        except PropertyError as error:
+            from quotient.proof.conflict import with_rules  # so that other runs do not load it
+
+            raise with_rules(error, search) from None
         except KeyboardInterrupt as interrupt:
             search.abandon()
             if search.roots:

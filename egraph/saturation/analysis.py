@@ -148,9 +148,10 @@ class Analysis:
         """Return the error for two values of a property, given all that the facts have stated."""
         restore, args = self._core.restore, list(map(contents.find, read.args))
         own = [m for m in stated if m.before.op is read.op and list(map(contents.find, m.before.args)) == args]
-        lines = [f"`{restore(read)!r}` has two values:"]
+        lines, reads = [f"`{restore(read)!r}` has two values:"], []
         for value in values:
             before, _, reason = next(merge for merge in own if contents.find(merge.after) == value)
+            reads.append(before)
             lines.append(f"  {restore(before)!r} = {restore(contents.simplest(value))!r}")
             if isinstance(reason, Use):
                 fact = reason.rule.rewrite.rule
@@ -160,4 +161,4 @@ class Analysis:
         can_merge = read.sort in (ops.INT, ops.RATIONAL)
         hint = "a fact is wrong, or a rule has made two terms equal that differ in it"
         lines.append(f"  hint: {hint}{'; if it may differ, declare it with `merge min` or `merge max`' * can_merge}")
-        return PropertyError("\n".join(lines))
+        return PropertyError("\n".join(lines), tuple(reads))

@@ -21,7 +21,7 @@ FAULTS = {
     "tile(14, 2)": "in rule `shrink` (m.rules:45): `prime(14)` returned 'no' (str), but it is declared bool",
     f"shrunk({S})": "is -2, where rows(a) = 3; a cost cannot be negative",
     "shrunk(m)": "is unknown: it needs rows(m), but no fact gives it a value",
-    f"flip({A})": "has two values",
+    f"flip({A})": "the two terms were made equal by rule `drop-flip` (faulty.rules:5)",
 }
 
 
