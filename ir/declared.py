@@ -8,7 +8,7 @@ from itertools import count
 from typing import Any, Literal, TypeVar, cast
 
 from quotient.ir.expr import HAS_BINDER, IMPURE, PARTIAL, Expr, postorder, replace, var
-from quotient.ir.ops import BOOL, RATIONAL, STRING, VAR, Op, Sort
+from quotient.ir.ops import BOOL, FRACTION, RATIONAL, STRING, TEXT, VAR, Op, Sort
 from quotient.ir.scope import rename_binders
 
 D = TypeVar("D", bound="DeclaredOp")
@@ -120,4 +120,5 @@ def unfold(node: Expr) -> Expr | None:
 def needs_egraph(op: Op) -> bool:
     """Tell whether an operator's terms may be simplified or priced in a way that lowering does not know."""
     has_other_literals = not {RATIONAL, STRING}.isdisjoint((*(op.params or ()), op.result))
+    has_other_literals = has_other_literals or op is FRACTION or op is TEXT
     return has_other_literals or is_external(op) or formula_of(op) is not None or isinstance(op, Property)

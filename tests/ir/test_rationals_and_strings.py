@@ -194,6 +194,11 @@ def test_literals_of_different_sorts_differ():
     assert not q.structural_equal(q.string("a"), q.string("b"))
 
 
+def test_a_claim_on_literals_alone_is_decided():
+    claims = ['"a" == "b"', '"a" != "b"', q.eq(Fraction(1, 2), Fraction(1, 3)), q.eq(Fraction(4, 2), 2)]
+    assert [q.prove(claim, rules=LANGUAGE) for claim in claims] == [False, True, False, True]
+
+
 def test_a_pickled_rule_set_gives_the_same_results():
     rules = parse_rules(
         DECLARATIONS
