@@ -110,10 +110,10 @@ class Selection:
         except deadline.OutOfTimeError:
             pass
         if self._formulas is None:
-            self.price_alone()
+            self.price_alone(cheapest)
         if self._default:
             self.optimal = self.cost <= cheapest.cost and search.is_open
-        else:
+        elif self._formulas is None or self.cost_of(cheapest) is not None:
             self.offer(cheapest)  # at equal cost, the form that people write
         self.keep_best()
 
@@ -125,12 +125,12 @@ class Selection:
         """Undo `give_up_best` if nothing has been taken since."""
         self.cost = self._measure(self.regrouped) if self.cost == math.inf else self.cost
 
-    def price_alone(self) -> None:
-        """Work out computed costs where there is no search, in an e-graph of just the start and the best term."""
+    def price_alone(self, *others: Expr) -> None:
+        """Work out computed costs without a search, in an e-graph of just the start, the best term and any others."""
         if self._options.computes_costs:
             with closing(Search(self.core, self._options)) as search:
-                search.add(self._start)
-                search.add(best := self.best)
+                for term in (self._start, best := self.best, *others):
+                    search.add(term)
                 search.derive()
                 self._price_in(search)
             # The start's cost is unknown if it has a size such as `2 + 3`, which only lowering has worked out.

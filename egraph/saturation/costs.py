@@ -16,7 +16,7 @@ from operator import itemgetter
 from typing import Any, TypeAlias
 
 from quotient.core import Core
-from quotient.ir import ops
+from quotient.ir import deadline, ops
 from quotient.ir.declared import DeclaredOp, Property, formula_of
 from quotient.ir.errors import CostError
 from quotient.ir.expr import Expr, is_literal, literal, postorder, with_args
@@ -69,6 +69,7 @@ class Formulas:
 
     def cheapest(self, root: int) -> tuple[Expr, float]:
         """Return an e-class's term of least tree cost, and that cost. Ties go as they do under the default cost."""
+        deadline.check()
         members, price = _members(self.contents.usable), self.price
         nodes = _below(root, members.__getitem__)
         try:
@@ -77,6 +78,7 @@ class Formulas:
             for sample, _, children in self.contents.in_order(nodes):
                 price(sample, children)
             raise
+        deadline.check()
         costs: dict[int, float] = {}
         cost_of = costs.__getitem__
 
@@ -84,6 +86,7 @@ class Formulas:
             return own[number] + sum(map(cost_of, nodes[number].children))
 
         for cost, number in cheapest_first(dict(enumerate(nodes)), total):
+            deadline.check()
             if root in costs and cost > costs[root]:  # no dearer e-class is part of its cheapest term
                 break
             costs[nodes[number].owner] = cost

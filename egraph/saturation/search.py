@@ -10,13 +10,13 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Container, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 
 from quotient.core import Core
 from quotient.ir import deadline
 from quotient.ir.declared import DeclaredOp
-from quotient.ir.errors import LimitError
+from quotient.ir.errors import CostError, LimitError
 from quotient.ir.expr import IMPURE, Expr, postorder
 from quotient.query.options import Options
 from quotient.query.report import Iteration, Stop
@@ -25,6 +25,7 @@ from quotient.saturation.analysis import Analysis, stated_by
 from quotient.saturation.calls import compute
 from quotient.saturation.compiler import EgglogRule, Kind
 from quotient.saturation.contents import Contents
+from quotient.saturation.costs import Formulas
 from quotient.saturation.database import Database
 from quotient.saturation.graph import Graph
 from quotient.saturation.history import SearchHistory, complete
@@ -212,7 +213,7 @@ class Search:
     def finish(self) -> Expr:
         """Return the first root's cheapest term, which is lowered once more if it is new. This ends the iterations.
 
-        Under computed costs that term is of no use, so any equal one is returned.
+        Under computed costs it is just the last that was put aside, or else any equal one.
         """
         root, options = self.roots[0], self._options
         lowers = self.core.normalises and bool(self.iterations) and not options.rules.replaces
@@ -239,7 +240,7 @@ class Search:
     def best_so_far(self) -> Expr:
         """The first root's cheapest term when it was last extracted."""
         best = self._best[self.roots[0]]
-        is_stale = self._options.rules.replaces and best is self.roots[0]
+        is_stale = self._options.computes_costs or (self._options.rules.replaces and best is self.roots[0])
         return self._aside if self._aside is not None and (is_stale or self._aside.cost < best.cost) else best
 
     def cheapest(self, term: Expr) -> Expr:
@@ -342,7 +343,8 @@ class Search:
         bounds = {r: bound for r, bound in bounds.items() if bound and not (r.source and r.source.name in unchecked)}
         is_long = self.core.limits.timed and not self._is_persistent and sum(bounds.values()) > _LONG_STEP
         is_due = not (self._scored or self._is_persistent) and database.size > _FIRST_EXTRACTION
-        if (is_long or is_due or time.monotonic() > self._next_extraction) and not self._options.computes_costs:
+        is_worth_it = self.core.limits.timed or not self._options.computes_costs  # under which all must be read
+        if (is_long or is_due or time.monotonic() > self._next_extraction) and is_worth_it:
             self._put_best_aside()
 
         replies, has_overflowed = Replies(), False
@@ -435,5 +437,12 @@ class Search:
         return is_known or bool(self.core.assumptions or self.core.scopes.binders)
 
     def _put_best_aside(self) -> None:
-        self._aside = self._no_dearer_than(self.roots[0], self.best_so_far)
+        if self._options.computes_costs:
+            contents = self.database.contents(self.preferred)
+            root = contents.find(self.roots[0])
+            assert root is not None
+            with suppress(CostError):  # a later iteration may yet make the cost known
+                self._aside = Formulas(self.core, contents, self.calls).cheapest(root)[0]
+        else:
+            self._aside = self._no_dearer_than(self.roots[0], self.best_so_far)
         self._scored, self._next_extraction = self.size, time.monotonic() + _EXTRACTION_INTERVAL

@@ -5,8 +5,10 @@ import json
 import pytest
 
 import quotient as q
+from quotient.ir.deadline import OutOfTimeError
 from quotient.ir.errors import CostError
 from quotient.rules.loader import parse_rules
+from quotient.saturation import search
 from quotient.tools.cli import main
 
 MATRICES = """
@@ -159,3 +161,16 @@ def test_an_assumption_gives_a_size(model):
     text = 'dot(dot(matrix("A", n, n), matrix("B", n, n)), matrix("v", n, 1))'
     assert best(text, MATRICES, assume="n == 9", **model) == (ORDERED, 162)
     assert best("f(k, leaf())", weighing("n"), assume="4 == k", **model) == ("f(4, leaf())", 4)
+
+
+def test_a_run_with_no_time_left_to_extract_keeps_what_it_put_aside(monkeypatch):
+    contents = search.Search.contents
+
+    def too_late(self):
+        if self.iterations:
+            raise OutOfTimeError("the time ran out")
+        return contents(self)
+
+    monkeypatch.setattr(search, "_FIRST_EXTRACTION", 10)  # nodes, which the first iteration passes
+    monkeypatch.setattr(search.Search, "contents", too_late)
+    assert best(CHAIN, MATRICES, timeout=1000) == (ORDERED, 162)
