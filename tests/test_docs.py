@@ -78,6 +78,7 @@ def test_examples(path, tmp_path, monkeypatch):
     for package in {"adapters.md": ("tvm", "sympy"), "tvm.md": ("tvm",), "pytorch.md": ("torch",)}.get(path.name, ()):
         pytest.importorskip(package)
     monkeypatch.chdir(tmp_path)
+    Path("examples").symlink_to(ROOT / "examples")
     page, text = Page(path), path.read_text(encoding="utf-8")
     for block in BLOCK.finditer(text):
         if block[1] in ("pycon", "console", "rules"):
