@@ -13,6 +13,7 @@ One rule can give several rewrites: one for each side of an `or` between premise
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -24,6 +25,7 @@ from quotient.ir import ops
 from quotient.ir.declared import DeclaredOp, Property, is_external
 from quotient.ir.expr import TRUE, Expr, is_literal, postorder, var, with_args
 from quotient.ir.expr import replace as substitute
+from quotient.ir.mistakes import did_you_mean
 from quotient.ir.ops import BOOL, INT
 from quotient.ir.rationals import FROM_INTEGER
 from quotient.ir.scope import free_variables
@@ -78,6 +80,7 @@ def with_premises(rewrite: Rewrite) -> tuple[Rewrite, ...]:
     has_premises = _asks_the_graph(*parts) or any(map(_needs_python, postorder(*parts)))
     if not (has_premises or rule.is_fact or rule.unless is not None):
         return (rewrite,)
+    _check_singletons(rewrite.lhs, *parts, TRUE if rule.unless is None else rule.unless)
     found: list[Rewrite] = []
     for clauses in _alternatives(guard):
         found += _variants(rewrite, clauses, None)
@@ -93,6 +96,16 @@ def _check_pattern(node: Expr) -> None:
     if node.op is FROM_INTEGER:
         message = f"sort mismatch: `{node}` would match a rational here, but the rule uses it as an integer"
         raise MisplacedError(node, message, "`//`, `%` and parameters of sort int take no rational; `/` divides those")
+
+
+def _check_singletons(lhs: Expr, *others: Expr) -> None:
+    """Refuse a relation none of whose variables stands anywhere else. Any term would meet it, so one is misspelt."""
+    uses = Counter([*variables_in(lhs), *others, *[arg for node in postorder(*others) for arg in node.args]])
+    for variables in map(variables_in, filter(is_relation, postorder(*others))):
+        if variables and all(uses[v] == 1 and not v.value.lstrip("$").startswith("_") for v in variables):
+            guess = did_you_mean(variables[0].value, [known.value for known in variables_in(lhs)])
+            hint = f"{guess or 'use a variable of the left side.'} If any value will do, begin its name with `_`"
+            raise MisplacedError(variables[0], f"unbound variable `{variables[0]}`: nothing else has it", hint)
 
 
 def _alternatives(guard: Expr, is_exception: bool = False) -> list[list[Expr]]:

@@ -22,7 +22,7 @@ from quotient.saturation.compiler import EgglogRule, Kind
 from quotient.saturation.contents import Contents
 from quotient.saturation.database import Database
 from quotient.saturation.forecast import most_matches
-from quotient.saturation.journal import Add, Assume, Derive, Read
+from quotient.saturation.journal import Add, Apply, Assume, Derive, Read
 from quotient.saturation.merges import Merge
 
 _IDLE_ROUNDS = 64  # beyond the depth of the terms, which a change may have to climb
@@ -109,6 +109,10 @@ class Analysis:
         merges = [Merge(t, v, Builtin.FACTS) for t, v in values if v is not None and not contents.are_equal(t, v)]
         if merges:
             database.perform(Read(tuple(merges)))
+        while merges and merged_too:  # no iteration follows that would fold the arithmetic around them
+            folding = tuple(rule for rule in egglog_rules(database, ()) if rule.kind is Kind.REWRITE)
+            if not (folding and database.perform(Apply(folding, only_chosen=False))):
+                break
         return bool(merges)
 
     def rivals(self, database: Database, is_saturated: bool | None) -> tuple[Contents, Expr, Sequence[int]] | None:

@@ -169,6 +169,15 @@ rule shallow: wrap(t) => t if depth(t) <= 3
     assert str(q.simplify(f"depth({term})", rules=load(TREES + facts))) == "3"
 
 
+@BOTH
+@pytest.mark.parametrize("more", ["", "op sized(n: int) -> T cost n"], ids=["fixed costs", "computed costs"])
+def test_arithmetic_on_a_merged_value_in_a_query_is_folded(more, builtin):
+    facts = "property depth(T) -> int merge min\nfact depth(leaf(n)) = 0\nfact depth(wrap(t)) = depth(t) + 1\n"
+    run = q.saturate("(depth(wrap(leaf(1))) + 1) * 3", rules=load(TREES + facts + more), builtin=builtin)
+    assert str(run.result) == "6"
+    q.check_explanation(run.explain())
+
+
 def test_a_value_that_grows_round_a_cycle_stops_at_a_limit():
     facts = "property size(T) -> int merge max\nfact size(leaf(n)) = 1\nfact size(wrap(t)) = size(t) + 1\n"
     run = q.saturate("wrap(leaf(1))", rules=load(f"{TREES}{facts}rule unwrap: wrap(t) => t"), max_iterations=3)

@@ -119,6 +119,7 @@ rule r: rows(trim(a)) => rows(a)                     | rows(trim(a)) | no rule c
 rule r: trim(a) <=> pad(a, rows(a))                  | rows(a) | no pattern can match | in the guard
 rule r: trim(a) => a if not square(a)                | square(a) | only as a clause | write `unless`
 rule r: trim(a) => a if sqare(a)                     | sqare | not a declared operator | did you mean `square`
+rule r: trim(a) => a if square(b)                    | b | unbound | variable of the left side
 rule r: trim(a) => a if square                       | square | unbound | write `square(...)`
 rule r: trim(a) => a if a.rows == 1                  | . | the end of the rule | `rows(a)`
 rule r: trim(a) => a if rows(a)                      | rows(a) | expected bool | compare it

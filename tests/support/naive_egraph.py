@@ -49,10 +49,10 @@ def random_statement(rng):
 
     for _ in range(rng.choice([0, 1, 1, 2]) + (kind == "rule")):
         terms, numbers = split()
-        one, other = (rng.choice([*terms, *terms, "u", "w"]) for _ in range(2))
-        options = [("p", one), ("r", one, other), ("has", one, rng.choice(["$a", "$n"]))]
+        one, other = (rng.choice([*terms, *terms, "_u", "_w"]) for _ in range(2))
+        options = [("p", one), ("r", one, other), ("has", one, rng.choice([*numbers, "$_n"]))]
         if terms:
-            pattern = random_term(rng, 1, [*leaves, "u"])
+            pattern = random_term(rng, 1, [*leaves, "_u"])
             options += [("is", rng.choice(terms), pattern if isinstance(pattern, tuple) else ("f", pattern))] * 2
             options += [("low<", rng.choice(terms), rng.randrange(4))]
         options += [("<", rng.choice(numbers), rng.choice([*numbers, 2]))] if numbers else []
