@@ -109,18 +109,28 @@ class Contents:
         return members
 
     @cached_property
-    def _index(self) -> dict[tuple[object, ...], ENode]:
-        index = {enode_key(node.term, node.children): node for node in self.nodes}
-        for node in self.nodes:  # the negation of a literal is read as a literal, which may have no node yet
-            if node.term.op is ops.NEG and node.children[0] in self.literals:
-                index.setdefault(enode_key(-self.literals[node.children[0]], ()), node)
+    def _index(self) -> dict[tuple[object, ...], dict[tuple[int | None, ...], ENode]]:
+        """The e-nodes by operator and then by children, which makes no key for each of a large e-graph's."""
+        index: dict[tuple[object, ...], dict[tuple[int | None, ...], ENode]] = {}
+        term, negations = None, []
+        for node in self.nodes:
+            if term is None or node.term is not term:
+                alike = index.setdefault(enode_key(term := node.term, ()), {})
+            alike[node.children] = node
+            if term.op is ops.NEG and node.children[0] in self.literals:
+                negations.append(node)
+        for node in negations:  # the negation of a literal is read as a literal, which may have no node yet
+            index.setdefault(enode_key(-self.literals[node.children[0]], ()), {}).setdefault((), node)
         return index
+
+    def _lookup(self, term: Expr, children: Iterable[int | None]) -> ENode | None:
+        alike = self._index.get(enode_key(term, ()))
+        return None if alike is None else alike.get(tuple(children))
 
     def enode(self, term: Expr) -> ENode | None:
         """Return the e-node at the top of a term, with a commutative operator's operands in either order."""
-        kids = list(map(self.find, term.args))
-        node = self._index.get(enode_key(term, kids))
-        return self._index.get(enode_key(term, reversed(kids))) if node is None and term.op.commutative else node
+        node = self._lookup(term, kids := list(map(self.find, term.args)))
+        return self._lookup(term, reversed(kids)) if node is None and term.op.commutative else node
 
     def find(self, root: Expr) -> int | None:
         """Return the e-class that holds a term, if one does."""
@@ -185,9 +195,9 @@ class Contents:
         done = dict(terms)
         for part in postorder(pattern, skip=terms):
             args = part.args
-            node = self._index.get(enode_key(part, map(owners.get, args)))
+            node = self._lookup(part, map(owners.get, args))
             if node is None and part.op.commutative:
-                node = self._index.get(enode_key(part, map(owners.get, args[::-1])))
+                node = self._lookup(part, map(owners.get, args[::-1]))
                 args = args if node is None else args[::-1]
             owners[part], done[part] = None if node is None else node.owner, with_args(part, [done[a] for a in args])
         return done[pattern]
