@@ -40,7 +40,7 @@ from quotient.saturation.arithmetic import Arithmetic
 from quotient.saturation.joins import ONE_MATCH, Join, Lookup, Skeleton
 from quotient.saturation.needs import is_for_python, may_expose_a_division, new_requirements
 from quotient.saturation.properties import PropertyTable, SortTable
-from quotient.saturation.schema import UNIT, Schema, call
+from quotient.saturation.schema import UNIT, Schema, call, wraps_numbers
 
 # The tables in which a rule's matches can be read, with the ruleset that fills each with those that are new to it:
 # `Found` just before they are applied, `Passed` as an iteration begins, and `Matched` whatever the premises say.
@@ -64,6 +64,7 @@ class Pruning(Enum):
     # Those that take apart an e-class that equals a literal or a variable. Through `0 == x * 0` they never end.
     LEAVES = auto()
     DEARER = auto()  # also those whose right side costs more than the matched e-class
+    CONSTANTS = auto()  # just those that take apart an e-class that has a node such as `num(0)`; see `backoff`
 
 
 class Sorted(NamedTuple):
@@ -220,7 +221,8 @@ class _Compiler:
             return
         action, growth = f"(union root {built}) {self._replacement()}", _cost(rhs, lambda op: 1)
         yield (rule := self._rule(Kind.REWRITE, premises, action, growth=growth, guard=guard, **traits))
-        self._schema.counter(f"Exact{rule.number}", self._left, self._left_names)
+        counted = [self._left, *(self._pruned(rhs, pruning) if pruning is Pruning.CONSTANTS else ())]
+        self._schema.counter(f"Exact{rule.number}", " ".join(counted), self._left_names)
 
     @property
     def _unjoined(self) -> list[Premise]:
@@ -347,6 +349,10 @@ class _Compiler:
 
     def _pruned(self, rhs: Expr, pruning: Pruning) -> list[str]:
         join = self._join
+        if pruning is Pruning.CONSTANTS:
+            parts = [join.names[node] for node in postorder(self._pattern) if node.args and not wraps_numbers(node)]
+            names = ["root"] if self._pattern.op is ops.VAR else parts
+            return [f"(= k{name} (Constant {name})) (< k{name} 1)" for name in names]
         inner = [join.names[node] for node in postorder(self._pattern) if node.args]
         premises = [f"(= s{name} (Score {name})) (>= s{name} {2 * UNIT})" for name in inner]
         if pruning is Pruning.LEAVES:

@@ -225,8 +225,10 @@ class Database:
         """Bring up to date the analyses that some rules read."""
         if any(rule.reads_flags for rule in rules):
             self.analyse("flags")
-        if any(rule.pruning is not Pruning.NONE for rule in rules):
+        if any(rule.pruning in (Pruning.LEAVES, Pruning.DEARER) for rule in rules):
             self.analyse("score")
+        if any(rule.pruning is Pruning.CONSTANTS for rule in rules):
+            self.analyse("constants")
 
     def analyse(self, kind: str, may_go_on: Callable[[], bool] = lambda: True) -> bool:
         """Run the rulesets of one kind, such as `score`, on every table until they change nothing.

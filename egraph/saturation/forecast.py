@@ -20,7 +20,7 @@ from functools import lru_cache, reduce
 from math import prod
 from typing import NamedTuple, TypeVar
 
-from quotient.saturation.compiler import EgglogRule
+from quotient.saturation.compiler import EgglogRule, Pruning
 from quotient.saturation.contents import Contents
 from quotient.saturation.database import Database
 from quotient.saturation.joins import Lookup, Skeleton
@@ -109,6 +109,7 @@ def most_matches_in(contents: Contents, rules: Sequence[EgglogRule]) -> dict[Egg
 def exact_matches(database: Database, rules: Sequence[EgglogRule]) -> dict[EgglogRule, int]:
     """Return how often the left sides of some rewrites match, by a search that must be known to be affordable."""
     engine, names = database.engine, {rule: f"Exact{rule.number}" for rule in rules}
+    database.prepare([rule for rule in rules if rule.pruning is Pruning.CONSTANTS])
     engine.run_in_turn([*["next-epoch"] * bool(rules), *[f"count-{name}" for name in names.values()]])
     counts = {rule: engine.integer(name) or 0 for rule, name in names.items()}
     engine.run_in_turn([f"wipe-{name}" for name in names.values()])

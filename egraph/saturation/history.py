@@ -227,6 +227,8 @@ class SearchHistory:
                     after = attempt(self._core, use.rule, use.bindings, before)
                     if isinstance(after, Refusal):
                         self._record(use.rule, before, use.bindings, after.outcome, None, after.cause)
+                    elif rule.pruning is Pruning.CONSTANTS:
+                        self._due[rule].append(Merge(before, after, use))
                     elif rule.pruning is not Pruning.NONE and contents.find(after) != root:
                         self._record(use.rule, before, use.bindings, Outcome.COST, after)
 

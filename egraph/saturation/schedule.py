@@ -16,13 +16,14 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
+from quotient.saturation.active import ActiveRules
 from quotient.saturation.backoff import BackOff
-from quotient.saturation.compiler import EgglogRule
+from quotient.saturation.compiler import EgglogRule, Pruning
 from quotient.saturation.contents import Contents
 from quotient.saturation.database import Database
 from quotient.saturation.forecast import exact_matches, matches_by_rank, most_matches, most_matches_in
 from quotient.saturation.journal import Apply, Choose, Rank
-from quotient.saturation.schema import RANKS
+from quotient.saturation.schema import RANKS, wraps_numbers
 
 Bounds: TypeAlias = Mapping[EgglogRule, int]  # on the matches of each rule
 
@@ -58,6 +59,22 @@ class Schedule:
         self._useful = 1.0  # the part of a share's forecast growth that is expected to come about
         self._back_off = BackOff(max_nodes) if has_goal else None
 
+    def pruned(self, active: ActiveRules, iterations_left: int) -> ActiveRules:
+        """Return the rules for an iteration, of which those that match often pass over constants."""
+        if self._back_off is None or iterations_left < _LAST_ITERATIONS:
+            return active
+        if not any(wraps_numbers(table.sample) for table in self._database.tables):
+            return active
+        often = self._back_off.pruned
+        return tuple(
+            (rule, Pruning.CONSTANTS if how is Pruning.NONE and rule in often else how) for rule, how in active
+        )
+
+    def stop_pruning(self) -> None:
+        """Let each rule take constants apart again, until it next matches often."""
+        if self._back_off is not None:
+            self._back_off.pruned.clear()
+
     def affordable(self, rules: Sequence[EgglogRule], whole: Contents | None = None) -> dict[EgglogRule, int]:
         """Return a bound on the matches of each rule, and leave out those that would match too often."""
         room = self.max_nodes - self._database.size
@@ -82,7 +99,7 @@ class Schedule:
                 return self._apply(bounds, limit)
             self._back_off = BackOff(self.max_nodes)
         while True:
-            loose = [rule for rule in self._back_off.in_doubt(bounds) if rule.repeats_a_variable]
+            loose = [rule for rule in self._back_off.in_doubt(bounds) if _is_overrated(rule)]
             bounds = {**bounds, **exact_matches(self._database, loose)}
             admitted = self._back_off.admit(bounds)
             bounds = {rule: bound for rule, bound in bounds.items() if rule not in admitted}
@@ -108,8 +125,8 @@ class Schedule:
         return self._run_in_shares(self._tightened(self.affordable(list(others))), limit)._replace(changed=True)
 
     def _tightened(self, bounds: Bounds) -> Bounds:
-        """Count the matches of the rules that repeat a variable, whose forecast can be far too high."""
-        loose = [rule for rule, bound in bounds.items() if rule.repeats_a_variable and bound > _MEASURABLE]
+        """Count the matches of the rules whose forecast is high, and may be far too high."""
+        loose = [rule for rule, bound in bounds.items() if _is_overrated(rule) and bound > _MEASURABLE]
         return {**bounds, **exact_matches(self._database, loose)}
 
     def _run(self, bounds: Bounds, only_chosen: bool = False) -> bool:
@@ -152,6 +169,11 @@ class Schedule:
             low = high
         is_full = database.size >= limit
         return Progress(changed, has_skipped or (low < RANKS and is_full), low < RANKS and not is_full)
+
+
+def _is_overrated(rule: EgglogRule) -> bool:
+    """Tell whether a rule's forecast can be far too high."""
+    return rule.repeats_a_variable or rule.pruning is Pruning.CONSTANTS
 
 
 def _growth(bounds: Bounds) -> int:

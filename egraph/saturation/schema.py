@@ -10,9 +10,10 @@ Python names its terms by number: `(Term n)` is the e-class of term n. Every nod
 A node that no rule can match, such as a variable, has a negative code and no other row. So no user's name or text
 enters the program.
 
-Two analyses are lattices on e-classes, and are brought up to date only when something needs them:
+Three analyses are lattices on e-classes, and are brought up to date only when something needs them:
 
 - `Flags` has the bits of `Expr.flags` that every term of the e-class has.
+- `Constant` is 1 if the e-class has a node such as `num(0)`, which only wraps numbers or truths, and otherwise 0.
 - `Score` is the least tree cost times `UNIT`, plus small amounts that break ties: toward nodes that were given, and
   otherwise by a hash. Extraction marks an e-class as `Wanted`, and then follows only the nodes that attain its score.
   A `replacing` rule can raise a score, so in a program that has one, scores are worked out anew after each change.
@@ -28,6 +29,7 @@ from itertools import count
 from typing import Any, TypeAlias, TypeVar
 
 from quotient.ir import ops
+from quotient.ir.declared import DeclaredOp
 from quotient.ir.expr import HAS_ANY, IMPURE, PARTIAL, Expr, var, with_args
 from quotient.saturation.literals import TABLES, Codes
 
@@ -193,6 +195,7 @@ class Schema:
     def _declare_analyses(self) -> None:
         self.function("Score", ["E"], "(min old new)")
         self.function("Flags", ["E"], "(& old new)")
+        self.function("Constant", ["E"], "(max old new)")
         self.function("Bound", [], "new")  # the greatest score that `bounded-` rulesets work out
         self.function("Ranks", [], "new")  # the first and the last that are chosen, as two digits in base `RANKS`
         self.relation("Chosen", ["E"])
@@ -236,6 +239,10 @@ class Schema:
         sure = [(f"(= c {node}) (= x1 (Num v)) {accepted} (= f (Flags x0))", "(set (Flags c) f)")]
         weight = str(min(MAX_SCORE, table.weight + _NOT_GIVEN))
         self._analyse(name, [], args, weight, str(own_flags(sample)), sure if sample.op.restricts else [])
+        if wraps_numbers(sample):
+            literals = " ".join(f"(= {x} ({TABLES[a.sort]} v{x}))" for x, a in zip(args, sample.args, strict=True))
+            marking = (f"(= c {node}) {literals}", "(set (Constant c) 1)")
+            self.ruleset(f"constants-{name}", (f"(= c {node})", "(set (Constant c) 0)"), marking)
 
     def _analyse(
         self,
@@ -246,8 +253,9 @@ class Schema:
         own: str,
         more_flags: Sequence[tuple[str, str]] = (),
     ) -> None:
-        """Declare the rules by which a table's rows give flags and scores, and by which they are extracted."""
+        """Declare the rules by which a table's rows feed the analyses, and by which they are extracted."""
         node = f"(= c {call(name, *integers, *args)})"
+        self.ruleset(f"constants-{name}", (node, "(set (Constant c) 0)"))
         flags = " ".join(f"(= f{arg} (Flags {arg}))" for arg in args)
         joined = reduce(lambda bits, arg: f"(| {bits} f{arg})", args, own)
         self.ruleset(f"flags-{name}", (f"{node} {flags}", f"(set (Flags c) {joined})"), *more_flags)
@@ -272,6 +280,12 @@ def literal_score(code: int) -> int:
 def using(classes: Sequence[str]) -> str:
     """Return an action that reads some variables. egglog counts matches as one if they differ only in unread ones."""
     return f"(let used {reduce(lambda first, second: f'(ordering-min {first} {second})', classes)})"
+
+
+def wraps_numbers(node: Expr) -> bool:
+    """Tell whether a node makes a term of a declared sort from numbers or truths alone, as `num(0)` does."""
+    numbers = all(arg.sort in (ops.INT, ops.RATIONAL, ops.BOOL) for arg in node.args)
+    return bool(node.args) and numbers and isinstance(node.op, DeclaredOp) and node.sort not in ops.LITERALS
 
 
 def call(name: str, *args: object) -> str:

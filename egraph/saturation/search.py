@@ -333,7 +333,8 @@ class Search:
         self.iterations.append(iteration := Iteration(nodes=database.size))
         if self.core.log is not None:
             self.core.log.iteration = len(self.iterations)
-        rules = egglog_rules(database, active)
+        iterations_left = self.core.limits.iterations - len(self.iterations)
+        rules = egglog_rules(database, pruned := schedule.pruned(active, iterations_left))
         lowers = lowers and self._has_arithmetic()
         whole = self._read(whole=True) if lowers and database.size <= _LOWERED_NODES else None
         bounds = schedule.affordable(rules, whole)
@@ -363,7 +364,7 @@ class Search:
         database.perform(Note(tuple(rewrites), tuple(replies.notes), replies.held_back))
         has_joined = database.size > iteration.nodes  # a guard's terms
         ready = {rule: bound for rule, bound in rewrites.items() if not database.awaits_an_answer(rule)}
-        step = schedule.step(ready, replies.growth, self.core.limits.iterations - len(self.iterations))
+        step = schedule.step(ready, replies.growth, iterations_left)
         if replies.merges:
             database.perform(Add((), tuple(replies.merges)))
         has_derived = self._derive(self._may_derive)
@@ -379,6 +380,9 @@ class Search:
             return None
         if step.lacked_room or not replies.is_complete or matches_too_often or database.is_incomplete:
             return Stop.NODE_LIMIT
+        if pruned != active:
+            schedule.stop_pruning()
+            return None
         if lowers and self._lowerer.has_more:
             return None
         # A match that was dropped for its cost could still add something.

@@ -5,7 +5,7 @@ import pytest
 import quotient as q
 from quotient.rules.loader import parse_rules
 
-RING = parse_rules("""
+TEXT = """
 sort R
 op num(int) -> R
 op plus(R, R) -> R
@@ -21,7 +21,8 @@ rule pad-plus: a => plus(a, num(0))
 rule pad-times: a => times(a, num(1))
 rule count: wait($n, a) => wait($n - 1, a) if $n > 0
 rule finish: wait(0, a) => done()
-""")
+"""
+RING = parse_rules(TEXT)
 SLOW = "wait(16, times(plus(a, b), plus(c, times(a, b))))"
 
 
@@ -54,3 +55,28 @@ def test_a_short_run_bans_no_rule(until):
     report = graph_of(SLOW).run(until=until, max_iterations=4, max_nodes=1_000_000)
     assert report.nodes > 250
     assert not any(iteration.held_back for iteration in report.iterations)
+
+
+FOLDING = """
+rule fold-plus: plus(num($a), num($b)) => num($a + $b)
+rule fold-times: times(num($a), num($b)) => num($a * $b)
+rule times-zero: times(a, num(0)) => num(0)
+rule plus-zero: plus(a, num(0)) => a
+rule times-one: times(a, num(1)) => a
+"""
+
+
+def test_rules_that_match_often_pass_over_constants():
+    graph = q.EGraph(rules=(rules := parse_rules(TEXT + FOLDING)), builtin=False)
+    term = graph.add("plus(times(plus(x, num(3)), plus(x, num(1))), times(y, num(0)))")
+    report = graph.run(until=(term, "plus(plus(times(x, x), times(num(4), x)), num(3))"), max_nodes=100_000)
+    assert report.stop == "goal" and report.nodes < 500
+    assert q.check_explanation(graph.explain(term, "plus(plus(times(x, x), times(num(4), x)), num(3))"), rules=rules)
+
+
+def test_constants_are_taken_apart_before_a_run_counts_as_saturated():
+    graph = graph_of(total := "plus(a, plus(b, plus(c, plus(d, e))))")
+    graph.union(total, "num(0)")
+    report = graph.run(until=(total, "done()"), only=["swap-plus", "regroup-plus"])
+    assert report.stop == "saturated"
+    assert len(graph.match("plus(x, y)")) == 3**5 - 2**6 + 1
