@@ -145,15 +145,15 @@ class Run:
 
         explainer, start = Explainer(self._query, self._options, self._core), self._core.input
         merges = list(self._greedy)
-        is_lowered = self._best is start or any(merge.after is self._best for merge in merges[:1])
-        if self._search is not None and not (is_lowered and other is None):
-            merges += self._search.history().merges
         if other is None:
+            is_lowered = self._best is start or any(merge.after is self._best for merge in merges[:1])
+            if self._search is not None and not is_lowered:
+                merges += self._search.history().merges
             edits = explainer.between(start, self._best, merges)
             assert edits is not None
             return explainer.explanation(start, edits + self._last_edits)
         _, goal = read_pair(self.input, other, self._query.assumptions, self._options)
-        return explain_equality(explainer, self._best, merges, goal)
+        return explain_equality(explainer, self._best, merges, self._search, goal)
 
     def serialize(self) -> dict[str, Any]:
         """Return the e-graph in the egraph-serialize format. Without a search, it has the input and the result."""

@@ -26,16 +26,27 @@ from quotient.saturation.search import Search
 
 # How far the shipped rules are followed toward dearer terms, unless the user has set limits.
 _WIDE_ITERATIONS, _WIDE_NODES = 6, 1_500
+_LARGE_NODES = 1_000  # past this, a search that stops at the goal is quicker than the log of the whole run
 
 
-def explain_equality(explainer: Explainer, best: Expr, merges: list[Merge], other: Expr) -> Explanation:
-    """Return a chain from a run's input to `other`, given its `best` term and its merges, or raise an error."""
+def explain_equality(
+    explainer: Explainer, best: Expr, merges: list[Merge], search: Search | None, other: Expr
+) -> Explanation:
+    """Return a chain from a run's input to `other`, or raise an error.
+
+    The run found `best`, by some greedy `merges` and then by any `search`.
+    """
     core, options, query = explainer.core, explainer.options, explainer.query
     start, failure = core.input, f"{query.expr!r} and {other!r} are not shown equal"
     core.renew_limits(options)
     goal = _identified(explainer, other, best)
     if goal is None:
         raise NotShownEqualError(f"{failure}: no two `?`s or impure terms are known to be equal")
+    if search is not None:
+        is_large = options.user_rules and search.size > _LARGE_NODES
+        direct = _searched(explainer, start, goal) if is_large else []
+        merges = [*merges, *(direct or search.history().merges)]
+        core.renew_limits(options)
     merges = [*merges, *_lowered(explainer, goal)] if options.builtin else list(merges)
     edits = explainer.between(start, goal, merges)
     difference = None if edits is not None else Points(core, query.assumptions).difference(start, goal)

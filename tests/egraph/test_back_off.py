@@ -4,6 +4,7 @@ import pytest
 
 import quotient as q
 from quotient.rules.loader import parse_rules
+from quotient.saturation.search import Search
 
 TEXT = """
 sort R
@@ -80,3 +81,10 @@ def test_constants_are_taken_apart_before_a_run_counts_as_saturated():
     report = graph.run(until=(total, "done()"), only=["swap-plus", "regroup-plus"])
     assert report.stop == "saturated"
     assert len(graph.match("plus(x, y)")) == 3**5 - 2**6 + 1
+
+
+def test_a_near_goal_is_explained_without_the_log_of_a_large_run(monkeypatch):
+    run, replayed, history = q.saturate(SLOW, rules=RING, builtin=False), [], Search.history
+    monkeypatch.setattr(Search, "history", lambda search: replayed.append(search.size) or history(search))
+    assert [step.rule for step in run.explain(SLOW.replace("16", "15")).steps] == ["count"]
+    assert max(replayed) < 100 < 1_000 < run.report.iterations[-1].nodes
