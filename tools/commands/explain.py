@@ -87,6 +87,8 @@ def _explained(query: Query, other: Expr | None, options: Options) -> tuple[Expl
 
 
 def _explain(query: Query, other: Expr | None, options: Options) -> Explanation:
+    if options.user_rules:  # the whole run is validated, so it should go no further than it must
+        query = replace(query, goal=other)
     return solve_query(query, options, whole).explain(other)
 
 
