@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -27,6 +27,16 @@ from quotient.rules.model import Rule, RuleSet, RuleTest
 _MAX_PROBLEMS = 200  # past this many, the file is hardly one of rules
 
 _SHIPPED = Path(__file__).resolve().parent
+
+
+@dataclass(frozen=True)
+class Draft:
+    """What could be read of a file that may have mistakes. A statement that holds a problem must not be run."""
+
+    rules: RuleSet
+    problems: tuple[Diagnostic, ...]
+    sources: tuple[Source, ...]  # the file, and then those that it includes
+    included_at: Mapping[str, Span]  # by a source's name: where it is first included
 
 
 def load_rules(*paths: str | os.PathLike[str], functions: FunctionSource | None = None) -> RuleSet:
@@ -62,6 +72,13 @@ def parse_rules(text: str, name: str = "<rules>", *, functions: FunctionSource |
     loader.read(text_source(text, str(name)))
     given = read_functions(functions)
     return with_functions(loader.finish(_shipped_names, given), given)
+
+
+def read_draft(source: Source, read: Callable[[Path], Source] = read_source) -> Draft:
+    """Load a text as far as it goes, as an editor must. `read` gives each included file, and fails as `read_source`."""
+    loader = _Loader(read)
+    loader.read(source)
+    return loader.draft(_shipped_names)
 
 
 def with_functions(rules: RuleSet, given: Mapping[str, object], *, all_of_them: bool = True) -> RuleSet:
@@ -145,7 +162,8 @@ def _shipped_names() -> list[str]:
 
 
 class _Loader:
-    def __init__(self) -> None:
+    def __init__(self, read: Callable[[Path], Source] = read_source) -> None:
+        self._read = read
         self.problems: list[Diagnostic] = []
         self._rules: list[Rule] = []
         self._facts: list[Rule] = []
@@ -159,6 +177,8 @@ class _Loader:
         self._files: dict[str, int] = {}  # by path: how many were read before
         self._open: list[tuple[Source, Iterator[Statement]]] = []  # each file, then the one that it is including
         self._included = 0
+        self._sources: list[Source] = []
+        self._included_at: dict[str, Span] = {}
 
     def read(self, source: Source) -> None:
         self._included = 0
@@ -182,20 +202,26 @@ class _Loader:
     def finish(self, other_names: Callable[[], Collection[str]], given: Mapping[str, object] | None = None) -> RuleSet:
         if given is not None:
             self.problems += unfit_functions(self._operators.values(), given, self._declared_at.__getitem__)
+        draft = self.draft(other_names)
+        if draft.problems:
+            raise RuleError(*draft.problems)
+        return draft.rules
+
+    def draft(self, other_names: Callable[[], Collection[str]]) -> Draft:
         if unknown := [span for span in self._cited if span.text not in self._names]:
             known = dict.fromkeys([*self._names, *other_names()])
             for span in [span for span in unknown if span.text not in known][:_MAX_PROBLEMS]:
                 message = f"no rule is named `{brief(span.text)}`"
                 self.problems.append(Diagnostic(message, span, did_you_mean(span.text, known)))
-        if self.problems:
-            self.problems.sort(key=lambda found: (self._files.get(found.span.source.path, -1), found.span.start))
-            raise RuleError(*self.problems)
+        self.problems.sort(key=lambda found: (self._files.get(found.span.source.path, -1), found.span.start))
         parts = tuple(self._rules), tuple(self._tests), tuple(self._sorts), tuple(self._operators.values())
-        return RuleSet(*parts, self._declared_at, tuple(self._facts))
+        rules = RuleSet(*parts, self._declared_at, tuple(self._facts))
+        return Draft(rules, tuple(self.problems), tuple(self._sources), self._included_at)
 
     def _enter(self, source: Source) -> None:
         if source.path not in self._files:
             self._files[source.path] = len(self._files)
+            self._sources.append(source)
             self._open.append((source, statements(source)))
 
     def _statement(self, statement: Statement) -> None:
@@ -237,8 +263,9 @@ class _Loader:
 
     def _include(self, name: str, span: Span) -> None:
         path = Path(span.source.name).parent / name
+        self._included_at.setdefault(str(path), span)
         try:
-            source = read_source(path)
+            source = self._read(path)
         except UsageError as error:
             hint = _similar_file(path) or "the path is relative to the file that includes it"
             raise RuleError(Diagnostic(f"missing include: {error}", span, hint)) from None
