@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import takewhile
 from typing import Any, Literal
 
 from quotient.ir import limits, mistakes, names, ops
@@ -122,6 +123,9 @@ class DeclarationReader(StatementReader):
         first = self.at
         if self._texts[first] in (END, "=", ":", "-", *_TRAITS) and self._texts[first] not in (*named, *self._declared):
             raise mistakes.unexpected(self.tokens, first, "a cost", _COST_FORM)
+        for at in takewhile(lambda at: self._texts[at] not in (END, "="), range(first, len(self._texts))):
+            if error := mistakes.decimal_for_rational(self.tokens, at):  # a cost may be a fraction in any file
+                raise error
         hint = "name each parameter, as in `op dot(a: Matrix, b: Matrix) -> Matrix cost rows(a) * columns(b)`"
         formula, built = self._over_parameters(named, None, hint if len(named) < count else "")
         span = self.tokens.span(first, self.at - 1)

@@ -10,7 +10,7 @@ from __future__ import annotations
 import gc
 import math
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, TypeVar
@@ -19,8 +19,8 @@ from quotient.core import CompiledRule, Core, Limits, compiled_rules
 from quotient.engine.run import Run
 from quotient.extraction.terms import Selection, require_solver
 from quotient.ir import deadline, ops
-from quotient.ir.declared import needs_egraph
-from quotient.ir.errors import ContradictionError, LimitError, PropertyError, UndefinedError
+from quotient.ir.declared import DeclaredOp, needs_egraph
+from quotient.ir.errors import ContradictionError, CostError, LimitError, PropertyError, UndefinedError
 from quotient.ir.expr import HAS_BINDER, Expr, postorder
 from quotient.ir.notations.frames import framed
 from quotient.query.abbreviations import expanded
@@ -57,6 +57,8 @@ def run_query(query: Query, options: Options) -> Run:
     if query.expr.flags & HAS_BINDER or query.goal is not None:
         goal = None if query.goal is None else expanded(query.goal, options.rules)
         query = replace(query, expr=expanded(query.expr, options.rules), goal=goal)
+    if options.computes_costs and not _may_reach_a_formula(query, options.rules):
+        options = replace(options, computes_costs=False)
     try:
         job = _without_users_rules(query, options) or _Job(query, options)
         return job.saturate_and_report(options)
@@ -70,6 +72,20 @@ def run_query(query: Query, options: Options) -> Run:
         raise LimitError("the rules or definitions nest too deeply for Python's stack") from None
 
 
+def _may_reach_a_formula(query: Query, rules: RuleSet) -> bool:
+    """Tell whether a query's e-graph may come to hold an operator whose cost is computed.
+
+    It cannot if the query has nothing that is declared, and each rule of the user's needs something that is.
+    """
+
+    def uses_a_declaration(*roots: Expr) -> bool:
+        return any(isinstance(node.op, DeclaredOp) or node.sort in rules.sorts for node in postorder(*roots))
+
+    terms = (query.expr, *query.assumptions, *([] if query.goal is None else [query.goal]))
+    left_sides = (rule.rewrite.lhs for own in _users_rules(rules).values() for rule in own)
+    return uses_a_declaration(*terms) or not all(map(uses_a_declaration, left_sides))
+
+
 def _without_users_rules(query: Query, options: Options) -> _Job | None:
     """Lower a query as the shipped rules alone would have it, unless a rule of the user's turns out to match.
 
@@ -77,7 +93,7 @@ def _without_users_rules(query: Query, options: Options) -> _Job | None:
     """
     if not (options.user_rules and options.builtin):
         return None
-    rules, plain = _users_rules(options.rules), replace(options, user_rules=False, computes_costs=False)
+    rules, plain = _users_rules(options.rules), replace(options, user_rules=False)
 
     def has_match(root: Expr) -> bool:
         nodes = list(postorder(root))
@@ -247,9 +263,12 @@ class _Job:
             raise with_rules(error, search) from None
         except KeyboardInterrupt as interrupt:
             search.abandon()
-            if search.roots:
-                self._selection.offer(search.best_so_far)
-            vars(interrupt).update(best=framed(self._selection.result(), self._query.frame), cost=self._selection.cost)
+            selection, found = self._selection, [search.best_so_far] if search.roots else []
+            with suppress(CostError, PropertyError):  # no term is the best while a cost is unknown
+                selection.price_alone(*found)
+                for term in found:
+                    selection.offer(term)
+                vars(interrupt).update(best=framed(selection.result(), self._query.frame), cost=selection.cost)
             raise
 
     def _search(self, search: Search) -> None:

@@ -6,7 +6,7 @@ import pytest
 
 import quotient as q
 from quotient.ir.deadline import OutOfTimeError
-from quotient.ir.errors import CostError
+from quotient.ir.errors import CostError, RuleError
 from quotient.rules.loader import parse_rules
 from quotient.saturation import search
 from quotient.tools.cli import main
@@ -174,3 +174,48 @@ def test_a_run_with_no_time_left_to_extract_keeps_what_it_put_aside(monkeypatch)
     monkeypatch.setattr(search, "_FIRST_EXTRACTION", 10)  # nodes, which the first iteration passes
     monkeypatch.setattr(search.Search, "contents", too_late)
     assert best(CHAIN, MATRICES, timeout=1000) == (ORDERED, 162)
+
+
+@MODELS
+@pytest.mark.parametrize("options", [{}, {"builtin": False}, {"effort": "max"}, {"costs": {"+": 2}}], ids=str)
+def test_a_query_of_integers_alone_is_priced_as_without_the_file(model, options):
+    plain = q.saturate("x + 3", **model, **options)
+    assert best("x + 3", MATRICES, **model, **options) == ("x + 3", plain.cost)
+
+
+def test_a_formula_counts_when_only_saturation_brings_its_operator_in():
+    rules = "op fused(a: int, b: int, c: int, n: int) -> int cost n\nrule fuse: x * y + x * z => fused(x, y, z, 700)"
+    result, cost = best("a * (b + c)", rules, effort="max", max_iterations=4)
+    assert "fused" not in result and cost == 5
+
+
+@pytest.fixture
+def interrupted(monkeypatch):
+    """Saturate, with Ctrl-C pressed after the last iteration, and return the interrupt."""
+
+    def finish(self):
+        self._put_best_aside()
+        raise KeyboardInterrupt
+
+    def run(text):
+        with pytest.raises(KeyboardInterrupt) as caught:
+            best(text, MATRICES)
+        return caught.value
+
+    monkeypatch.setattr(search.Search, "finish", finish)
+    return run
+
+
+def test_ctrl_c_reports_the_computed_cost(interrupted):
+    interrupt = interrupted(CHAIN)
+    assert (str(interrupt.best), interrupt.cost) == (ORDERED, 162)
+
+
+def test_ctrl_c_reports_no_best_term_while_a_cost_is_unknown(interrupted):
+    assert not hasattr(interrupted("dot(a, b)"), "best")
+
+
+@pytest.mark.parametrize(("formula", "fraction"), [("0.5", "1/2"), ("n * 0.25", "1/4")])
+def test_a_decimal_cost_is_shown_as_a_fraction_in_a_file_without_rationals(formula, fraction):
+    with pytest.raises(RuleError, match=f"hint: write `{fraction}`"):
+        parse_rules(weighing(formula), "costs.rules")
