@@ -5,12 +5,15 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 from quotient import rules
 from quotient.ir.expr import Expr
 from quotient.ir.paths import Path
+from quotient.proof.verdicts import verdicts_of
 from quotient.query.options import Options
+from quotient.rules.verdicts import Verdict
 
 AFTER = ""  # the key in `Step.origins` that is no variable's name
 
@@ -55,18 +58,21 @@ class Step:
     lemmas: tuple[Explanation, ...] = ()
     unless: Expr | None = None  # what was not proved when the rule fired, and is taken to be false
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self, verdicts: Mapping[str, Verdict] | None = None) -> dict[str, Any]:
+        """Return the step for `json.dump`, with its rule's verdict if that is among the given ones."""
         data: dict[str, Any] = {"rule": self.rule, "before": str(self.before), "after": str(self.after)}
         data["paths"] = [list(path) for path in self.paths]
         if self.direction is not None:
             data |= {"file": self.file, "line": self.line, "direction": self.direction, "negated": self.negated}
             data["bindings"] = {name: str(value) for name, value in self.bindings.items()}
+            if verdicts is not None and (verdict := verdicts.get(self.rule)) is not None:
+                data |= {"verdict": verdict.value, "verified": verdict is Verdict.PROVED}
         data["facts"] = [
             {"claim": str(fact.claim), "given": list(map(str, fact.given)), "known": list(fact.known)}
             for fact in self.facts
         ]
         if self.lemmas:
-            data["lemmas"] = [lemma.to_json() for lemma in self.lemmas]
+            data["lemmas"] = [lemma._json(lemma.verdicts if verdicts is None else verdicts) for lemma in self.lemmas]
         if self.unless is not None:
             data["unless"] = str(self.unless)
         if self.origins:
@@ -98,13 +104,33 @@ class Explanation:
     def __iter__(self) -> Iterator[Step]:
         return iter(self.steps)
 
+    @cached_property
+    def verdicts(self) -> Mapping[str, Verdict]:
+        """The verdict of `check` on each rule that a step or a lemma uses, by name. A user's rule is verified now."""
+        return verdicts_of(self._rule_names(), self._options)
+
+    @property
+    def verified(self) -> bool:
+        """Whether every rule that is used is proved."""
+        return all(verdict is Verdict.PROVED for verdict in self.verdicts.values())
+
+    def _rule_names(self) -> Iterator[str]:
+        for step in self.steps:
+            yield from () if step.direction is None else [step.rule]
+            for lemma in step.lemmas:
+                yield from lemma._rule_names()
+
     def to_json(self) -> dict[str, Any]:
         """Return what `explain --json` prints, for `json.dump`."""
+        verdicts = {name: verdict.value for name, verdict in self.verdicts.items()}
+        return {**self._json(self.verdicts), "verified": self.verified, "verdicts": verdicts}
+
+    def _json(self, verdicts: Mapping[str, Verdict]) -> dict[str, Any]:
         return {
             "input": str(self.input),
             "result": str(self.result),
             "assume": list(map(str, self.assumptions)),
-            "steps": [step.to_json() for step in self.steps],
+            "steps": [step.to_json(verdicts) for step in self.steps],
         }
 
     def __str__(self) -> str:

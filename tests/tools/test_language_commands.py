@@ -75,6 +75,7 @@ def test_explain_shows_the_facts_that_a_step_rests_on(run):
         f"      where rows({S}) is 3, by fact rows (m.rules:13)",
         f"      where columns({S}) is 3, by fact columns (m.rules:14)",
         f"= {S}",
+        "not proved: trim-square (unchecked)",
         "1 step, checked",
     ]
     data = json.loads(run("explain", "over(x, x)", "--json").out)

@@ -106,5 +106,8 @@ def _show(explanation: Explanation, whole: bool, checked: bool) -> None:
 
     console, count = make_console(), len(explanation.steps)
     show_explanation(console, explanation, whole)
+    if doubtful := [f"{name} ({verdict})" for name, verdict in explanation.verdicts.items() if verdict != "proved"]:
+        style = "bold red" if "refuted" in explanation.verdicts.values() else "yellow"
+        console.print(f"not proved: {', '.join(doubtful)}", style=style, markup=False, soft_wrap=True)
     summary = f"{count} step{'s' * (count > 1)}, {'checked' if checked else 'REJECTED by the checker'}"
     console.print(summary if count else "no steps: the expression stays as it is", style="dim")
