@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Unpack
 from quotient.query.options import Keywords, RuleSource
 
 if TYPE_CHECKING:
-    from quotient.check.findings import CheckReport
+    from quotient.check.report import CheckReport
 
 
 def check(
@@ -19,6 +19,7 @@ def check(
     `only` names the rules to check. The keywords apply to the tests, and `functions` also serve to sample the rules
     that use external operators.
     """
-    from quotient.check.findings import CheckReport, findings  # loads z3
+    from quotient.check.findings import findings  # loads z3
+    from quotient.check.report import CheckReport
 
     return CheckReport.of(findings(files, only, jobs, keywords))

@@ -2,113 +2,55 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+import pickle
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, Literal, TypeAlias
+from dataclasses import replace
+from functools import lru_cache, partial
+from itertools import chain, starmap
+from typing import Any, TypeAlias
 
-from quotient.check.rule_tests import TestResult, run_tests
+from quotient.check.cycles import Cycle, cycles
+from quotient.check.memory import Memory, TestKeys, rule_key
+from quotient.check.redundancy import redundancies
+from quotient.check.report import CheckResult, GivenFact, RuleResult, RuleWarning, TestResult
+from quotient.check.rule_tests import run_tests
 from quotient.engine.pool import ProcessPool
 from quotient.ir import deadline
 from quotient.ir.errors import UsageError
 from quotient.ir.mistakes import did_you_mean
 from quotient.ir.ops import BOOL
 from quotient.ir.parser import parse_together
-from quotient.ir.source import Span
 from quotient.query.model import facts_in
 from quotient.query.options import Options, as_rule_sets, one_or_several, resolve
 from quotient.rules.externals import checked_calls
-from quotient.rules.lints import guard_never_holds, properties_without_facts, repeats
+from quotient.rules.lints import guard_never_holds, properties_without_facts
 from quotient.rules.loader import merge, shipped_rules
 from quotient.rules.model import Rule, RuleSet, RuleTest
 from quotient.rules.patterns import Calls
-from quotient.rules.verdicts import Counterexample, Verdict
+from quotient.rules.verdicts import Verdict, Verification
 from quotient.rules.verifier import commutativity, verify
 
-_TESTS_AT_ONCE = 100
+_MAX_TASKS = 50  # into which the tests are cut for workers, since each task carries all the rules
 
-
-@dataclass(frozen=True)
-class RuleResult:
-    name: str
-    span: Span
-    verdict: Verdict
-    reason: str  # what is wrong, the range that was checked, or why nothing was
-    counterexample: Counterexample | None
-    guard: str | None  # a stronger guard, under which a refuted rule, or one without its `unless`, is proved
-    text: str = ""  # of a dual, written out
-
-
-@dataclass(frozen=True)
-class RuleWarning:
-    kind: Literal["impossible-guard", "no-fact", "repeat", "unless", "untested"]
-    name: str
-    span: Span
-    message: str
-
-
-@dataclass(frozen=True)
-class GivenFact:
-    """A `fact` statement. It defines a property, so there is nothing to verify it against."""
-
-    span: Span
-
-
-CheckResult: TypeAlias = RuleResult | TestResult | RuleWarning | GivenFact
-
-
-@dataclass(frozen=True, repr=False)
-class CheckReport:
-    rules: Mapping[str, RuleResult]  # by name
-    tests: Sequence[TestResult]
-    warnings: Sequence[RuleWarning]
-    facts: Sequence[GivenFact] = ()
-
-    @classmethod
-    def of(cls, found: Iterable[CheckResult]) -> CheckReport:
-        items = list(found)
-        rules = {item.name: item for item in items if isinstance(item, RuleResult)}
-        tests = [item for item in items if isinstance(item, TestResult)]
-        warnings = [item for item in items if isinstance(item, RuleWarning)]
-        return cls(rules, tests, warnings, [item for item in items if isinstance(item, GivenFact)])
-
-    @property
-    def ok(self) -> bool:
-        """Whether no rule is refuted and no test fails."""
-        return not (self.counts["refuted"] or self.counts["failed"])
-
-    @property
-    def counts(self) -> dict[str, int]:
-        """Of the rules of each verdict, of the tests that `passed` and `failed`, of `warnings` and of any `facts`."""
-        counts = {str(verdict): sum(rule.verdict is verdict for rule in self.rules.values()) for verdict in Verdict}
-        passed = sum(test.passed for test in self.tests)
-        counts |= {"passed": passed, "failed": len(self.tests) - passed, "warnings": len(self.warnings)}
-        return counts | {"facts": len(self.facts)} if self.facts else counts
-
-    def __bool__(self) -> bool:
-        return self.ok
-
-    def __str__(self) -> str:
-        counts = self.counts
-
-        def tally(total: int, noun: str, kinds: Iterable[str] = ()) -> str:
-            parts = ", ".join(f"{counts[kind]} {kind}" for kind in kinds if counts[kind])
-            return f"{total} {noun}{'s' * (total != 1)}{': ' * bool(parts)}{parts}"
-
-        parts = [tally(len(self.rules), "rule", Verdict), tally(len(self.tests), "test", ["passed", "failed"])]
-        if self.facts:
-            parts.insert(1, f"{tally(len(self.facts), 'fact')} taken as given")
-        return "; ".join([*parts, tally(len(self.warnings), "warning")] if self.warnings else parts)
-
-    def __repr__(self) -> str:
-        return f"<check of {self}>"
+# Is told what is about to be done, how many rules and tests are finished, and how many there are.
+Progress: TypeAlias = Callable[[str, int, int], None]
+_Map: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
+_Test: TypeAlias = tuple[RuleTest, Rule | None]  # with the rule that its `by` names
 
 
 def findings(
-    files: Sequence[object], only: object, jobs: int, keywords: Mapping[str, Any]
+    files: Sequence[object],
+    only: object,
+    jobs: int,
+    keywords: Mapping[str, Any],
+    progress: Progress = lambda *_: None,
+    memory: Memory | None = None,
 ) -> Generator[CheckResult, None, None]:
-    """Yield the rules' results in order, then the tests', then the facts and the warnings."""
+    """Yield the rules' results in order, then the tests', then the facts and the warnings, each as it is found.
+
+    `memory` holds the results of the last check with the same keywords, and is left with those of this one.
+    """
     if type(jobs) is not int or jobs < 1:
         raise UsageError(f"jobs must be an integer of at least 1, not {jobs!r}")
     given = [ruleset for source in (_flat(files), keywords.get("rules")) for ruleset in as_rule_sets(source)]
@@ -125,22 +67,34 @@ def findings(
     ]
     warnings: list[RuleWarning] = []
     fired: set[str] = set()
+    refuted: set[str] = set()
+    total, kept = len(rules) + len(tests), Memory()
     with _mapper(jobs) as mapped:
-        for result, found in mapped(partial(_check_rule, language=language, seconds=options.timeout), rules):
-            yield result
+        verdicts = _verdicts(rules, language, options.timeout, mapped, memory or {}, kept)
+        for done, rule in enumerate(rules):
+            progress(f"verifying {rule.name}", done, total)
+            result, found = next(verdicts)
+            refuted.update([rule.name] if result.verdict is Verdict.REFUTED else [])
             warnings += found
+            yield result
         yield from () if names else _false_declarations(subject, _calls(language))
-        chunks = [tests[start : start + _TESTS_AT_ONCE] for start in range(0, len(tests), _TESTS_AT_ONCE)]
-        for results in mapped(partial(run_tests, options=options), chunks):
-            fired.update(name for result in results for name in result.fired)
-            yield from results
+        outcomes = _outcomes(tests, options, mapped if jobs > 1 else None, memory, kept)
+        for done, (test, _) in enumerate(tests, len(rules)):
+            progress(f"testing {test.span}", done, total)
+            fired.update((outcome := next(outcomes)).fired)
+            yield outcome
+    if memory is not None:
+        memory.clear()
+        memory.update(kept)
     yield from (GivenFact(fact.span) for fact in subject.facts)
     yield from warnings
     yield from () if names else _about_properties(subject, options.timeout)
+    progress("comparing the rules", total, total)
     checked = {rule.name for rule in rules}
-    for rule, original in repeats(options.rules):
-        if rule.name in checked:
-            yield RuleWarning("repeat", rule.name, rule.span, f"it repeats `{original.name}` at {original.span}")
+    for narrow, wide, is_repeat in redundancies(options, checked, refuted):
+        message = f"it repeats `{wide.name}`" if is_repeat else f"it is made redundant by `{wide.name}`"
+        yield RuleWarning("repeat" if is_repeat else "redundant", narrow.name, narrow.span, f"{message} at {wide.span}")
+    yield from map(_about_cycle, cycles(options, checked))
     for rule in () if names else rules:  # with `only`, not every test was run
         if rule.name not in fired:
             yield RuleWarning("untested", rule.name, rule.span, "no test fires it")
@@ -192,27 +146,78 @@ def _false_declarations(subject: RuleSet, calls: Calls) -> Iterator[RuleResult]:
 def _about_properties(subject: RuleSet, seconds: float | None) -> Iterator[RuleWarning]:
     for fact in subject.facts:
         with deadline.within(seconds):
-            warnings = _about_guard(fact)
-        yield from warnings
+            never_applies = guard_never_holds(fact)
+        yield from [_impossible_guard(fact)] if never_applies else []
     for op, reader in properties_without_facts(subject):
         if span := subject.declared_at.get(op.name):
             yield RuleWarning("no-fact", op.name, span, f"{reader} reads this property, but no fact states it")
 
 
-def _about_guard(rule: Rule) -> list[RuleWarning]:
-    warning = RuleWarning("impossible-guard", rule.name, rule.span, "its guard can never hold")
-    return [warning] if guard_never_holds(rule) else []
+def _impossible_guard(rule: Rule) -> RuleWarning:
+    return RuleWarning("impossible-guard", rule.name, rule.span, "its guard can never hold")
 
 
-def _check_rule(rule: Rule, language: RuleSet, seconds: float | None) -> tuple[RuleResult, list[RuleWarning]]:
+def _about_cycle(cycle: Cycle) -> RuleWarning:
+    first, *others = cycle.rules
+    partners = " and ".join(f"`{rule.name}` at {rule.span}" for rule in others)
+    message = f"it and {partners} are eager, and undo each other" if others else "it is eager, and undoes itself"
+    assumed = ", ".join(map(str, cycle.example.assumptions))
+    message += f": {cycle.example.expr} is rewritten back to itself{', assuming ' * bool(assumed)}{assumed}"
+    return RuleWarning("undo", first.name, first.span, message)
+
+
+def _verdicts(
+    rules: Sequence[Rule], language: RuleSet, seconds: float | None, mapped: _Map, memory: Memory, kept: Memory
+) -> Iterator[tuple[RuleResult, list[RuleWarning]]]:
+    """Yield each rule's result and warnings, and put in `kept` what the next check may reuse."""
+    keys = [rule_key(rule, language) for rule in rules]
+    new = [rule for rule, key in zip(rules, keys, strict=True) if key not in memory]
+    fresh = mapped(partial(_verify, language=language, seconds=seconds), new)
+    for rule, key in zip(rules, keys, strict=True):
+        found, never_applies = kept[key] = memory[key] if key in memory else next(fresh)
+        warnings = [_impossible_guard(rule)] if never_applies else []
+        if rule.unless is not None and found.verdict is not Verdict.PROVED:
+            message = "`unless` is unsound in general: what is not proved when the rule fires may still be true"
+            warnings.append(RuleWarning("unless", rule.name, rule.span, message))
+        evidence = found.reason, found.counterexample, found.guard, rule.text if rule.dual_of else ""
+        yield RuleResult(rule.name, rule.span, found.verdict, *evidence, key in memory), warnings
+
+
+def _verify(rule: Rule, language: RuleSet, seconds: float | None) -> tuple[Verification, bool]:
+    """Return a rule's verdict, and whether its guard never holds."""
     with deadline.within(seconds):
-        found, warnings = verify(rule, _calls(language)), _about_guard(rule)
-    if rule.unless is not None and found.verdict is not Verdict.PROVED:
-        message = "`unless` is unsound in general: what is not proved when the rule fires may still be true"
-        warnings.append(RuleWarning("unless", rule.name, rule.span, message))
-    text = rule.text if rule.dual_of else ""
-    result = RuleResult(rule.name, rule.span, found.verdict, found.reason, found.counterexample, found.guard, text)
-    return result, warnings
+        return verify(rule, _calls(language)), guard_never_holds(rule)
+
+
+def _outcomes(
+    tests: Sequence[_Test], options: Options, workers: _Map | None, memory: Memory | None, kept: Memory
+) -> Iterator[TestResult]:
+    """Yield each test's result. One that failed is always run again, since its message may name places."""
+    keys: Sequence[Hashable] = range(len(tests)) if memory is None else list(starmap(TestKeys(options), tests))
+    known = memory or {}
+    new = [test for test, key in zip(tests, keys, strict=True) if key not in known]
+    if workers is None or not new:
+        fresh = chain.from_iterable(run_tests([test], options) for test in new)
+    else:
+        size = 1 + len(new) // _MAX_TASKS
+        parts = [slice(start, start + size) for start in range(0, len(new), size)]
+        fresh = chain.from_iterable(workers(partial(_run_part, pickle.dumps((new, options))), parts))
+    for (test, _), key in zip(tests, keys, strict=True):
+        result = TestResult(test.span, "", known[key], is_remembered=True) if key in known else next(fresh)
+        if result.passed:
+            kept[key] = result.fired
+        yield result
+
+
+def _run_part(pickled: bytes, part: slice) -> list[TestResult]:
+    tests, options = _unpickled(pickled)
+    return run_tests(tests[part], options)
+
+
+@lru_cache(maxsize=1)
+def _unpickled(pickled: bytes) -> Any:
+    """Return the same objects for each task of a worker, which then compiles the rules once."""
+    return pickle.loads(pickled)
 
 
 def _calls(language: RuleSet) -> Calls:
@@ -221,7 +226,7 @@ def _calls(language: RuleSet) -> Calls:
 
 
 @contextmanager
-def _mapper(jobs: int) -> Iterator[Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]]:
+def _mapper(jobs: int) -> Iterator[_Map]:
     if jobs == 1:
         yield map
         return

@@ -8,9 +8,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 
+from quotient.check.report import TestResult
 from quotient.core import Builtin, Use
 from quotient.engine.entry import solve_query, whole
 from quotient.engine.run import Run, record_of
@@ -19,24 +20,12 @@ from quotient.ir import ops
 from quotient.ir.errors import QuotientError
 from quotient.ir.expr import Expr, make, postorder
 from quotient.ir.paths import with_standard_binders
-from quotient.ir.source import Span
 from quotient.query.model import Query
 from quotient.query.options import Options
 from quotient.query.report import Stop
 from quotient.rules.model import Rule, RuleSet, RuleTest, Stage
 
 _SOME_ANY = make(ops.ANY, (), 0, ops.INT)
-
-
-@dataclass(frozen=True)
-class TestResult:
-    span: Span
-    failure: str  # empty if it passed
-    fired: frozenset[str]  # the names of rules
-
-    @property
-    def passed(self) -> bool:
-        return not self.failure
 
 
 def run_tests(tests: Sequence[tuple[RuleTest, Rule | None]], options: Options) -> list[TestResult]:

@@ -127,6 +127,12 @@ def resolve(keywords: Mapping[str, Any], *, runs_rules: bool = True) -> Options:
     return options if costs is None else replace(options, prices=read_prices(costs, options.rules.operators))
 
 
+def forget_shipped_rules() -> None:
+    """Read the shipped rules anew when they are next needed, since their files have been edited."""
+    for cached in (shipped_rules, _defaults, _cached_options, _active_rules):
+        cached.cache_clear()
+
+
 def within_frame(options: Options, frame: str | None) -> Options:
     """Return the options for a query whose text has an MLIR header, or computes in 64 bits."""
     if frame is None:

@@ -1,8 +1,10 @@
 import pytest
 
+from quotient.check.redundancy import redundancies
 from quotient.ir.evaluate import evaluate
+from quotient.query.options import Options
 from quotient.rules import solver
-from quotient.rules.lints import guard_never_holds, repeats
+from quotient.rules.lints import guard_never_holds
 from quotient.rules.loader import parse_rules
 from quotient.rules.verifier import verify
 
@@ -175,5 +177,7 @@ def test_a_guard_that_never_holds(guard, never):
     ],
 )
 def test_repeats(first, second, same):
-    found = repeats(parse_rules(f"rule first: {first}\nrule second: {second}"))
-    assert [(later.name, earlier.name) for later, earlier in found] == [("second", "first")] * same
+    found = redundancies(Options(parse_rules(f"rule first: {first}\nrule second: {second}")))
+    assert [(later.name, earlier.name) for later, earlier, is_repeat in found if is_repeat] == [
+        ("second", "first")
+    ] * same

@@ -7,12 +7,14 @@ from fractions import Fraction
 import pytest
 
 import quotient as q
+from quotient.check.redundancy import redundancies
 from quotient.ir import ops
 from quotient.ir.evaluate import evaluate
 from quotient.ir.expr import apply, literal, var
 from quotient.ir.rationals import DIVIDE, FROM_INTEGER, ON_RATIONALS
+from quotient.query.options import Options
 from quotient.rules.externals import checked_calls
-from quotient.rules.lints import guard_never_holds, repeats
+from quotient.rules.lints import guard_never_holds
 from quotient.rules.loader import parse_rules, shipped_rules
 from quotient.rules.meaning import Interpreter
 from quotient.rules.solver import satisfy
@@ -269,7 +271,7 @@ def test_guards_that_never_hold(guard, never):
     ],
 )
 def test_repeats(first, second, is_repeat):
-    assert bool(list(repeats(language(f"{first}\n{second}")))) is is_repeat
+    assert any(found.is_repeat for found in redundancies(Options(language(f"{first}\n{second}")))) is is_repeat
 
 
 @pytest.mark.parametrize("sort", ["rational", "string"])

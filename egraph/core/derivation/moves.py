@@ -61,3 +61,16 @@ def lowering_moves(lowering: Lowering, expr: Expr, seen: set[Place]) -> Iterator
             goal = context.results.get(term, term)
             yield from moves(context, term, goal, seen)
             term = goal
+
+
+def cycles(context: History) -> Iterator[list[Term]]:
+    """Yield the terms of each series of a context's steps that ends where it began."""
+    seen: set[Term] = set()
+    for term in context.steps:
+        walked = []
+        while term in context.steps and term not in seen:
+            seen.add(term)
+            walked.append(term)
+            term = context.steps[term].after
+        if term in walked:
+            yield walked[walked.index(term) :]

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from quotient.core.context import Contexts
 from quotient.core.derivation.edits import Edit, Use, undone
-from quotient.core.derivation.moves import Move, Place, lowering_moves, moves
+from quotient.core.derivation.moves import Move, Place, cycles, lowering_moves, moves
 from quotient.core.derivation.replay import Replay
 from quotient.core.matching.library import CompiledRule
 from quotient.core.rewriting.alternatives import Alternative
@@ -82,6 +82,14 @@ class Derivation:
                         step.rule if isinstance(step, Match) else step.reason
                     ):
                         yield self._edit(move)
+
+    def cycles(self) -> Iterator[tuple[Expr, list[CompiledRule]]]:
+        """Yield each term that the first pass has rewritten back to itself, with the rules that it applied."""
+        context = self._lowering.normalise
+        for terms in cycles(context):
+            steps = [move.step for move in moves(context, terms[0], None, set())]
+            rules = dict.fromkeys(step.rule for step in steps if isinstance(step, Match))
+            yield self._lowering.spell(terms[0]), list(rules)
 
     def reasons(self, expr: Expr) -> tuple[str, ...]:
         """Return the names of the steps that led to an expression's lowered form, each once."""
