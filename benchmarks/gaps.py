@@ -11,12 +11,24 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import quotient as q
-from enumeration import FAMILIES, Enumeration, counterexample, sample_points
 from quotient.ir import ops
 from quotient.ir.errors import UsageError
 from quotient.ir.expr import Expr, const, postorder, replace, var
+from quotient.suggestion.enumeration import Enumeration, counterexample, sample_points, values
 from support import Point, random_case, value_at
 
+FAMILIES = {
+    "ring": (ops.ADD, ops.SUB, ops.MUL, ops.NEG),
+    "floor": (ops.FLOORDIV, ops.FLOORMOD),
+    "trunc": (ops.TRUNCDIV, ops.TRUNCMOD),
+    "euclid": (ops.EUCDIV, ops.EUCMOD),
+    "ceil": (ops.CEILDIV,),
+    "minmax": (ops.MIN, ops.MAX),
+    "abs": (ops.ABS,),
+    "compare": (ops.LT, ops.LE, ops.EQ, ops.NE),
+    "logic": (ops.AND, ops.OR, ops.NOT),
+    "select": (ops.SELECT,),
+}
 _NAMES = ("x", "y", "z", "w")
 _GROUPING_POINTS = 96
 _CONFIRMING_POINTS = 3000
@@ -94,7 +106,9 @@ def enumerated(args: argparse.Namespace, rng: random.Random) -> Survey:
     points = sample_points(names, facts, _CONFIRMING_POINTS, rng)
     operators = [op for family in args.families for op in FAMILIES[family]]
     leaves = [*map(var, names), *map(const, args.literals)]
-    table = Enumeration(leaves, operators, points[:_GROUPING_POINTS], linear=args.linear)
+    table = Enumeration(
+        {leaf: values(leaf, points[:_GROUPING_POINTS]) for leaf in leaves}, operators, linear=args.linear
+    )
     levels = sorted((table.grow(cost, args.width, rng) for cost in range(2, args.size + 1)), key=len)
     survey = Survey()
     for place, pairs in enumerate(levels):

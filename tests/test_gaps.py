@@ -7,7 +7,7 @@ import pytest
 
 import gaps
 import quotient as q
-from enumeration import counterexample, sample_points, values
+from quotient.suggestion.enumeration import counterexample, sample_points, values
 from random_queries import cases, points, random_case, value_at
 
 SMALL = ["enumerate", "--families", "minmax", "--literals", "0", "--size", "5"]

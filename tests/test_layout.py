@@ -25,7 +25,7 @@ MODULES = {
 # Within `egraph/` and within its core, each line may import those below it.
 ENGINE = [
     "__init__ __main__ api analyzer egraph explanation",
-    "adapters shapes batch",
+    "adapters shapes batch suggestion",
     "loops debug check",
     "engine",
     "proof",

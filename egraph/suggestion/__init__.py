@@ -1,0 +1,1 @@
+"""Suggesting a general, verified rule from one example."""
