@@ -24,7 +24,7 @@ from quotient.tools.lsp.findings import Finding, faultless_rules
 from quotient.tools.output import write_line
 
 if TYPE_CHECKING:
-    from quotient.check.findings import RuleResult
+    from quotient.check.report import RuleResult
 
 
 def main() -> None:
