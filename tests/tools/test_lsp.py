@@ -115,6 +115,7 @@ def test_an_included_file_is_read_from_its_buffer_and_then_from_disk(editor, fol
         ("main.rules", "include cycle"),
         ("pipe", "it is not a regular file"),
         ("a\\u0000b", "missing include"),
+        ("a\\ud800b", "missing include"),
     ],
 )
 def test_an_include_that_cannot_be_read(editor, folder, uri, name, message):
@@ -153,8 +154,11 @@ def test_a_save_checks_and_an_edit_leaves_only_what_still_holds(editor, uri):
     }
     refuted = by_place[2, "refuted"]
     assert refuted.message.endswith("\nat x = 0: left = 0, right = 1\nhint: it is proved with the guard `if x != 0`")
+    assert refuted.message.startswith("refuted cancel: the sides differ")
+    assert by_place[6, "failed"].message.startswith("test failed: ")
     assert refuted.severity == by_place[6, "failed"].severity == Severity.Error
     untested = by_place[2, "untested"]
+    assert untested.message == "cancel: no test fires it"
     assert (covered(text, untested.range), untested.severity) == ("cancel", Severity.Warning)
 
     text = "# moved\n" + text

@@ -11,6 +11,7 @@ from lsprotocol.types import DiagnosticSeverity as Severity
 from quotient.ir.source import Span
 from quotient.rules.layout import Statement
 from quotient.rules.loader import Draft
+from quotient.rules.verdicts import Verdict
 from quotient.tools.lsp.definitions import in_own_file
 from quotient.tools.lsp.documents import Documents
 from quotient.tools.lsp.findings import Findings
@@ -19,7 +20,7 @@ from quotient.tools.lsp.words import read
 # Any other kind is a warning. Most rules of a language of one's own are unchecked, and no edit mends that.
 _SEVERITIES = {"refuted": Severity.Error, "failed": Severity.Error, "bounded": Severity.Information}
 _SEVERITIES |= {"unchecked": Severity.Hint}
-_OPENINGS = {"failed": "test failed: ", **{verdict: f"{verdict}: " for verdict in ("refuted", "bounded", "unchecked")}}
+_OPENINGS = {"failed": "test failed", **{str(verdict): str(verdict) for verdict in Verdict}}
 
 
 def diagnostics(documents: Documents, draft: Draft, findings: Findings) -> list[types.Diagnostic]:
@@ -43,6 +44,7 @@ def _problems(draft: Draft, findings: Findings) -> Iterator[tuple[Span, str, Sev
     for found, span in findings.current(draft):
         if found.kind != "proved":
             severity = _SEVERITIES.get(found.kind, Severity.Warning)
-            if severity is not Severity.Error and span.text and (name := read(Statement(span, "")).name):
-                span = name.span
-            yield span, _OPENINGS.get(found.kind, "") + found.message, severity, found.kind
+            name = read(Statement(span, "")).name
+            subject = f"{_OPENINGS.get(found.kind, '')} {name.text if name else ''}".strip()
+            place = name.span if name and severity is not Severity.Error else span
+            yield place, f"{subject}: {found.message}" if subject else found.message, severity, found.kind

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -97,11 +98,11 @@ class Documents:
         return next(iter(named or (same if source.path else ())), None)
 
     def _read(self, path: Path) -> Source:
-        if "\0" not in str(path):  # `read_source` says what is wrong with such a name
+        with suppress(ValueError):  # `read_source` says what is wrong with a name that no file can have
             if document := self._holding(Source(str(path), "", os.path.realpath(path))):
                 return replace(document.source(), name=str(path))
-            if os.path.exists(path) and not os.path.isfile(path):  # a pipe would block, and may be the editor's own
-                raise UsageError(f"cannot read {path}: it is not a regular file")
+        if os.path.exists(path) and not os.path.isfile(path):  # a pipe would block, and may be the editor's own
+            raise UsageError(f"cannot read {path}: it is not a regular file")
         return read_source(path)
 
     def _state(self, path: Path) -> Source | str:

@@ -11,6 +11,7 @@ import os
 import sys
 import threading
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -31,14 +32,11 @@ def main() -> None:
     request = json.loads(sys.stdin.readline())
     threading.Thread(target=_end_with_the_server, daemon=True).start()
     sources = [Source(*fields) for fields in request["sources"]]
+    by_path = {source.path: source for source in sources}
 
     def read(path: Path) -> Source:
-        for source in sources:
-            if source.name == str(path):
-                return source
-        for source in sources:
-            if "\0" not in str(path) and source.path == os.path.realpath(path):
-                return source
+        with suppress(ValueError, KeyError):
+            return by_path[os.path.realpath(path)]
         raise UsageError(f"cannot read {path}")
 
     try:
