@@ -10,7 +10,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, product, repeat
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from quotient.debug.state import State, state_of
 from quotient.engine.entry import solve_query, whole
@@ -18,14 +18,18 @@ from quotient.engine.run import Run, record_of
 from quotient.extraction import export
 from quotient.extraction.enodes import as_written
 from quotient.ir.declared import Property
-from quotient.ir.expr import Expr, postorder
+from quotient.ir.expr import Expr, postorder, with_args
 from quotient.proof.closure import CongruenceClosure
+from quotient.proof.model import place_of
 from quotient.query.model import make_query
 from quotient.query.options import resolve
 from quotient.query.report import Iteration
+from quotient.rules.model import Rule
 from quotient.saturation.graph import Graph, properties_in
 from quotient.saturation.merges import Lowered, Merge
 from quotient.saturation.search import Search
+
+_Found: TypeAlias = tuple[Expr, Expr, tuple[str, ...]]  # two equal terms, and the reasons
 
 
 class NodeLabel(NamedTuple):
@@ -65,6 +69,7 @@ class Frame:
     properties: dict[int, list[PropertyValue]]  # by the class of the first argument
     replaced: frozenset[int]  # the nodes that a replacing rule has matched
     costs: dict[int, float]  # of the nodes whose own cost is computed
+    origins: dict[int, Equality]  # for each new node, the first equality that has it; or a fact's property and value
 
 
 @dataclass(frozen=True)
@@ -76,6 +81,7 @@ class Snapshots:
     heads: list[NodeLabel]
     root: int  # the input's number
     frames: list[Frame]
+    rules: dict[str, Rule]  # and facts, by their names among the reasons
 
 
 def record(expr: object, keywords: Mapping[str, Any]) -> Snapshots:
@@ -91,7 +97,13 @@ def record(expr: object, keywords: Mapping[str, Any]) -> Snapshots:
     else:
         recorder.add_rewriting()
     recorder.add_result()
-    return Snapshots(run, record.query.assumptions, recorder.heads(), recorder.root, recorder.frames)
+    rules = {_name_of(rule): rule for rule in (*options.rules, *options.rules.facts)}
+    return Snapshots(run, record.query.assumptions, recorder.heads(), recorder.root, recorder.frames, rules)
+
+
+def _name_of(rule: Rule) -> str:
+    """Return a rule's name. The facts of one property share theirs, so a fact's comes with its place."""
+    return f"{rule.name} ({place_of(rule.span.source.name, rule.span.line)})" if rule.is_fact else rule.name
 
 
 class _Recorder:
@@ -105,6 +117,7 @@ class _Recorder:
         self._graph = Graph()
         self._shown = self._graph.contents()  # the e-graph of the last frame
         self._extracted = self._core.input
+        self._unshown: list[_Found] = []  # all that may have added a node since the last frame, in order
         self._state = self._state_after(0)
         self.root = self._graph.add(self._extracted)
         self._add_frame("Input", [], cost=run.report.input_cost)
@@ -116,6 +129,7 @@ class _Recorder:
             if found:
                 self._unite([(before, after) for before, after, _ in found])
                 self._extracted = min(result, self._extracted, key=self._cost_of)
+                self._unshown += found
                 self._add_frame(title, found)
 
     def add_rewriting(self) -> None:
@@ -123,17 +137,19 @@ class _Recorder:
         if merges := self._record.greedy:
             self._unite([(merge.before, merge.after) for merge in merges])
             self._extracted = self._record.best
-            self._add_frame("Rewriting", [(merge.before, merge.after, self._reasons(merge)) for merge in merges])
+            self._unshown += (found := self._found(merges))
+            self._add_frame("Rewriting", found)
 
     def add_search(self, search: Search) -> None:
-        history, done = search.history(detailed=True), 0
-        for number, (classes, best, merges, cost, _, replaced, _) in enumerate(history.snapshots):
+        history, done, told = search.history(detailed=True), 0, 0
+        for number, (classes, best, merges, cost, stated, replaced, _) in enumerate(history.snapshots):
             for term in history.graph.terms[len(self._graph) : len(classes)]:
                 self._graph.add(term)
             self._graph.classes, self._graph.replaced, self._extracted = list(classes), set(replaced), best
             self._state = self._state_after(number)
-            found = [(merge.before, merge.after, self._reasons(merge)) for merge in history.merges[done:merges]]
-            done = merges
+            found = self._found(history.merges[done:merges])
+            self._unshown += found + self._found([m for m in history.stated.merges[told:stated] if m.rule is not None])
+            done, told = merges, stated
             if number:
                 self._add_frame(f"Iteration {number}", found, search.iterations[number - 1], cost)
             elif found:
@@ -188,15 +204,36 @@ class _Recorder:
         merges = [Merge(a, b, Lowered()) for a, b in (*known, *pairs) if a is not b]
         graph.regroup(CongruenceClosure(merges, *graph.terms).find)
 
+    def _found(self, merges: Sequence[Merge]) -> list[_Found]:
+        return [(merge.before, merge.after, self._reasons(merge)) for merge in merges]
+
+    def _origins(self, new: set[int]) -> dict[int, _Found]:
+        """Return, for each of the new nodes, the first of the equalities since the last frame that has it."""
+        origins: dict[int, _Found] = {}
+        seen: set[Expr] = set()
+
+        for row in self._unshown:
+            for term in postorder(row[0], row[1], skip=seen):
+                seen.add(term)
+                if (node := self._shown.enode(term)) is not None and (number := self._graph.numbers[node.term]) in new:
+                    origins.setdefault(number, row)
+        for number in sorted(new.difference(origins)):  # a match that only turns a node round is no equality
+            if (term := self._graph.terms[number]).op.commutative:
+                other = with_args(term, term.args[::-1])
+                if self._shown.enode(other) != self._shown.enode(term):
+                    origins[number] = other, term, ("commutative",)
+        self._unshown = []
+        return origins
+
     def _reasons(self, merge: Merge) -> tuple[str, ...]:
         if isinstance(merge.reason, Lowered):
             return self._core.derivation.reasons(merge.before)
-        return (str(merge.reason) if merge.rule is None else merge.rule.name,)
+        return (str(merge.reason) if merge.rule is None else _name_of(merge.rule.rewrite.rule),)
 
     def _add_frame(
         self,
         title: str,
-        found: Sequence[tuple[Expr, Expr, tuple[str, ...]]],
+        found: Sequence[_Found],
         iteration: Iteration | None = None,
         cost: float | None = None,
     ) -> None:
@@ -207,27 +244,30 @@ class _Recorder:
         # Before the first iteration, the state may have merges that are not shown yet.
         simplest = shown.best if state is None or iteration is None else state.best
         costs = {} if state is None else {graph.numbers[n.term]: state.own_cost(n.term) for n in shown.nodes}
-        terms = [extracted, *simplest.values(), *[side for row in news for side in row[:2]]]
+        nodes = tuple([graph.numbers[node.term] for node in shown.nodes])
+        known = len(self.frames[-1].classes) if self.frames else len(graph)
+        origins = self._origins({node for node in nodes if node >= known})
+        rows = dict.fromkeys([*news, *origins.values()])
+        terms = [extracted, *simplest.values(), *[side for row in rows for side in row[:2]]]
         written = dict(zip(terms, as_written(terms, self._core), strict=True))
-        owners = [shown.find(b) if shown.find(a) is None else shown.find(a) for a, b, _ in news]
+        equalities = {
+            (a, b, why): Equality(written[a], written[b], why, shown.find(b if shown.find(a) is None else a))
+            for a, b, why in rows
+        }
         self.frames.append(
             Frame(
                 title,
                 tuple(graph.classes),
-                tuple([graph.numbers[node.term] for node in shown.nodes]),
+                nodes,
                 {own: written[term] for own, term in simplest.items()},
                 self._core.restore(extracted),
                 self._cost_of(extracted) if cost is None else cost,
                 frozenset([graph.numbers[node.term] for node in marked]),
-                tuple(
-                    [
-                        Equality(written[a], written[b], why, owner)
-                        for (a, b, why), owner in zip(news, owners, strict=True)
-                    ]
-                ),
+                tuple([equalities[row] for row in news]),
                 iteration,
                 self._properties(),
                 frozenset([graph.numbers[node.term] for node in shown.replaced]),
                 {node: own for node, own in costs.items() if own is not None},
+                {node: equalities[row] for node, row in origins.items()},
             )
         )

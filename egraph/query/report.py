@@ -18,6 +18,19 @@ class Stop(StrEnum):
     NODE_LIMIT = "node-limit"  # or lowering's allowance of work is spent
     TIME_LIMIT = "time-limit"
 
+    @property
+    def meaning(self) -> str:
+        """Why the run ended, in words for a reader who does not know the name."""
+        return {
+            Stop.SETTLED: "nothing more was worth trying, though rules may still match",
+            Stop.LOWERED: "fast effort stops before saturation",
+            Stop.SATURATED: "no rule adds anything to the e-graph",
+            Stop.GOAL: "the two terms are equal",
+            Stop.ITERATION_LIMIT: "the iterations ran out, and more might find a cheaper term",
+            Stop.NODE_LIMIT: "the nodes or the work that was allowed ran out, and more might find a cheaper term",
+            Stop.TIME_LIMIT: "the time ran out, and more might find a cheaper term",
+        }[self]
+
 
 class Outcome(StrEnum):
     """What came of a rule, at one place or in a whole run. Those that come closest to firing are first."""

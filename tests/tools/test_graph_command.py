@@ -67,8 +67,8 @@ def test_names_stay_text_in_svg(cli):
 
 @needs_graphviz
 def test_a_long_name_is_cut(cli):
-    assert cli("graph", "n" * 20_000, "-o", "g.svg").status == 0
-    assert f"★ {'n' * 31}…" in svg_texts("g.svg")
+    assert cli("graph", "n" * 20_000 + "_end", "-o", "g.svg").status == 0
+    assert f"★ {'n' * 16}…{'n' * 11}_end" in svg_texts("g.svg")
 
 
 @pytest.mark.parametrize(

@@ -1,36 +1,16 @@
-"""The page of `quotient graph`, driven in Chromium by a script that is added to its end."""
+"""The page of `quotient graph`, driven in Chromium."""
 
-import html
-import json
-import os
 import re
-import resource
-import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
 
 import quotient as q
+from browser import CHROMIUM, Browser
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-FLAGS = [
-    "--headless",
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--host-resolver-rules=MAP * ~NOTFOUND",
-    "--window-size=1400,850",
-    *(["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []),
-]
-WATCH = """<script>
+NARROW = (420, 800)
+HELPERS = """
 const seen = [];
-onerror = message => seen.push({ error: message });
-</script>"""
-DRIVE = """<script>
 const all = selector => [...document.querySelectorAll(selector)];
 const texts = selector => all(selector).map(element => element.textContent);
 const click = selector => all(selector)[0].dispatchEvent(new MouseEvent("click", { bubbles: true }));
@@ -54,46 +34,81 @@ function look() {
     scripts: document.scripts.length, fetched: performance.getEntriesByType("resource").length,
   });
 }
-</script><script>STEPS</script><script>document.body.dataset.seen = JSON.stringify(seen);</script>"""
+const centre = box => [(box.left + box.right) / 2, (box.top + box.bottom) / 2];
+// Whether an element is what the reader sees at its own middle.
+const inSight = element => element.contains(document.elementFromPoint(...centre(area(element))));
+const labelled = (label, kind = ".node") => all(kind).find(node => node.querySelector("text").textContent === label);
+// The labels through which an edge runs.
+function crossed() {
+  const labels = all("#graph text").map(text => [text.textContent, area(text)]), found = new Set();
+  for (const edge of all(".edge")) {
+    const matrix = edge.getScreenCTM(), near = labels.filter(([, box]) => meet(box, area(edge)));
+    for (let at = near.length && edge.getTotalLength(); at > 0; at -= 12) {
+      const { x, y } = edge.getPointAtLength(at).matrixTransform(matrix);
+      for (const [text, box] of near) if (inside({ left: x, right: x, top: y, bottom: y }, box)) found.add(text);
+    }
+  }
+  return [...found];
+}
+"""
+RING = "rule distribute: (x + y) * z <=> x * z + y * z\nrule add-zero: x + 0 => x\n"
+SUMS = """sort S
+op plus(S, S) -> S
+rule swap: plus(a, b) => plus(b, a)
+rule regroup: plus(a, plus(b, c)) <=> plus(plus(a, b), c)
+"""
 
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not on PATH")
 
 
-def allow_address_space():
-    """Chromium reserves far more than it uses, and so more than a soft limit that is meant for egglog."""
-    hard = resource.getrlimit(resource.RLIMIT_AS)[1]
-    resource.setrlimit(resource.RLIMIT_AS, (hard, hard))
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    browser = Browser(tmp_path_factory.mktemp("profile"))
+    yield browser
+    browser.close()
 
 
 @pytest.fixture
-def browse(cli, tmp_path):
+def visit(cli, browser):
+    """Writes a page, and gives the browser with that open."""
+
+    def run(words, fragment="", size=(1400, 850)):
+        assert cli("graph", *words, "-o", "page.html").status == 0
+        assert not re.search(r"https?:|\b(src|href)=|url\(|@import", Path("page.html").read_text(encoding="utf-8"))
+        browser.open(Path("page.html").resolve().as_uri() + fragment, size)
+        browser.run(HELPERS)
+        return browser
+
+    return run
+
+
+@pytest.fixture
+def browse(visit):
     """Writes a page and takes steps in it. Gives what each `look()` saw."""
 
     def run(words, steps, fragment=""):
-        assert cli("graph", *words, "-o", "page.html").status == 0
-        page = Path("page.html").read_text(encoding="utf-8")
-        assert not re.search(r"https?:|\b(src|href)=|url\(|@import", page)
-        driven = tmp_path / "driven.html"
-        driven.write_text(page.replace("<body>", "<body>" + WATCH) + DRIVE.replace("STEPS", steps), encoding="utf-8")
-        command = [
-            CHROMIUM,
-            *FLAGS,
-            f"--user-data-dir={tmp_path / 'profile'}",
-            "--dump-dom",
-            driven.as_uri() + fragment,
-        ]
-        done = subprocess.run(
-            command, capture_output=True, encoding="utf-8", timeout=120, preexec_fn=allow_address_space
-        )
-        found = re.search(r'data-seen="([^"]*)"', done.stdout)
-        assert found, f"no page from Chromium, which cannot start under a hard `ulimit -v` (use -S):\n{done.stderr}"
-        seen = json.loads(html.unescape(found[1]))
+        seen = visit(words, fragment).run(f"{steps}; seen")
         for look in seen:
-            assert "error" not in look
-            assert (look["overlaps"], look["fetched"], look["scripts"]) == (False, 0, 5)
+            assert (look["overlaps"], look["fetched"], look["scripts"]) == (False, 0, 2)
         return seen
 
     return run
+
+
+def ring():
+    Path("ring.rules").write_text(RING)
+    return ["(a + 0) * 2 + b * 2", "--no-builtin", "--rules", "ring.rules", "--max-iterations", "3"]
+
+
+def every_sum(names):
+    """An e-graph with a class for each subset of the names."""
+    Path("sums.rules").write_text(SUMS)
+    text = "".join(f"plus({name}, " for name in names[:-1]) + names[-1] + ")" * (len(names) - 1)
+    return [text, "--no-builtin", "--rules", "sums.rules"]
+
+
+def click_on(page, element):
+    page.drag(page.run(f"centre(area({element}))"))
 
 
 def test_stepping_through_lowering(browse):
@@ -108,11 +123,9 @@ def test_stepping_through_lowering(browse):
 
 
 def test_stepping_through_iterations(browse):
-    Path("ring.rules").write_text("rule distribute: (x + y) * z <=> x * z + y * z\nrule add-zero: x + 0 => x\n")
-    words = ["(a + 0) * 2 + b * 2", "--no-builtin", "--rules", "ring.rules", "--max-iterations", "3"]
     steps = """look(); press('Home'); click('.class[data-id="2"]'); look(); press('ArrowRight'); look();
         press('Escape'); press('End'); look(); click('#focus'); look();"""
-    linked, start, merged, end, focused = browse(words, steps, "#1")
+    linked, start, merged, end, focused = browse(ring(), steps, "#1")
     assert (linked["title"], linked["rules"]) == ("Iteration 1", ["distribute", "add-zero"])
     assert linked["fresh"] and not start["fresh"]
     assert start["members"] == ["★ + c0 c1"]
@@ -153,3 +166,117 @@ def test_properties_computed_costs_and_replaced_nodes(browse):
     (last,) = browse([f"slow(m({string}, 6))", "--rules", "m.rules"], steps)
     assert last["marked"] == [f"★ {string}", "★ 6", "★ fast · 42", "★ m"] and last["replaced"] == ["slow"]
     assert last["properties"] == [f"name = {string}", "size = 6"]
+
+
+def test_the_edges_of_a_selection_are_painted_last(visit):
+    page = visit(ring(), "#3")
+    orders = page.run("""all(".class, .node").map(element => {
+        element.dispatchEvent(new MouseEvent("click", { bubbles: true }));
+        return all(".edge").map(edge => edge.classList.contains("selected"));
+    })""")
+    assert len(orders) > 20 and all(any(order) and order == sorted(order) for order in orders)
+
+
+@pytest.mark.parametrize("size", [(1400, 600), NARROW])
+def test_a_selection_opens_in_sight_and_moves_no_list(visit, size):
+    page = visit(every_sum("abcd"), "#2", size)
+    page.run("const row = all('#equalities button')[12]; row.scrollIntoView({ block: 'start' })")
+    top = page.run("area(row).top")
+    click_on(page, "row")
+    assert page.run("[inSight(all('#class-name')[0]), inSight(row), area(row).top]") == [True, True, top]
+    page.run("press('Escape')")
+    assert page.run("area(row).top") == top
+    page.run("scrollTo(0, 0); press('0')")
+    click_on(page, "labelled('★ d')")
+    assert page.run("[inSight(all('#class-name')[0]), inSight(labelled('★ d'))]") == [True, True]
+
+
+def test_a_node_leads_to_the_rule_that_made_it(visit):
+    page = visit(ring(), "#1")
+    click_on(page, "labelled('*', '.node.new')")
+    told = [
+        "This node was made in Iteration 1 by distribute:",
+        "(a + 0) * 2",
+        "⇒ a * 2 + 0 * 2",
+        "ring.rules:1rule distribute: (x + y) * z <=> x * z + y * z",
+    ]
+    assert page.run("texts('#origin > *')") == told
+    assert page.run("press('End'); texts('#origin > *')") == told
+    assert page.run("click('#origin button'); texts('#title')") == ["Iteration 1"]
+    click_on(page, "labelled('0')")
+    assert page.run("texts('#origin > *')") == ["This node is part of the input."]
+
+
+@pytest.mark.parametrize("zoom", ["", "press('+'); press('+'); press('+')"])
+def test_a_drag_pans_from_anywhere(visit, zoom):
+    page = visit(["x + 1"])
+    page.run(f"{zoom}; const where = () => centre(area(labelled('★ +'))), port = area(all('#view')[0])")
+    starts = "[port.left + 2, port.top + 2]", "[port.right - 2, port.bottom - 2]", "centre(port)"
+    for start, step in zip(starts, (-15, 15, 20), strict=True):  # the first two leave the view
+        (x, y), before = page.run(start), page.run("where()")
+        page.drag((x, y), (x + step, y + step), (x + 2 * step, y + 2 * step))
+        assert page.run("where()") == pytest.approx([own + 2 * step for own in before], abs=1)
+    assert page.run("all('.selected').length") == 0
+
+
+def test_no_edge_runs_through_a_label(visit):
+    page = visit(every_sum("abcd"), "#9")
+    assert page.run("new Set(all('.class')[0].querySelectorAll('.node').values().map(n => area(n).top)).size") > 2
+    assert page.run("crossed()") == []
+    assert visit(ring(), "#3").run("crossed()") == []  # which has cycles
+
+
+def test_long_names_keep_what_tells_them_apart(visit):
+    stem = "a_long_name_of_a_loop_variable"
+    names = [f"{stem}_outer", f"{stem}_inner", f"{stem}_left_{stem}", f"{stem}_right_{stem}"]
+    page = visit([f"({', '.join(names)})"])
+    labels = page.run("texts('.node text')")[1:]
+    assert all(part in label for part, label in zip(["outer", "inner", "left", "right"], labels, strict=True))
+    assert max(map(len, labels)) <= len("★ ") + 32
+    click_on(page, f"labelled('{labels[2]}')")
+    assert page.run("texts('#origin code')") == [names[2]]
+
+
+def test_the_words_are_explained(visit):
+    words = (
+        "Object.fromEntries(all('#words dt').filter(inSight).map(dt => [dt.textContent, dt.nextSibling.textContent]))"
+    )
+    page = visit(["(i * 4 + j) // 4", "-a", "0 <= j < 4"], "#1")
+    explained = page.run(words)
+    assert page.run("texts('#equalities b')") == ["div-take-multiple, prover"]
+    assert "call this step “facts”" in explained["prover"] and "worth trying" in explained["settled"]
+    explained = visit(ring(), "#1").run(words)
+    assert list(explained) == ["applied", "blocked", "held back", "saturated"]
+    assert "later iteration" in explained["held back"]
+
+
+def test_a_large_graph_opens_around_its_result(visit):
+    page = visit(every_sum("abcdef"), "#99")
+    (start,) = page.run("look(); seen.splice(0)")
+    assert start["size"] == "608 nodes in 63 classes" and len(start["marked"]) == 11 and len(start["nodes"]) < 30
+    assert start["fits"] and not start["overlaps"] and page.run("crossed()") == []
+    assert page.run("texts('#drawn')")[0].startswith(f"{len(start['nodes'])} of 608 nodes drawn")
+
+    page.run("const top_ = () => all('.class')[0], more = () => top_().querySelector('.more')")
+    corner = "[area(top_()).left, area(top_()).top]"
+    before = page.run(corner)
+    assert page.run("more().lastChild.textContent") == "+59"
+    click_on(page, "more()")
+    assert page.run("[more().lastChild.textContent, top_().querySelectorAll('.node').length]") == ["+53", 9]
+    assert page.run(corner) == pytest.approx(before, abs=1)
+
+    # A node that was left out is reached from the panel, whose list grows on request.
+    page.run("click('.class'); click('#members li:last-child button')")
+    assert page.run("all('#members li').length") == 62
+    page.run("click('#members li:last-child button')")
+    assert page.run("[inSight(all('.node.selected')[0]), more().lastChild.textContent]") == [True, "+52"]
+
+    assert page.run("press('Escape'); click('#reset'); look(); seen.splice(0)") == [start]
+    assert page.run("click('#draw-all'); [all('.node').length, all('.more').length]") == [608, 0]
+
+
+def test_a_large_result_is_drawn_from_its_top(visit):
+    page = visit([" + ".join(f"x{k} // 2 // 3" for k in range(150)), "--effort", "fast"], "#9")
+    assert 100 <= page.run("all('.node').length") < 200
+    assert page.run("click('#equalities button'); inSight(all('.class.selected')[0])")
+    assert page.run("texts('#class-term')") == ["x0 // 6"]

@@ -5,9 +5,10 @@ from __future__ import annotations
 import subprocess
 
 from quotient.debug.snapshots import Frame, NodeLabel, Snapshots
+from quotient.ir.abridge import abridged, cut
 from quotient.ir.errors import UsageError
 from quotient.ir.printer import Write
-from quotient.tools.graph.text import LABEL_WIDTH, abridged, cut, told_property
+from quotient.tools.graph.text import LABEL_WIDTH, labels_of, told_property
 
 _TITLE_WIDTH = 100
 _LISTED_PROPERTIES = 8  # of one class
@@ -21,6 +22,7 @@ _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;",
 def to_dot(recording: Snapshots, write: Write = str) -> str:
     """Return a graph in which each e-class is one node: a table of its e-nodes, with a port for each argument."""
     frame, heads, run = recording.frames[-1], recording.heads, recording.run
+    labels = labels_of(heads)
     members: dict[int, list[int]] = {}
     for node in frame.nodes:
         members.setdefault(frame.classes[node], []).append(node)
@@ -41,7 +43,7 @@ def to_dot(recording: Snapshots, write: Write = str) -> str:
         told = [_escaped(told_property(known, LABEL_WIDTH)) for known in frame.properties.get(own, ())]
         more = [f"and {len(told) - _LISTED_PROPERTIES} more"] * (len(told) > _LISTED_PROPERTIES)
         name = "<br/>".join([name, *told[:_LISTED_PROPERTIES], *more])
-        cells = "".join(_cell(node, heads[node], frame) for node in nodes)
+        cells = "".join(_cell(node, heads[node], labels[heads[node].label], frame) for node in nodes)
         lines.append(
             f'c{own} [label=<<table style="rounded" color="{_FAINT}" bgcolor="#f3f5f9" cellborder="0" cellspacing="2">'
             f'<tr><td><font point-size="9">{name}</font></td>{cells}</tr></table>>]'
@@ -53,8 +55,8 @@ def to_dot(recording: Snapshots, write: Write = str) -> str:
     return "digraph egraph {\n" + "".join(f"  {line};\n" for line in lines) + "}\n"
 
 
-def _cell(node: int, head: NodeLabel, frame: Frame) -> str:
-    label, marked = _escaped(cut(head.label, LABEL_WIDTH)), node in frame.marked
+def _cell(node: int, head: NodeLabel, label: str, frame: Frame) -> str:
+    label, marked = _escaped(label), node in frame.marked
     label = f"<s>{label}</s>" if node in frame.replaced else label
     label = f"<b>★ {label}</b>" if marked else label
     if node in frame.costs:

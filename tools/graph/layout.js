@@ -1,7 +1,7 @@
 // Layered drawing: each class is a box of its nodes, below the classes that use it. Nothing here recurses.
 
-const NODE_HEIGHT = 26, PADDING = 7, CAPTION = 16, BOX_GAP = 16, LANE_GAP = 7, LAYER_GAP = 38, MARGIN = 24;
-const ROW_WIDTH = 320, SWEEPS = 8, MAX_LANE_SLOTS = 20000;
+const NODE_HEIGHT = 26, PADDING = 7, CAPTION = 18, BOX_GAP = 16, LANE_GAP = 7, LAYER_GAP = 38, MARGIN = 24;
+const ROW_WIDTH = 320, SWEEPS = 8, MAX_LANE_SLOTS = 60000, TRACK = 3, MORE_HEIGHT = 22;
 
 // A box has `nodes`, each with a `width` and `children`, which are boxes. Gives both `x` and `y`, a node's within its box.
 function layOut(boxes) {
@@ -12,18 +12,28 @@ function layOut(boxes) {
   return placeLayers(layers);
 }
 
+// Nodes stand in columns. The edges of a node that has another below it go down to the right of the column, each in
+// a track of its own, so that they cross no label. A box with `moreWidth` has a button of that width at its right.
 function packNodes(box) {
   const total = box.nodes.reduce((sum, node) => sum + node.width + PADDING, 0);
   const limit = Math.max(ROW_WIDTH, Math.sqrt(total * NODE_HEIGHT * 4));
-  let x = PADDING, y = CAPTION;
-  box.width = box.captionWidth + 2 * PADDING;
-  for (const node of box.nodes) {
-    if (x > PADDING && x + node.width > limit) [x, y] = [PADDING, y + NODE_HEIGHT + 2 * PADDING];
-    Object.assign(node, { x, y });
-    x += node.width + PADDING;
-    box.width = Math.max(box.width, x);
+  const rows = Math.max(1, Math.min(box.nodes.length, Math.ceil(total / limit)));
+  const columns = Math.ceil(box.nodes.length / rows), pitch = NODE_HEIGHT + 2 * PADDING;
+  let x = PADDING;
+  box.height = CAPTION + MORE_HEIGHT + PADDING;
+  for (let column = 0; column < columns; column++) {
+    const nodes = box.nodes.filter((_, place) => place % columns === column);
+    nodes.forEach((node, row) => Object.assign(node, { x, y: CAPTION + row * pitch, track: null }));
+    box.height = Math.max(box.height, nodes.at(-1).y + NODE_HEIGHT + PADDING);
+    x += nodes.reduce((most, node) => Math.max(most, node.width), 0);
+    for (const node of nodes.toReversed().slice(1)) {
+      node.track = x + TRACK + 1;
+      x += node.children.length * TRACK;
+    }
+    x += PADDING;
   }
-  box.height = y + NODE_HEIGHT + PADDING;
+  box.moreX = x;
+  box.width = Math.max(box.captionWidth + 2 * PADDING, box.moreWidth ? x + box.moreWidth + PADDING : x);
   box.children = [...new Set(box.nodes.flatMap(node => node.children))].filter(Boolean);
 }
 
@@ -140,8 +150,12 @@ function placeLayers(layers) {
 function edgePath(box, node, place) {
   const child = node.children[place], endX = child.x + child.width / 2, endY = child.y - 6;
   let x = box.x + node.x + node.width * (place + 1) / (node.children.length + 1), y = box.bottom;
-  const start = `M${x},${box.y + node.y + NODE_HEIGHT}`;
-  let path = `${start}V${y}`;
+  let path = `M${x},${box.y + node.y + NODE_HEIGHT}`;
+  if (node.track !== null) {
+    x = box.x + node.track + place * TRACK;
+    path += `v${2 * PADDING * (1 - (place + 1) / (node.children.length + 1))}H${x}`;
+  }
+  path += `V${y}`;
   const curveTo = (toX, toY) => `C${x},${(y + toY) / 2} ${toX},${(y + toY) / 2} ${toX},${toY}`;
   if (child.layer <= box.layer) {
     const beside = { x: box.x + box.width + PADDING / 2, y: box.y, bottom: y };

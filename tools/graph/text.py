@@ -2,24 +2,15 @@
 
 from __future__ import annotations
 
-from quotient.debug.snapshots import PropertyValue
-from quotient.ir.errors import LimitError
-from quotient.ir.expr import Expr
-from quotient.ir.printer import Write
+from quotient.debug.snapshots import NodeLabel, PropertyValue
+from quotient.ir.abridge import abridged, cut, cut_apart
 
 LABEL_WIDTH = 32
 
 
-def cut(text: str, width: int) -> str:
-    return text if len(text) <= width else text[: width - 1] + "…"
-
-
-def abridged(term: Expr, width: int, write: Write = str) -> str:
-    """Return a term as short text. One that is far too long is not printed, since it may be exponentially long."""
-    try:
-        return cut(write(term), width) if max(term.cost, term.depth) <= 2 * width else f"<a term of cost {term.cost}>"
-    except LimitError:
-        return f"<a term of cost {term.cost}>"
+def labels_of(heads: list[NodeLabel]) -> dict[str, str]:
+    """Return what is written in a node, by its whole label."""
+    return cut_apart([head.label for head in heads], LABEL_WIDTH)
 
 
 def told_property(known: PropertyValue, width: int) -> str:
