@@ -49,7 +49,8 @@ def cycles(options: Options, checked: Container[str] | None = None) -> Iterator[
     eager = [rule for rule in eager if not (rule.rewrite.lhs.flags | rule.rewrite.rhs.flags) & (HAS_BINDER | IMPURE)]
     if checked is not None and not any(rule.name in checked for rule in eager):
         return
-    written = _Written(eager)
+    # The user's rules also by themselves, or a cycle through a shipped rule would hide one among them.
+    written = [_Written([rule for rule in eager if not rule.is_shipped]), _Written(eager)]
     only_eager = replace(options.rules, rules=tuple(dict.fromkeys(rule.rewrite.rule for rule in eager)), tests=())
     lowering = replace(options, rules=only_eager, builtin=True, effort="full")
     reported: list[set[Rule]] = []
@@ -58,7 +59,8 @@ def cycles(options: Options, checked: Container[str] | None = None) -> Iterator[
             continue
         try:
             with deadline.within(options.timeout):
-                found = [*islice(written.cycles_from(rule), 1), *_in_lowering(rule, lowering)]
+                found = [cycle for each in written for cycle in islice(each.cycles_from(rule), 1)]
+                found += _in_lowering(rule, lowering)
         except LimitError:  # what is not shown is not reported
             continue
         for cycle in found:
@@ -86,7 +88,7 @@ class _Written:
 
     def __init__(self, rules: Sequence[CompiledRule]) -> None:
         self._by_root: dict[Op, list[CompiledRule]] = {}
-        for rule in sorted(rules, key=lambda rule: rule.is_shipped):
+        for rule in rules:
             if rule.applies_as_written:
                 self._by_root.setdefault(rule.rewrite.lhs.op, []).append(rule)
 
@@ -121,21 +123,28 @@ class _Written:
 
 def _closed(trail: _Trail) -> Cycle | None:
     """Return the cycle that a trail makes, if it ends where it began at some literals that meet all its guards."""
-    start, end = trail.terms[0], trail.terms[-1]
-    # Each literal of the start matches whatever the end computes in its place, and must then be equal to that.
-    numbers = [node for node in postorder(start) if node.op is ops.CONST or is_literal_variable(node)]
-    holes = {number: var(f"${place}", number.sort) for place, number in enumerate(numbers)}
-    fixed = {variable: variable for variable in variables_in(start) if variable not in holes}
-    for found in islice(matches(substitute(start, holes), end, fixed), _MAX_MATCHES):
-        equations = [apply(ops.EQ, number, found[hole]) for number, hole in holes.items()]
-        clauses = dict.fromkeys([*trail.clauses, *equations])
-        whole = replace(trail.rules[0].rewrite.rule, lhs=start, guard=reduce(and_, clauses, TRUE))
+    for equations in _closings(trail.terms):
+        guard = reduce(and_, dict.fromkeys([*trail.clauses, *equations]), TRUE)
+        whole = replace(trail.rules[0].rewrite.rule, lhs=trail.terms[0], guard=guard)
         for values in literal_values(whole):
             terms = [_folded(substituted(term, values)) for term in trail.terms]
             moves = terms[0] is not terms[1] if len(terms) == 2 else not any(is_alike(*two) for two in pairwise(terms))
             if moves and not is_literal(terms[0]):
                 return Cycle(tuple(dict.fromkeys(rule.rewrite.rule for rule in trail.rules)), example(whole, values))
     return None
+
+
+def _closings(terms: Sequence[Expr]) -> Iterator[list[Expr]]:
+    """Yield the equations between literals, if any, under which the last of some terms is the first again."""
+    start, end, forms = terms[0], terms[-1], Forms()
+    if forms.same(start, end) and not all(forms.same(start, term) for term in terms):  # as `--x` is `x`
+        yield []
+    # Each literal of the start matches whatever the end computes in its place, and must then be equal to that.
+    numbers = [node for node in postorder(start) if node.op is ops.CONST or is_literal_variable(node)]
+    holes = {number: var(f"${place}", number.sort) for place, number in enumerate(numbers)}
+    fixed = {variable: variable for variable in variables_in(start) if variable not in holes}
+    for found in islice(matches(substitute(start, holes), end, fixed), _MAX_MATCHES):
+        yield [apply(ops.EQ, number, found[hole]) for number, hole in holes.items()]
 
 
 def _folded(root: Expr) -> Expr:

@@ -149,6 +149,11 @@ def test_eager_rules_that_do_not(rules):
     assert undoing(*rules, builtin=False) == []
 
 
+def test_a_cycle_through_a_shipped_rule_hides_none_among_the_users():
+    found = undoing("min(x, y) => -max(-x, -y)", "max(x, y) => -min(-x, -y)")
+    assert [rule.name for rule in found[0].rules] == ["a", "b"]
+
+
 def test_a_plain_rule_may_undo_an_eager_one():
     assert not list(cycles(options("eager rule a: f(x) => g(x)", "rule b: g(x) => f(x)", builtin=False)))
 

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from quotient.check import watching
 from quotient.check.findings import findings
 from quotient.check.report import RuleResult
 from quotient.rules.loader import parse_rules
@@ -137,6 +138,26 @@ def test_only_what_an_edit_may_change_is_checked_again(old, new, again):
     fresh = [item for item in found if not getattr(item, "is_remembered", True)]
     assert [item.name if isinstance(item, RuleResult) else item.span.text for item in fresh] == again
     assert found == check(RULES.replace(old, new), None)
+
+
+def test_a_later_check_prints_what_is_new_and_names_what_still_stands(cli, monkeypatch):
+    (path := Path("a.rules")).write_text("rule good: x + 0 => x\nrule bad: x // x => 1\n")
+    edits = [f"\n{path.read_text()}rule third: x * 1 => x\n"]
+
+    def edit(_):
+        if not edits:
+            raise KeyboardInterrupt
+        path.write_text(edits.pop())
+        return [path]
+
+    monkeypatch.setattr(watching, "wait_for_change", edit)
+    assert cli("check", "a.rules", "--no-builtin", "--watch").out.splitlines()[-5:] == [
+        "2 rules: 1 proved, 1 refuted; 0 tests; 2 warnings",
+        "proved third",
+        "warning: no test fires third",
+        "still refuted: bad",
+        "3 rules: 2 proved, 1 refuted; 0 tests; 3 warnings",
+    ]
 
 
 def test_a_pipe_cannot_be_watched(cli):
