@@ -43,7 +43,14 @@ _REFUTATIONS = 8  # points that are added each time
 _ENGINE_WORK = 100  # for each node that the engine is given
 _ALWAYS = (ops.ADD, ops.SUB, ops.MUL, ops.MIN, ops.MAX, ops.NEG, ops.ABS)
 _ON_TRUTHS = (ops.LT, ops.LE, ops.EQ, ops.NE, ops.AND, ops.OR, ops.NOT)
-_PARTNERS = ((ops.FLOORDIV, ops.FLOORMOD), (ops.TRUNCDIV, ops.TRUNCMOD), (ops.EUCDIV, ops.EUCMOD))
+_DIVISIONS = tuple(op for op in ops.BUILTIN.values() if op.divides)
+_FAMILIES = (
+    (ops.FLOORDIV, ops.FLOORMOD),
+    (ops.TRUNCDIV, ops.TRUNCMOD),
+    (ops.EUCDIV, ops.EUCMOD),
+    (ops.BITAND, ops.BITOR, ops.BITXOR, ops.BITNOT),
+    (ops.SHL, ops.SHR),
+)
 
 
 def find_cheaper(query: Query, options: Options) -> Expr | None:
@@ -148,14 +155,16 @@ class _Search:
         ceiling = term.cost - 1 if self._options.default_cost else term.cost + _MAX_LEVEL
         row = wanted.row(wanted.term)
         operands = self._enumerate(wanted, term, min(ceiling, _MAX_LEVEL), width)
+        if self._budget.left <= 0:
+            return
         found = list(guesses(row, operands))
-        self._budget.left -= _guessing_work(operands)
+        wanted.charge(_guessing_work(operands))
         few = operands.first(width // 10)
         for part in _parts(term)[:-1] if term.sort == ops.INT and width > _WIDTHS[0] else ():
             is_usable = part.sort == ops.INT and part.op is not ops.CONST and None not in wanted.row(part)
             if is_usable and part.cost + 4 <= ceiling and self._budget.left > 0:
                 found += guesses_around(row, few, (part, wanted.row(part)))
-                self._budget.left -= 3 * _guessing_work(few)
+                wanted.charge(3 * _guessing_work(few))
         self._budget.left -= 3 * len(found)
         smaller = {ops.INT: operands.numbers[: width // 4], ops.BOOL: operands.truths[: width // 4]}
         found += self._swaps(wanted, term, smaller)
@@ -175,17 +184,14 @@ class _Search:
         for leaf in sorted([*parts, *map(const, literals)], key=lambda leaf: (leaf.cost, leaf.op is ops.CONST)):
             if None not in (row := wanted.row(leaf)) and (leaf.op is not ops.CONST or leaf.value in literals):
                 leaves.setdefault((leaf.sort, row), leaf)
-        own = [node.op for node in parts if is_computed(node) and node.op not in (ops.GT, ops.GE)]
-        own += [op for pair in _PARTNERS if not set(pair).isdisjoint(own) for op in pair]
-        own += _PARTNERS[0] if any(op.divides for op in own) else ()
-        own += _ON_TRUTHS if any(node.sort == ops.BOOL for node in parts) else ()
-        table = Enumeration({leaf: row for (_, row), leaf in leaves.items()}, list(dict.fromkeys([*_ALWAYS, *own])))
+        table = Enumeration({leaf: row for (_, row), leaf in leaves.items()}, _operators(parts))
         for cost in range(2, most + 1):
             if self._budget.left > 0:  # deduction needs the small terms most
-                self._budget.left -= 20 + table.extend(cost, width if cost <= 6 else width // 2)
+                wanted.charge(20 + table.extend(cost, width if cost <= 6 else width // 2))
         entries = sorted(((found, row) for (_, row), found in table.cheapest.items()), key=lambda entry: entry[0].cost)
         numbers, truths = ([entry for entry in entries if entry[0].sort == sort] for sort in SORTS)
-        return Operands(numbers, truths, table.operators, combined)
+        divisions = _DIVISIONS if any(op.divides for op in table.operators) else ()
+        return Operands(numbers, truths, list(dict.fromkeys([*table.operators, *divisions])), combined)
 
     def _swaps(self, wanted: Specification, term: Expr, smaller: dict[ops.Sort, Sequence[Entry]]) -> Iterator[Expr]:
         """Yield the term with one part swapped for a smaller term, wherever the sample shows no change in the whole."""
@@ -204,7 +210,7 @@ class _Search:
             for other, row in options.items():
                 if other.cost < node.cost:
                     deadline.check()
-                    self._budget.left -= len(steps) / 2
+                    wanted.charge(len(steps) / 2)
                     for op, place, rows in reversed(steps):
                         row = combine(op, [*rows[:place], row, *rows[place + 1 :]])
                     if row == goal:
@@ -229,6 +235,15 @@ def _parts(*terms: Expr) -> list[Expr]:
     nodes = list(postorder(*(term for term in terms if term.cost <= _MAX_COST)))
     bound = {variable for node in nodes for variable in bound_by(node)}
     return [node for node in nodes if node.sort in SORTS and (not bound or bound.isdisjoint(free_variables(node)))]
+
+
+def _operators(parts: Sequence[Expr]) -> list[ops.Op]:
+    """Return the operators to enumerate with: plain arithmetic, and those that some terms use or are akin to."""
+    own = [node.op for node in parts if is_computed(node) and node.op not in (ops.GT, ops.GE)]
+    own += [op for family in _FAMILIES if not set(family).isdisjoint(own) for op in family]
+    own += (ops.FLOORDIV, ops.FLOORMOD) if any(op.divides for op in own) else ()
+    own += _ON_TRUTHS if any(node.sort == ops.BOOL for node in parts) else ()
+    return list(dict.fromkeys([*_ALWAYS, *own]))
 
 
 def _literals(parts: Sequence[Expr]) -> list[int]:

@@ -12,7 +12,7 @@ import math
 import operator
 from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
-from itertools import combinations_with_replacement, compress, repeat
+from itertools import combinations_with_replacement, compress, permutations, product, repeat
 from typing import NamedTuple, TypeAlias
 
 from quotient.ir import deadline, ops
@@ -21,6 +21,7 @@ from quotient.suggestion.enumeration import Entry, Values, combine
 
 Cover: TypeAlias = dict[int, Expr]  # the cheapest term that is right at each set of points, which has a byte for each
 
+_MASKS = (ops.BITAND, ops.BITOR, ops.BITXOR)
 _ORDERS = (ops.LT, ops.LE, ops.GT, ops.GE, ops.EQ, ops.NE)
 _FEW = 120  # terms of one kind that are tried in pairs
 _SOME = 1500  # terms that are tried as the operands of `min`, `max`, `select`, `and` and `or`
@@ -57,7 +58,7 @@ def guesses(wanted: Values, operands: Operands) -> Iterator[Expr]:
         yield from _extremes(wanted, varying[:_SOME])
     yield from _applications(wanted, operands)
     constants = [(const(value), (value,) * len(wanted)) for value in dict.fromkeys(wanted)]
-    yield from _selects(wanted, [*constants, *(truths if is_truth else numbers)[:_SOME]], truths[:_FEW])
+    yield from _selects(wanted, [*constants, *(truths if is_truth else numbers)[:_SOME]], truths[:_FEW], varying[:_FEW])
 
 
 def guesses_around(wanted: Values, operands: Operands, part: Entry) -> Iterator[Expr]:
@@ -80,7 +81,13 @@ def _set(truths: Iterable[bool]) -> int:
 
 def _linear(parts: Iterable[tuple[int, Expr]], offset: int = 0) -> Expr:
     """Return the sum of some multiples of terms and a literal, with no negation if one can be avoided."""
-    terms = [*parts, *[(1 if offset > 0 else -1, const(abs(offset)))] * (offset != 0)]
+    terms = []
+    for factor, term in parts:
+        if term.op is ops.NEG or (term.op is ops.SUB and term.args[0].op is ops.CONST):
+            offset += 0 if term.op is ops.NEG else factor * term.args[0].value
+            factor, term = -factor, term.args[-1]
+        terms.append((factor, term))
+    terms += [(1 if offset > 0 else -1, const(abs(offset)))] if offset else []
     (factor, first), *rest = sorted(terms, key=lambda term: (term[0] < 0, term[0] == -1 and term[1].op != ops.CONST))
     result = first if factor == 1 else -first if factor == -1 else first * factor
     for factor, term in rest:
@@ -160,17 +167,18 @@ def _masks(wanted: Values, numbers: Sequence[Entry], operators: Sequence[ops.Op]
 
 
 def _applications(wanted: Values, operands: Operands) -> Iterator[Expr]:
-    """Yield each division or comparison of a term with a small one. Nearly all of them fail at the first few points."""
+    """Yield each division, bit operator or comparison of a term with a small one. Most fail within a few points."""
     numbers, is_truth = operands.numbers, isinstance(wanted[0], bool)
     small = list(numbers[: _FEW // 3])
     small += [(const(k), (k,) * len(wanted)) for k in ([] if is_truth else operands.divisors)]
     rarest = sorted(range(len(wanted)), key=lambda place: wanted.count(wanted[place]))
     order = [rarest[0], rarest[-1], *rarest[1:-1]]
     columns = list(zip(*(row for _, row in numbers[:_SOME]), strict=True))
-    for op in _ORDERS if is_truth else [op for op in operands.operators if op.divides]:
+    tried = [op for op in operands.operators if op.divides or op in _MASKS or op is ops.SHR]
+    for op in _ORDERS if is_truth else tried:
         assert op.total is not None
         for second, row in _checking(small if columns else ()):
-            places = list(range(len(columns[0])) if is_truth or 0 not in row else ())
+            places = list(range(len(columns[0])) if all(map(op.accepts, row)) else ())
             for point in order:
                 if places:
                     results = map(op.total, map(columns[point].__getitem__, places), repeat(row[point]))
@@ -251,11 +259,18 @@ def _conditions(wanted: Values, numbers: Sequence[Entry], truths: Sequence[Entry
         cover.pop(needed, None)
         yield from _pairs(op, cover, needed)
     yield from (~term for term, row in truths if row == opposite)
+    known = {row: term for term, row in truths}
+    for (term, row), op in product(truths[:_FEW], (ops.EQ, ops.NE)):
+        if (other := known.get(combine(op, [wanted, row]))) is not None:
+            yield apply(op, term, other)
 
 
-def _selects(wanted: Values, branches: Sequence[Entry], conditions: Sequence[Entry]) -> Iterator[Expr]:
+def _selects(
+    wanted: Values, branches: Sequence[Entry], conditions: Sequence[Entry], numbers: Sequence[Entry]
+) -> Iterator[Expr]:
+    """Yield each `select` whose branches fit a known condition, or whose condition `a < c` fits two cheap branches."""
     cover: Cover = {}
-    for term, row in _checking(branches if conditions else ()):
+    for term, row in _checking(branches):
         _note(cover, _set(map(operator.eq, wanted, row)), term)
     cheapest = sorted(cover.items(), key=lambda item: item[1].cost)
     everywhere = _set([True] * len(wanted))
@@ -264,3 +279,10 @@ def _selects(wanted: Values, branches: Sequence[Entry], conditions: Sequence[Ent
         then, otherwise = (next((term for points, term in cheapest if points & s == s), None) for s in sides)
         if then is not None and otherwise is not None and then is not otherwise:
             yield apply(ops.SELECT, condition, then, otherwise)
+    for (p, then), (q, otherwise) in permutations(cheapest[: _FEW // 6], 2):
+        if p | q == everywhere and everywhere not in (p, q):
+            only_then, only_otherwise = ((everywhere ^ points).to_bytes(len(wanted)) for points in (q, p))
+            for term, row in _checking(numbers):
+                if max(compress(row, only_then)) < (bound := min(compress(row, only_otherwise))):
+                    yield apply(ops.SELECT, _compared(ops.LT, term, bound), then, otherwise)
+                    break

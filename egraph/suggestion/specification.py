@@ -78,6 +78,10 @@ class Specification:
             self._rows[term] = self._values(term, self.sample)
         return self._rows[term]
 
+    def charge(self, work: float) -> None:
+        """Count work on values at the sample, which takes longer as that grows."""
+        self._budget.left -= work * (0.5 + len(self.sample) / (2 * _SAMPLE))
+
     def add_to_sample(self, points: Iterable[Point]) -> None:
         self.sample += points
         self._rows.clear()
