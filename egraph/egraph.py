@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Unpack
 
+from quotient import notebook
 from quotient.core import Builtin, Core
 from quotient.extraction.terms import Selection, require_solver
 from quotient.ir import ops
@@ -31,6 +32,9 @@ from quotient.saturation.search import Search
 
 if TYPE_CHECKING:
     from quotient.query.costs import Costs
+
+_SHOWN_NODES = 2_000  # a larger e-graph is not read just to show it in a notebook
+_SHOWN_CLASSES = 20
 
 
 @dataclass(frozen=True)
@@ -218,6 +222,26 @@ class EGraph:
 
     def __repr__(self) -> str:
         return f"<e-graph of {self._search.size:,} nodes>"
+
+    def _repr_html_(self) -> str:
+        search, title = self._search, f"E-graph of {notebook.counted(self._search.size, 'node')}"
+        if search.size > _SHOWN_NODES or not search.is_open:
+            written = {term: expr for expr, term in self._identified.items()}
+            added = notebook.rows_of(search.roots, lambda term: ["added", notebook.code(written[term])], _SHOWN_CLASSES)
+            return notebook.table(title, added)
+        graph = search.graph()
+        contents = graph.contents(search.preferred)
+        largest = sorted(contents.members, key=lambda owner: -len(contents.members[owner]))
+        owners = list(dict.fromkeys([*[graph.classes[graph.numbers[root]] for root in search.roots], *largest]))
+
+        def row(owner: int) -> list[str]:
+            terms = contents.terms(owner)
+            equal = notebook.listed(terms, lambda term: notebook.code(self._core.restore(term)), between=" = ")
+            return [notebook.counted(len(terms), "term"), equal]
+
+        rows = list(map(row, owners[:_SHOWN_CLASSES]))
+        rows += [["…", f"{len(owners) - len(rows):,} more"]] * (len(owners) > len(rows))
+        return notebook.table(f"{title} in {notebook.counted(len(owners), 'class', 'es')}", rows)
 
     def _read(self, *terms: ExprLike) -> list[Expr]:
         return self._read_framed(*terms)[0]

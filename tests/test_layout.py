@@ -31,7 +31,7 @@ ENGINE = [
     "proof",
     "saturation extraction",
     "core",
-    "query",
+    "query notebook",
 ]
 CORE = [
     "__init__",

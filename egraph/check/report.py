@@ -6,7 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
+from quotient import notebook
 from quotient.ir.source import Span
+from quotient.proof.wording import told_point
 from quotient.rules.verdicts import Counterexample, Verdict
 
 
@@ -97,3 +99,25 @@ class CheckReport:
 
     def __repr__(self) -> str:
         return f"<check of {self}>"
+
+    def _repr_html_(self) -> str:
+        rules = [rule for rule in self.rules.values() if rule.verdict is not Verdict.PROVED]
+        refuted = [rule for rule in rules if rule.verdict is Verdict.REFUTED]
+        doubtful = [rule for rule in rules if rule.verdict is not Verdict.REFUTED]
+        failed = [test for test in self.tests if not test.passed]
+        groups: list[Sequence[RuleResult | TestResult | RuleWarning]] = [refuted, failed, doubtful, self.warnings]
+        rows = [row for group in groups for row in notebook.rows_of(group, _html_row, most=20)]
+        return notebook.table(f"Check of {self}", rows)
+
+
+def _html_row(found: RuleResult | TestResult | RuleWarning) -> list[str]:
+    if isinstance(found, TestResult):
+        kind, subject, notes = "failed", str(found.span), [found.failure]
+    elif isinstance(found, RuleWarning):
+        kind, subject, notes = "warning", f"{found.name} ({found.span})", [found.message]
+    else:
+        kind, subject, notes = found.verdict.value, f"{found.name} ({found.span})", [found.reason]
+        if found.counterexample is not None and found.counterexample.point:
+            notes.append(f"at {told_point(found.counterexample.point)}")
+        notes += [] if found.guard is None else [f"it holds if {found.guard}"]
+    return [kind, notebook.code(subject), notebook.lines(*[notebook.code(note, notebook.WHOLE) for note in notes])]

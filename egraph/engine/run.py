@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
+from quotient import notebook
 from quotient.core import Core
 from quotient.extraction import export
 from quotient.extraction.enodes import graph_of_equals
@@ -166,3 +167,15 @@ class Run:
 
     def __repr__(self) -> str:
         return f"<run: {self.result!r}, {self.stop}>"
+
+    def _repr_html_(self) -> str:
+        rows: list[list[str]] = [["input", notebook.code(self.input, notebook.WHOLE)]]
+        if assumptions := self._query.assumptions:
+            rows.append(["assuming", notebook.listed(assumptions, notebook.code)])
+        rows.append(["result", notebook.code(self.result, notebook.WHOLE)])
+        rows.append(["cost", f"{notebook.number(self.report.input_cost)} → {notebook.number(self.cost)}"])
+        rows.append(["stop", f"{self.stop}: {self.stop.meaning}"])
+        if iterations := self.report.iterations:
+            nodes = notebook.counted(iterations[-1].nodes, "node")
+            rows.append(["e-graph", f"{nodes} after {notebook.counted(len(iterations), 'iteration')}"])
+        return notebook.table("Run", rows)

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
-from quotient import rules
+from quotient import notebook, rules
 from quotient.ir.expr import Expr
-from quotient.ir.paths import Path
+from quotient.ir.paths import Path, at
 from quotient.proof.verdicts import verdicts_of
 from quotient.query.options import Options
 from quotient.rules.verdicts import Verdict
@@ -141,3 +141,34 @@ class Explanation:
             lines += [f"      {line}" for lemma in step.lemmas for line in str(lemma).splitlines()]
             lines.append(f"= {step.after!r}")
         return "\n".join(lines)
+
+    def _repr_html_(self) -> str:
+        def row(place: int) -> list[str]:
+            step = self.steps[place]
+            return [f"{place + 1:,}. =", notebook.code(step.after, notebook.WHOLE), _html_notes(step)]
+
+        assumed = [["assuming", notebook.listed(self.assumptions, notebook.code)]] if self.assumptions else []
+        chain = [["", notebook.code(self.input, notebook.WHOLE)], *notebook.rows_of(range(len(self.steps)), row)]
+        return notebook.table(f"Explanation in {notebook.counted(len(self.steps), 'step')}", [*assumed, *chain])
+
+
+def _html_notes(step: Step) -> str:
+    """Return a step's rule, the part that it changed unless that is the whole, and what it rests on."""
+    code, joined = notebook.code, notebook.joined
+
+    def change(path: Path) -> str:
+        return joined(code(at(step.before, path)), " ⇒ ", code(at(step.after, path)))
+
+    def lemma(shown: Explanation) -> str:
+        return joined(code(shown.input), " ⇒ ", code(shown.result))
+
+    notes = [joined("by ", code(step.label))]
+    if any(step.paths):
+        notes.append(notebook.listed(step.paths, change, most=1))
+    if step.facts:
+        notes.append(joined("as ", notebook.listed(step.facts, lambda fact: code(fact.claim), most=3)))
+    if step.lemmas:
+        notes.append(joined("where ", notebook.listed(step.lemmas, lemma, most=3)))
+    if step.unless is not None:
+        notes.append(joined("unless ", code(step.unless), ", which was not proved"))
+    return notebook.lines(*notes)
