@@ -162,10 +162,12 @@ def test_properties_computed_costs_and_replaced_nodes(browse):
     )
     string = r'"</script><b>\"\\"'
     steps = """press('End'); click('.class[data-id="2"]'); look();
-        Object.assign(seen[0], { replaced: texts('.node.replaced text'), properties: texts('#properties li') });"""
+        Object.assign(seen[0], { replaced: texts('.node.replaced text'), properties: texts('#properties li') });
+        seen[0].caption = texts('.class.selected > text');"""
     (last,) = browse([f"slow(m({string}, 6))", "--rules", "m.rules"], steps)
     assert last["marked"] == [f"★ {string}", "★ 6", "★ fast · 42", "★ m"] and last["replaced"] == ["slow"]
     assert last["properties"] == [f"name = {string}", "size = 6"]
+    assert last["caption"] == [f"c2 · name = {string}, size = 6"]
 
 
 def test_the_edges_of_a_selection_are_painted_last(visit):
@@ -263,6 +265,7 @@ def test_a_large_graph_opens_around_its_result(visit):
     assert page.run("more().lastChild.textContent") == "+59"
     click_on(page, "more()")
     assert page.run("[more().lastChild.textContent, top_().querySelectorAll('.node').length]") == ["+53", 9]
+    assert page.run("document.activeElement === more()")
     assert page.run(corner) == pytest.approx(before, abs=1)
 
     # A node that was left out is reached from the panel, whose list grows on request.

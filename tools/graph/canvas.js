@@ -31,6 +31,13 @@ function cut(text, length) {
   return letters.length <= length ? text : [...letters.slice(0, length / 2), "…", ...letters.slice(1 - length / 2)].join("");
 }
 
+// As many whole properties as fit in a caption, and at least one.
+function firstOf(properties) {
+  let count = 1;
+  while (count < properties.length && properties.slice(0, count + 1).join(", ").length <= CAPTION_LENGTH) count++;
+  return cut(properties.slice(0, count).join(", "), CAPTION_LENGTH) + (count < properties.length ? ", …" : "");
+}
+
 function boxesOf(drawn, withChildren) {
   const frame = state.frame, root = classOf(data.root), known = data.frames[state.index - 1]?.classes.length ?? Infinity;
   const ids = [root, ...drawn.map(classOf), ...withChildren ? drawn.flatMap(childrenOf) : []];
@@ -51,7 +58,7 @@ function boxesOf(drawn, withChildren) {
     if (!box.nodes.length && members.length === 1 && !childrenOf(members[0]).length) add(members[0]); // no larger than a button
     const notes = [box.id === root ? `c${box.id} root` : `c${box.id}`];
     if (!box.nodes.length) notes.push(cut(data.texts[frame.simplest[box.id]], TERM_LENGTH));
-    else if (frame.properties[box.id]) notes.push(cut(frame.properties[box.id].join(", "), CAPTION_LENGTH));
+    else if (frame.properties[box.id]) notes.push(firstOf(frame.properties[box.id]));
     box.caption = notes.join(" · ");
     box.captionWidth = textWidth(box.caption, "10px system-ui");
     box.more = members.length - box.nodes.length;
@@ -166,12 +173,13 @@ function reveal(term, always = false) {
 
 // Draws more of a class, which stays where it is in the window.
 function expand(id) {
-  const corner = () => canvas.boxes.get(id), before = inWindow(corner().x, corner().y), marked = state.frame.marked;
+  const box = () => canvas.boxes.get(id), before = inWindow(box().x, box().y), marked = state.frame.marked;
   const hidden = state.frame.members.get(id).filter(node => !canvas.nodes.has(node));
   for (const node of hidden.sort((a, b) => marked.has(b) - marked.has(a)).slice(0, OPENED_AT_ONCE)) state.opened.add(node);
   canvas.zoom = Math.max(scale(), LEGIBLE);
   draw();
-  bring(corner(), before.x, before.y);
+  bring(box(), before.x, before.y);
+  box().element.querySelector(".more")?.focus({ preventScroll: true }); // so that Enter goes on
 }
 
 // A drag pans from anywhere in the view, and goes on outside it. Anything less is a click.
