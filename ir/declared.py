@@ -94,6 +94,11 @@ def is_external(op: Op) -> bool:
     return isinstance(op, DeclaredOp) and op.external
 
 
+def is_merged(op: Op) -> bool:
+    """Tell whether an operator is a property with `merge`, whose value depends on what is known to be equal."""
+    return isinstance(op, Property) and op.merge is not None
+
+
 def unfold(node: Expr) -> Expr | None:
     """Return the definition of the node's operator at its arguments, if it has one. It captures no variable.
 

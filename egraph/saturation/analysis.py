@@ -4,6 +4,10 @@ Facts are egglog rules, and run round after round until they add nothing. That i
 after each, so a rule and a cost see every property as far as the e-graph determines it. A property with `merge` can
 change for ever on a cycle, as the greatest depth of `x` does once `x` equals `x + 0`. So the rounds in which only such
 values change are limited, and the next iteration goes on with them.
+
+Such a value is the best one known of an e-class, so two terms that are equal but not yet merged may differ in it. Once
+`lo(a)` and `lo(b)` have been merged with 0 and 5, to merge `a` with `b` would make 0 equal 5. So a query's own reads of
+such a property are merged last of all, inner ones first, and lowering does not look into them.
 """
 
 from __future__ import annotations
@@ -12,7 +16,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from quotient.core import Builtin, Core, Use
 from quotient.ir import ops
-from quotient.ir.declared import Property
+from quotient.ir.declared import Property, is_merged
 from quotient.ir.errors import PropertyError
 from quotient.ir.expr import TRUE, UNIQUE, Expr, is_literal, make, postorder
 from quotient.rules.patterns import Calls, can_fold, clauses_of
@@ -73,7 +77,7 @@ class Analysis:
             if not compute(database, rules, self._calls, may_go_on):
                 return True
             facts = tuple(rule for rule in rules if rule.kind is Kind.FACT)
-            if not ((facts and database.perform(Derive(facts))) or self.read_terms(database, merged_too=False)):
+            if not ((facts and database.perform(Derive(facts))) or self._read_terms(database)):
                 database.is_derived = True
                 break
             changed, idle = True, idle + (count_rows() == rows)
@@ -85,7 +89,7 @@ class Analysis:
         values = tuple(merge for merge in stated_by(claims) if merge not in database.assumed)
         pairs = [c.args for c in claims if c.op is ops.EQ and c.args[0].sort not in (ops.INT, ops.BOOL)]
         if database.program.properties or database.program.rules.computes_costs:  # `n == 9` may give a size
-            pairs += [c.args for c in claims if c.op is ops.EQ and {a.op for a in c.args} == {ops.VAR, ops.CONST}]
+            pairs += [c.args for c in claims if c.op is ops.EQ and _fixes_a_term(c)]
         merges = tuple(Merge(a, b, Builtin.ASSUMPTION) for a, b in pairs if not database.are_equal(a, b))
         if values:
             database.perform(Assume(values))
@@ -93,14 +97,11 @@ class Analysis:
             database.perform(Add((), merges))
         return bool(values or merges)
 
-    def read_terms(self, database: Database, merged_too: bool) -> bool:
-        """Merge each property that was written as a term with its value, and tell whether there was one to merge.
-
-        The value of one with `merge` may still change, so that is for the very end.
-        """
+    def _read_terms(self, database: Database) -> bool:
+        """Merge each property without `merge` that was written as a term with its value. Tell whether there was one."""
 
         def is_read(node: Expr) -> bool:
-            return isinstance(node.op, Property) and (merged_too or not node.op.merge)
+            return isinstance(node.op, Property) and not node.op.merge
 
         if not any(map(is_read, database.rows.samples.values())):
             return False
@@ -109,11 +110,32 @@ class Analysis:
         merges = [Merge(t, v, Builtin.FACTS) for t, v in values if v is not None and not contents.are_equal(t, v)]
         if merges:
             database.perform(Read(tuple(merges)))
-        while merges and merged_too:  # no iteration follows that would fold the arithmetic around them
-            folding = tuple(rule for rule in egglog_rules(database, ()) if rule.kind is Kind.REWRITE)
-            if not (folding and database.perform(Apply(folding, only_chosen=False))):
-                break
         return bool(merges)
+
+    def read_merged(self, database: Database) -> bool:
+        """Merge with their values the innermost terms that read a property with `merge`. Tell whether there was one.
+
+        This is for the very end. A read is left alone if it equals a literal already, or if the assumptions rule its
+        value out.
+        """
+        if not any(is_merged(node.op) for node in database.rows.samples.values()):
+            return False
+        contents, core = database.contents(), self._core
+        values = [(term, contents.value(term)) for term in database.numbers if is_merged(term.op)]
+        merges = [Merge(term, value, Builtin.FACTS) for term, value in values if value is not None]
+        asked = merges if core.normalises and core.assumptions else []
+        refuted = {contents.find(m.before) for m in asked if core.proves(make(ops.NE, m[:2], None, ops.BOOL))}
+        fixed = refuted.union(contents.literals)
+        merges = [merge for merge in merges if contents.find(merge.before) not in fixed]
+        if not merges:
+            return False
+        unsettled = _above(contents, [contents.find(merge.before) for merge in merges])
+        innermost = [merge for merge in merges if unsettled.isdisjoint(map(contents.find, merge.before.args))]
+        database.perform(Read(tuple(innermost or merges[:1])))  # on a cycle, none is innermost
+        while folding := tuple(rule for rule in egglog_rules(database, ()) if rule.kind is Kind.REWRITE):
+            if not database.perform(Apply(folding, only_chosen=False)):  # no iteration follows that would fold
+                break
+        return True
 
     def rivals(self, database: Database, is_saturated: bool | None) -> tuple[Contents, Expr, Sequence[int]] | None:
         """Return a property that has two values, with the e-classes of those, if there is one.
@@ -166,3 +188,23 @@ class Analysis:
         hint = "a fact is wrong, or a rule has made two terms equal that differ in it"
         lines.append(f"  hint: {hint}{'; if it may differ, declare it with `merge min` or `merge max`' * can_merge}")
         return PropertyError("\n".join(lines), tuple(reads))
+
+
+def _fixes_a_term(equality: Expr) -> bool:
+    """Tell whether an equality is between a literal and a term that reads no property."""
+    has_literal = any(side.op is ops.CONST for side in equality.args) and not all(map(is_literal, equality.args))
+    return has_literal and not any(isinstance(node.op, Property) for node in postorder(equality))
+
+
+def _above(contents: Contents, owners: Iterable[int | None]) -> set[int | None]:
+    """Return some e-classes, and all that have a term with one of them in it."""
+    parents: dict[int | None, list[int]] = {}
+    for node in contents.nodes:
+        for child in node.children:
+            parents.setdefault(child, []).append(node.owner)
+    found = set(stack := list(owners))
+    while stack:
+        new = set(parents.get(stack.pop(), ())) - found
+        found |= new
+        stack += new
+    return found

@@ -122,7 +122,7 @@ class Lowerer:
         yield from self._with_normal_form(root)
         # Late rules build terms that the earlier rules have not seen.
         for part in (part for part in postorder(root) if part.cost <= _COST_OF_A_TURN):
-            if (merge := self._lower_again(part)) is not None and merge.after.cost < part.cost:
+            if (merge := self.lower_again(part)) is not None and merge.after.cost < part.cost:
                 self._note(part, root.cost - part.cost + merge.after.cost)
                 yield merge
 
@@ -133,15 +133,15 @@ class Lowerer:
         yield self.lower(after, around)
         if self._is_uphill:
             yield from self._with_normal_form(after)
-            yield self._lower_again(self._core.subject(declined))
+            yield self.lower_again(self._core.subject(declined))
             self._note(declined, around + after.cost)
 
     def _with_normal_form(self, term: Expr) -> Iterator[Merge | None]:
         """Yield the merges that join a term to its normal form, without which a gain in a part of that is lost."""
-        yield self._lower_again(term)
-        yield self._lower_again(self._core.normal_form(term))
+        yield self.lower_again(term)
+        yield self.lower_again(self._core.normal_form(term))
 
-    def _lower_again(self, term: Expr) -> Merge | None:
+    def lower_again(self, term: Expr) -> Merge | None:
         """Return the merge of a term with its lowered form, even if lowering made the term, and note no candidate."""
         return self._merge(term, self._core.lower(term)) if term.args else None
 

@@ -15,7 +15,7 @@ from functools import partial
 
 from quotient.core import Core
 from quotient.ir import deadline
-from quotient.ir.declared import DeclaredOp
+from quotient.ir.declared import DeclaredOp, is_merged
 from quotient.ir.errors import CostError, LimitError
 from quotient.ir.expr import IMPURE, Expr, postorder
 from quotient.query.options import Options
@@ -128,6 +128,10 @@ class Search:
         self.add(term, *[Merge(term, lowered, Lowered())] * is_safe)
         if is_safe and lowered.cost <= term.cost:
             self._best[term] = lowered
+        if self.core.normalises and self._database.program.merged_sorts:  # lowering does not look into such reads
+            args = [arg for node in postorder(term) if is_merged(node.op) for arg in node.args]
+            if merges := tuple(filter(None, map(self._lowerer.lower_again, args))):
+                self.database.perform(Add((), merges))
 
     @contextmanager
     def scope(self) -> Iterator[None]:
@@ -153,7 +157,10 @@ class Search:
         """Bring the properties up to date. If no run is to follow, merged ones that are terms get their values too."""
         database = self.database
         changed = self._derive(lambda: True)
-        if (is_last and self._analysis.read_terms(database, merged_too=True)) or changed:
+        while is_last and self._analysis.read_merged(database):
+            self._derive(lambda: True)
+            changed = True
+        if changed:
             self._forget()
 
     def _derive(self, has_time: Callable[[], bool]) -> bool:

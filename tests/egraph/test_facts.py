@@ -178,6 +178,38 @@ def test_arithmetic_on_a_merged_value_in_a_query_is_folded(more, builtin):
     q.check_explanation(run.explain())
 
 
+BOUNDS = """
+op sq(int) -> int
+op next(int) -> int
+property lo(int) -> int merge max
+fact lo(sq(a)) = 0
+fact lo($c) = $c
+fact lo(next(a)) = -9
+fact lo(next($c)) = $c + 1
+"""
+
+
+@pytest.mark.parametrize("more", ["", "rule r: sq(sq(a)) => sq(a) * sq(a)"], ids=["facts alone", "with a rule"])
+@pytest.mark.parametrize(
+    ("text", "assumed", "expected"),
+    [
+        ("lo(sq(a)) == 5", ["sq(a) == 5"], "True"),
+        ("lo(sq(a)) + b", ["5 <= sq(a) <= 5"], "5 + b"),
+        ("lo(sq(a) - sq(a) + 3) == 3", [], "True"),
+        ("(select(sq(a) == 5, lo(sq(a)), 7), lo(sq(a)))", [], "(select(sq(a) == 5, 0, 7), 0)"),
+        ("(lo(next(lo(sq(a)))), lo(next(0)))", [], "(1, 1)"),
+        ("lo(sq(a)) + b == b - 1", ["lo(sq(a)) == -1"], "True"),
+        ("(lo(sq(a)) >= 3, lo(sq(a)))", ["lo(sq(a)) >= 3"], "(True, lo(sq(a)))"),
+    ],
+)
+def test_a_merged_property_is_read_as_one_value(text, assumed, expected, more):
+    rules = load(BOUNDS + more)
+    run = q.saturate(text, assume=assumed, rules=rules)
+    assert str(run.result) == expected
+    assert q.check_explanation(run.explain(), rules=rules)
+    assert expected != "True" or q.prove(text, assume=assumed, rules=rules) is True
+
+
 def test_a_value_that_grows_round_a_cycle_stops_at_a_limit():
     facts = "property size(T) -> int merge max\nfact size(leaf(n)) = 1\nfact size(wrap(t)) = size(t) + 1\n"
     run = q.saturate("wrap(leaf(1))", rules=load(f"{TREES}{facts}rule unwrap: wrap(t) => t"), max_iterations=3)

@@ -13,6 +13,7 @@ from quotient.core.terms.algebra import Algebra
 from quotient.core.terms.term import Term
 from quotient.core.tuning import MAX_HEIGHT, MAX_REREAD_COST
 from quotient.ir import deadline, ops
+from quotient.ir.declared import is_merged
 from quotient.ir.expr import IMPURE, Expr
 
 Parts = list[tuple[Expr, int]]
@@ -40,6 +41,10 @@ class Conversion:
                 terms[expr] = algebra.leaf(expr)
                 continue
             if parts is None:
+                # In a branch where `x == 5`, `lo(x)` is not `lo(5)`: the e-graph may know a better bound on 5.
+                if is_merged(op) and not expr.flags & IMPURE:
+                    terms[expr] = algebra.leaf(expr, sealed=True)
+                    continue
                 deadline.check()
                 linear = _is_linear(expr)
                 parts = self._summands(expr) if linear else self._operands(expr)

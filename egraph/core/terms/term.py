@@ -15,7 +15,7 @@ from quotient.ir.ops import Op, Sort
 # Kinds of term that no expression has.
 GROUP = Op("group", cost=0)  # a sum that stays one factor of a product; args: the sum
 HELD = Op("held", cost=0)  # an operator that must not be normalised, for its impure arguments; value: the operator
-SEALED = Op("sealed")  # a finished part of a very deep input, not looked into again; value: its expression
+SEALED = Op("sealed")  # not looked into: a finished part of a deep input, or a merged property; value: its Expr
 
 # Bits of `Term.shape`, a summary of the top two levels that tells which rules cannot match.
 LITERAL = 1
