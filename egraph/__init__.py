@@ -45,6 +45,7 @@ from quotient.ir.sharing import with_lets
 from quotient.loops import split_loops
 from quotient.proof.api import check_explanation
 from quotient.rules.loader import load_rules
+from quotient.suggestion.api import suggest
 
 if TYPE_CHECKING:
     from quotient.egraph import EGraph
@@ -107,6 +108,7 @@ __all__ = [
     "string",
     "structural_equal",
     "structural_hash",
+    "suggest",
     "to_text",
     "trace",
     "truncdiv",

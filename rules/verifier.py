@@ -56,6 +56,11 @@ def verify(rule: Rule, calls: Calls | None = None) -> Verification:
         return Verification(Verdict.UNCHECKED, str(error))
 
 
+def is_proved(rule: Rule) -> bool:
+    """Tell whether a rule without `unless` would be called proved, with none of the work of another verdict."""
+    return all(satisfy(fault).impossible for fault in _Verifier(rule, {}).faults)
+
+
 def commutativity(op: DeclaredOp, span: Span) -> Rule:
     """Return the rule that the word `commutative` claims of an operator's definition or function."""
     variables = op.variables or [var(name, sort) for name, sort in zip("ab", op.params or (), strict=True)]
@@ -134,10 +139,10 @@ class _Verifier:
         # An interpreter for each side, so that the nth impure term of one is the nth of the other.
         left, right = (Interpreter(depends)(side) for side in (rule.lhs, rule.rhs))
         guard = guard_of(rule)
-        self._faults = [conjunction([guard, fault]) for fault in _faults(left, right, rule.both_ways)]
+        self.faults = [conjunction([guard, fault]) for fault in faults_of(left, right, rule.both_ways)]
         # To look for a counterexample, let every variable be known, as a number is.
         known = {node: TRUE for node in postorder(guard) if node.op is OPAQUE and node.value is ops.KNOWN}
-        self._concrete = {fault: exprs.replace(fault, known) for fault in self._faults}
+        self._concrete = {fault: exprs.replace(fault, known) for fault in self.faults}
         self._defined = conjunction([left.defined, right.defined])
 
     def verify(self) -> Verification:
@@ -150,14 +155,14 @@ class _Verifier:
             return found
 
     def _verdict(self) -> Verification:
-        if refutation := self._search(self._faults, _FEW_POINTS):
+        if refutation := self._search(self.faults, _FEW_POINTS):
             return refutation
         # Before Z3, which takes the word `commutative` on trust.
-        has_functions = any(op.name in self._calls for op in _unknown_operators(self._faults))
+        has_functions = any(op.name in self._calls for op in _unknown_operators(self.faults))
         if has_functions and (refutation := self._trials.smallest_first()):
             return refutation
         doubtful, findings = [], []
-        for fault in self._faults:
+        for fault in self.faults:
             finding = satisfy(fault)
             if finding.point is not None and (refutation := self._refutation(fault, finding.point)):
                 return refutation
@@ -224,7 +229,7 @@ class _Verifier:
                 continue
             if any(witnesses.search(condition & f, _FEW_POINTS) is not None for f in self._concrete.values()):
                 continue
-            if all(satisfy(conjunction([condition, fault])).impossible for fault in self._faults):
+            if all(satisfy(conjunction([condition, fault])).impossible for fault in self.faults):
                 if _may_hold(conjunction([condition, guard_of(rule)])):
                     return str(offer if written is None else _extended(written, offer))
             elif (tried := tried + 1) == _MAX_OFFERS_TRIED:
@@ -266,7 +271,7 @@ def _extended(guard: Expr, offer: Expr) -> Expr:
     return guard & offer.args[0] & offer.args[1] if offer.op is ops.AND else guard & offer
 
 
-def _faults(left: Meaning, right: Meaning, both_ways: bool) -> Iterator[Expr]:
+def faults_of(left: Meaning, right: Meaning, both_ways: bool) -> Iterator[Expr]:
     """Yield claims that are true exactly where the rule is wrong."""
     if left.value.sort == BOOL:  # one way at a time, so that a side's equations can be used
         yield conjunction([left.value, negation(right.value)])

@@ -17,7 +17,7 @@ from typing import Any
 
 from quotient.ir import deadline, limits, ops
 from quotient.ir.errors import LimitError
-from quotient.ir.expr import Expr, is_literal, postorder
+from quotient.ir.expr import Expr, postorder
 from quotient.ir.ops import BOOL, RATIONAL, STRING
 from quotient.ir.rationals import RationalOp
 from quotient.rules.encoding import conjuncts
@@ -102,27 +102,34 @@ def satisfying(claim: Expr, inputs: Sequence[Expr], rows: Sequence[_Row]) -> Seq
     """Return the rows at which a computable claim is true. Each conjunct sees only those that passed the others."""
     for part, truth in conjuncts(claim):
         columns: dict[Expr, list[Any]] = {}
-        for node in postorder(part):
-            deadline.check()
-            args = [columns[arg] for arg in node.args]
-            if node.op.total is not None:
-                columns[node] = list(map(node.op.total, *args))
-                if node.op in (ops.MUL, ops.SHL) and max(map(abs, columns[node]), default=0) > limits.MAX_LITERAL:
-                    raise LimitError(f"a product has more than the limit of {limits.MAX_DIGITS:,} digits")
-            elif isinstance(node.op, RationalOp):
-                columns[node] = list(map(node.op.compute, *args))
-                if any(map(limits.is_too_long, columns[node])):
-                    raise LimitError(f"a rational has more than the limit of {limits.MAX_DIGITS:,} digits")
-            elif node.op is ops.TUPLE:
-                columns[node] = list(zip(*args, strict=True)) if args else [()] * len(rows)
-            elif is_literal(node):
-                columns[node] = [node.value] * len(rows)
-            else:
-                place = inputs.index(node)
-                column = [row[place] for row in rows]
-                columns[node] = column if _is_plain(node) else [_fitted(node, value) for value in column]
-        rows = list(compress(rows, [value == truth for value in columns[part]]))
+        for node in inputs_of(part):
+            place = inputs.index(node)
+            columns[node] = [row[place] for row in rows]
+            if not _is_plain(node):
+                columns[node] = [_fitted(node, value) for value in columns[node]]
+        rows = list(compress(rows, [value == truth for value in column(part, columns, len(rows))]))
     return rows
+
+
+def column(term: Expr, columns: dict[Expr, list[Any]], count: int) -> list[Any]:
+    """Return a computable term's values at some points. `columns` has those of its inputs, and gains its parts'."""
+    for node in list(postorder(term, skip=columns)):
+        deadline.check()
+        args = [columns[arg] for arg in node.args]
+        if node.op.total is not None:
+            values = list(map(node.op.total, *args))
+            if node.op in (ops.MUL, ops.SHL) and max(map(abs, values), default=0) > limits.MAX_LITERAL:
+                raise LimitError(f"a product has more than the limit of {limits.MAX_DIGITS:,} digits")
+        elif isinstance(node.op, RationalOp):
+            values = list(map(node.op.compute, *args))
+            if any(map(limits.is_too_long, values)):
+                raise LimitError(f"a rational has more than the limit of {limits.MAX_DIGITS:,} digits")
+        elif node.op is ops.TUPLE:
+            values = list(zip(*args, strict=True)) if args else [()] * count
+        else:
+            values = [node.value] * count
+        columns[node] = values
+    return columns[term]
 
 
 def _is_plain(node: Expr) -> bool:

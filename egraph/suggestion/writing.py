@@ -1,0 +1,110 @@
+"""The `.rules` file of a suggestion: a named rule with plain variables, and the example as its test."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Container, Iterator, Sequence, Set
+from dataclasses import replace
+from itertools import count
+
+from quotient.ir import expr as exprs
+from quotient.ir import ops
+from quotient.ir.declared import DeclaredOp
+from quotient.ir.errors import UsageError
+from quotient.ir.expr import TRUE, Expr, postorder, var
+from quotient.ir.scope import bound_by, free_variables
+from quotient.query.model import Query
+from quotient.rules.model import RuleSet, is_literal_variable
+from quotient.suggestion.drafts import Draft
+
+_LINE = 120
+_WORDS = {ops.FLOORDIV: "div", ops.FLOORMOD: "mod"}
+
+
+def check_name(name: object) -> None:
+    if not (isinstance(name, str) and re.fullmatch(r"[\w-]+", name, re.ASCII)):
+        raise UsageError(f"a rule's name is made of letters, digits, `-` and `_`, unlike {name!r}")
+
+
+def file_text(
+    draft: Draft,
+    query: Query,
+    language: RuleSet,
+    name: str | Set[str],
+    reached_by: Sequence[str] | None,
+    is_split: bool,
+) -> str:
+    """Return the whole file, given the rule's name or else the names that are taken.
+
+    If the test `is_split`, the rule alone must rewrite just its part of the example, and may leave the rest to others.
+    """
+    draft = with_plain_names(draft, {op.name for op in language.operators})
+    name = name if isinstance(name, str) else _name_for(draft, name)
+    head = [f"# {told_reach(reached_by)}", ""] if reached_by is not None else []
+    declarations = _declarations([query.expr, draft.rhs, *query.assumptions], language)
+    part = replace(query, expr=draft.before, goal=draft.after)
+    tests = [_test_text(part, name), _test_text(query, None)] if is_split else [_test_text(query, name)]
+    return "\n".join([*head, *declarations, rule_text(name, draft), *tests, ""])
+
+
+def with_comment(text: str, comment: str) -> str:
+    """Return a file with a sentence directly above its rule."""
+    return re.sub("(?m)^rule ", lambda _: f"# {comment[0].upper()}{comment[1:]}.\nrule ", text, count=1)
+
+
+def told_reach(names: Sequence[str]) -> str:
+    return (
+        f"The loaded rules already get there, by {', '.join(names)}."
+        if names
+        else "The normal form already gets there."
+    )
+
+
+def _declarations(terms: Sequence[Expr], language: RuleSet) -> list[str]:
+    """Return the user's declarations if the terms need any, so that the file stands alone and beside the user's own."""
+    if not any(isinstance(node.op, DeclaredOp) for node in postorder(*terms)):
+        return []
+    spans = [language.declared_at[op.name] for op in language.operators]
+    return [*[f"sort {sort}" for sort in language.sorts], *[span.text for span in spans], ""]
+
+
+def with_plain_names(draft: Draft, reserved: Container[str]) -> Draft:
+    """Return a draft whose variables are named as rules' usually are, in the order in which they stand."""
+    taken = {binder.value for node in postorder(draft.lhs, draft.rhs) for binder in bound_by(node)}
+    names = {}
+    for variable in free_variables(draft.lhs):
+        is_literal = is_literal_variable(variable)
+        letters = "abcdefg" if is_literal else "pqr" if variable.sort == ops.BOOL else "xyzwuvst"
+        free = (f"{'$' * is_literal}{name}" for name in _numbered(letters, ""))
+        taken.add(name := next(name for name in free if name not in taken and name not in reserved))
+        names[variable] = var(name, variable.sort)
+    lhs, rhs, guard = (exprs.replace(part, names) for part in (draft.lhs, draft.rhs, draft.guard))
+    return replace(draft, lhs=lhs, rhs=rhs, guard=guard)
+
+
+def _name_for(draft: Draft, taken: Container[str]) -> str:
+    """Return a name after the left side's chief operators, such as `mod-of-add`, that no loaded rule has."""
+    inner = max((arg for arg in draft.lhs.args if arg.args), key=lambda arg: arg.cost, default=None)
+    words = [_WORDS.get(node.op, node.op.name) for node in (draft.lhs, inner) if node is not None]
+    name = "-of-".join(words) if inner is not None else f"rewrite-{words[0]}"
+    return next(found for found in _numbered([name], "-") if found not in taken)
+
+
+def _numbered(stems: Sequence[str], separator: str) -> Iterator[str]:
+    yield from stems
+    yield from (f"{stem}{separator}{number}" for number in count(2) for stem in stems)
+
+
+def rule_text(name: str, draft: Draft) -> str:
+    parts = [f"rule {name}:", f"{draft.lhs} => {draft.rhs}", *[f"if {draft.guard}"] * (draft.guard is not TRUE)]
+    return _wrapped(parts)
+
+
+def _test_text(query: Query, name: str | None) -> str:
+    facts = [f"assuming {', '.join(map(str, query.assumptions))}"] * bool(query.assumptions)
+    return _wrapped([f"test {query.expr} => {query.goal}", *facts, *[f"by {name}"] * (name is not None)])
+
+
+def _wrapped(parts: Sequence[str]) -> str:
+    line = " ".join(parts)
+    return line if len(line) <= _LINE else "\n    ".join(parts)
