@@ -2,7 +2,7 @@
 
 A suggestion counts if it comes within the time limit and applies wherever the shipped rule does. That is judged on
 instances of the shipped rule: its `$` variables get sampled literals, and its other variables stay unknown. The
-suggestion's left side must match each instance, with a guard that is true at each sampled point where the shipped one is.
+suggestion's left side must match each instance, and its guard be true at each sampled point where the shipped one is.
 Of a rule that runs both ways, one direction is enough.
 """
 

@@ -23,15 +23,18 @@ class Decision(NamedTuple):
     counterexample: dict[str, Any] | None = None  # of an unknown claim; the nth `?` is called `?n`
 
 
-def decide(query: Query) -> Decision:
-    """Return a verdict only if the claim is so at every point where it is defined and the assumptions hold."""
+def decide(query: Query, refutes: bool = False) -> Decision:
+    """Return a verdict only if the claim is so at every point where it is defined and the assumptions hold.
+
+    With `refutes`, a claim that is false everywhere gets a counterexample too.
+    """
     try:
-        return _decide(query)
+        return _decide(query, refutes)
     except LimitError:  # too large for the solver, which leaves it as unknown as it was
         return Decision(None)
 
 
-def _decide(query: Query) -> Decision:
+def _decide(query: Query, refutes: bool) -> Decision:
     interpret = Interpreter()
     claim = interpret(query.expr)
     assumed = conjunction(part for fact in map(interpret, query.assumptions) for part in (fact.defined, fact.value))
@@ -47,7 +50,7 @@ def _decide(query: Query) -> Decision:
         raise UndefinedError(
             f"{' or '.join(failures) or ops.FLOORDIV.failure}: Z3 shows that the claim is defined at no point"
         )
-    if failing.impossible or holding.impossible:
+    if failing.impossible or (holding.impossible and not (refutes and failing.point is not None)):
         return Decision(failing.impossible)
     return Decision(None, None if failing.point is None else _confirmed(query, fails, failing.point))
 

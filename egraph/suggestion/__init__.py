@@ -1,8 +1,8 @@
-"""Suggesting a general, verified rule from one example. Start reading at `generalise`.
+"""Suggesting a general, verified rule from one example. Start reading at `search`, and go on to `generalise`.
 
-- `example` is the pair of terms with their facts, and asks the engine whether a rule gets from one to the other.
-- `cheaper` finds the second term if none is given.
-- `drafts` are rules on their way, and `subterms`, `literals` and `sums` propose more general ones.
-- `points` samples a draft's variables, and `guards` learns from those points where the draft is right.
+- `example` is the pair of terms with their facts, and asks the engine whether a rule applies there.
+- `drafts` are rules on their way. `subterms`, `literals`, `sums`, `operands` and `choices` propose more general ones.
+- `points` samples a draft's variables, and `guards` learns from those which `clauses` make it right.
 - `writing` makes the text of the `.rules` file.
+- `cheaper` finds a goal if none is given, with `enumeration`, `deduction` and `specification`.
 """

@@ -88,7 +88,7 @@ def _moving_in(draft: Draft, path: Path, factors: list[Expr]) -> Iterator[Draft]
 
 
 def _skeleton(draft: Draft, path: Path) -> tuple[Draft, Path, list[Expr]]:
-    """Return the widest left side with the same operators above a choice, its place there, and the scales and divisors."""
+    """Return the widest left side with the same operators above a choice, its place there, and the factors on it."""
     made: list[Expr] = []
     factors: list[Expr] = []
 

@@ -5,8 +5,8 @@ instance: with less context, with variables for subterms and for literals, or wi
 guard is learned that allows all that the last draft did, and that the engine can prove of the example. Nothing is
 proved here. The caller takes the last draft that Z3 proves.
 
-`(x * 6 + y) % 3 => y % 3` becomes `(x * $a + y) % $b => y % $c`, with the guard `$a % $b == 0 and $b == $c`. The
-equation then makes one variable of two.
+`(x * 6 + y) % 3 => y % 3` becomes `(x * $a + y) % $b => y % $b`, for which the guard `$a % $b == 0` is learned. With the
+normal form it goes on to `(x + y) % z => y % z if x % z == 0`.
 """
 
 from __future__ import annotations
@@ -15,6 +15,7 @@ import math
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 
 from quotient.ir import expr as exprs
 from quotient.ir import ops
@@ -40,7 +41,8 @@ _MAX_ADDITIONS = 4  # of summands and scales
 _MAX_VARIABLES = 10
 _MAX_COST = 200  # of a side
 _MAX_PARTS = 6  # of the example, from the smallest up, in which the two may already be equal
-_NODE_WORTH = 0.95
+_NODE_WORTH = 0.95  # the share of its points that a draft is taken to be worth for each node
+# Of the points: that a draft is taken to allow if it has lost a variable, and past which no larger one is tried.
 _NARROWED_SHARE, _AMPLE_SHARE = 0.1, 0.8
 
 
@@ -54,29 +56,32 @@ class Generaliser:
         self._trials = 0
 
     def run(self) -> None:
-        first, normalises = self._first, self._example.normalises
-        if not first.rows:
-            return
-        parts = [(first.lhs, first.rhs), *without_context(first.lhs, first.rhs, normalises)][::-1]
-        smaller = (first.within(lhs, rhs) for lhs, rhs in parts[:_MAX_PARTS] if can_be_a_rule(lhs, rhs))
-        self._take(filter(_is_small, smaller), Alternatives.IF_NEEDED)
-        if not self.drafts:
+        """Add to `drafts`. If the example cannot be evaluated at sample points, it stays the only one."""
+        normalises, normal_form = self._example.normalises, self._example.normal_form
+        if self._first.rows:
+            self._find_the_part()
+        if not (self._first.rows and self.drafts):
             return
         part = self._last
-        self._keep(restated(self._last, self._example.normal_form) if normalises else ())
+        self._keep(restated(part, normal_form) if normalises else ())
         self._abstract(shared_subterms)
         self._abstract_literals()
         if normalises:
             self._widen()
-        if (
-            not self._keep(with_exact_guard(self._last, self._example.normal_form))
-            and self._last.guard is not TRUE
-            and (normalises or not is_numeric(self._last.guard))
-        ):
+        # As it is written, a rule with a guard on literals alone runs wholly inside egglog.
+        is_final = self._last.guard is TRUE or (not normalises and is_numeric(self._last.guard))
+        if not (self._keep(with_exact_guard(self._last, normal_form)) or is_final):
             self._trials = 0
             self._take([self._last.widened(self._last.lhs, self._last.rhs, {})], Alternatives.IF_WEAKER)
-        if normalises:
-            self._keep(in_any_context(part, self._example.normal_form))
+        self._keep(in_any_context(part, normal_form) if normalises else ())
+
+    def _find_the_part(self) -> None:
+        """Keep the smallest part of the example in which the two sides are equal already."""
+        first = self._first
+        parts = [(first.lhs, first.rhs), *without_context(first.lhs, first.rhs, self._example.normalises)][::-1]
+        smaller = (first.within(lhs, rhs) for lhs, rhs in parts[:_MAX_PARTS] if can_be_a_rule(lhs, rhs))
+        guarded = (self._guarded(draft, Alternatives.IF_NEEDED, Scope.ALL) for draft in filter(_is_small, smaller))
+        self.drafts += islice(filter(None, guarded), 1)
 
     def candidates(self) -> Iterator[list[Draft]]:
         """Yield the ways to write each draft, from the most general down. Those in one list say the same."""
@@ -146,15 +151,17 @@ class Generaliser:
         """Keep the first proposal that gets a guard, and whose new variables that guard leaves free."""
         for proposal in proposals:
             if (draft := self._guarded(proposal, alternatives, Scope.ALL)) is not None:
-                old = self._last.guard if self.drafts else TRUE
-                is_free = len(draft.variables) == len(proposal.variables) and _equations(draft.guard) <= _equations(old)
-                if is_free or (len(self.drafts) <= 1 and alternatives is not None):
+                is_whole = len(draft.variables) == len(proposal.variables)
+                if is_whole and _equations(draft.guard) <= _equations(self._last.guard):
                     self.drafts.append(draft)
                     return True
         return False
 
     def _guarded(self, draft: Draft, alternatives: Alternatives | None, scope: Scope) -> Draft | None:
-        """Return a proposal with a guard if it then applies to the example."""
+        """Return a proposal with a guard if it then applies to the example. What the guard fixes is put back.
+
+        With None for `alternatives`, the guard may have an `or` only if the last one had.
+        """
         example, self._trials = self._example, self._trials + 1
         if self._trials > _MAX_TRIALS or len(draft.variables) > _MAX_VARIABLES:
             return None
@@ -217,7 +224,7 @@ def _equations(guard: Expr) -> int:
 
 
 def _fixed(draft: Draft, rows: Sequence[Row]) -> dict[Expr, Expr]:
-    """Return the variables that stand for a literal of the example and have no other value, or always an earlier one's."""
+    """Return the variables for literals that the rows hold to the example's value, or to an earlier variable's."""
     values: dict[Expr, Expr] = {}
     first: dict[tuple[int, ...], Expr] = {}
     for variable, column in zip(draft.variables, zip(*rows, strict=True), strict=True):

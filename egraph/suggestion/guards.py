@@ -130,7 +130,7 @@ class _Search:
             left = self._right & ~self._union(found)
             if not ((missing := needed & left) or (goes_on and left)):
                 break
-            # One that is needed must allow the first point that is missing. What all may share does not count as length.
+            # One that is needed must allow the first point that is missing. What all share is no part of its length.
             shared = self._shared(found[0], needed) if found else ()
             best = self._conjunction(missing & -missing, missing or left, _MAX_CLAUSES_IN_ALTERNATIVE, shared)
             if best is None or not (missing or self._is_worthwhile(best, left)):

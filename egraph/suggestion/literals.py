@@ -93,7 +93,7 @@ def _right_sides(draft: Draft, chosen: Mapping[_Slot, Expr], points: Points) -> 
     # A larger one is kept only if it agrees more often than each smaller one, or is next to the best of its size.
     kept: list[Expr] = []
     for rhs in sorted(ranked, key=lambda rhs: (ranked[rhs].size, -ranked[rhs].agreement)):
-        rivals = [ranked[other] for other in kept if ranked[other].agreement > ranked[rhs].agreement * _NODE_WORTH**4]
+        rivals = [ranked[other] for other in kept if not ranked[rhs].is_clearly_above(ranked[other])]
         if not rivals or (len(rivals) == 1 and rivals[0].size == ranked[rhs].size):
             kept.append(rhs)
     return [*kept[:1], *sorted(kept[1:], key=lambda rhs: -ranked[rhs].agreement * _NODE_WORTH ** ranked[rhs].size)][
@@ -105,6 +105,10 @@ class _Filling(NamedTuple):
     agreement: float
     size: int
     formulas: Sequence[Expr]
+
+    def is_clearly_above(self, other: _Filling) -> bool:
+        """Tell whether it agrees a tenth more often than another, or disagrees less than half as often."""
+        return self.agreement > other.agreement * 1.1 or 1 - self.agreement < (1 - other.agreement) / 2
 
 
 def _with_hidden_literals(draft: Draft, chosen: Mapping[_Slot, Expr]) -> Expr:

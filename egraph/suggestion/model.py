@@ -27,6 +27,19 @@ class Suggestion:
     def rule(self) -> Rule | None:
         return None if self.rules is None else self.rules.rules[0]
 
+    def to_json(self) -> dict[str, Any]:
+        """Return what `suggest --json` prints."""
+        rule = self.rule
+        return {
+            "input": str(self.expr),
+            "goal": None if self.goal is None else str(self.goal),
+            "name": None if rule is None else rule.name,
+            "text": self.text or None,
+            "reason": self.reason or None,
+            "counterexample": None if self.counterexample is None else dict(self.counterexample),
+            "reached_by": None if self.reached_by is None else list(self.reached_by),
+        }
+
     def __bool__(self) -> bool:
         return self.rules is not None
 

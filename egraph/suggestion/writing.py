@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Container, Iterator, Sequence, Set
-from dataclasses import replace
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import count
 
 from quotient.ir import expr as exprs
@@ -14,6 +14,7 @@ from quotient.ir.errors import UsageError
 from quotient.ir.expr import TRUE, Expr, postorder, var
 from quotient.ir.scope import bound_by, free_variables
 from quotient.query.model import Query
+from quotient.rules.loader import shipped_rules
 from quotient.rules.model import RuleSet, is_literal_variable
 from quotient.suggestion.drafts import Draft
 
@@ -22,42 +23,39 @@ _WORDS = {ops.FLOORDIV: "div", ops.FLOORMOD: "mod"}
 
 
 def check_name(name: object) -> None:
-    if not (isinstance(name, str) and re.fullmatch(r"[\w-]+", name, re.ASCII)):
+    if not (name is None or (isinstance(name, str) and re.fullmatch(r"[\w-]+", name, re.ASCII))):
         raise UsageError(f"a rule's name is made of letters, digits, `-` and `_`, unlike {name!r}")
 
 
-def file_text(
-    draft: Draft,
-    query: Query,
-    language: RuleSet,
-    name: str | Set[str],
-    reached_by: Sequence[str] | None,
-    is_split: bool,
-) -> str:
-    """Return the whole file, given the rule's name or else the names that are taken.
-
-    If the test `is_split`, the rule alone must rewrite just its part of the example, and may leave the rest to others.
-    """
-    draft = with_plain_names(draft, {op.name for op in language.operators})
-    name = name if isinstance(name, str) else _name_for(draft, name)
-    head = [f"# {told_reach(reached_by)}", ""] if reached_by is not None else []
-    declarations = _declarations([query.expr, draft.rhs, *query.assumptions], language)
-    part = replace(query, expr=draft.before, goal=draft.after)
-    tests = [_test_text(part, name), _test_text(query, None)] if is_split else [_test_text(query, name)]
-    return "\n".join([*head, *declarations, rule_text(name, draft), *tests, ""])
-
-
-def with_comment(text: str, comment: str) -> str:
-    """Return a file with a sentence directly above its rule."""
-    return re.sub("(?m)^rule ", lambda _: f"# {comment[0].upper()}{comment[1:]}.\nrule ", text, count=1)
-
-
 def told_reach(names: Sequence[str]) -> str:
-    return (
-        f"The loaded rules already get there, by {', '.join(names)}."
-        if names
-        else "The normal form already gets there."
-    )
+    """Return the sentence that says by which rules the loaded ones reach the goal."""
+    return f"The loaded rules already get there, by {', '.join(names) or 'the normal form and the facts alone'}."
+
+
+@dataclass(frozen=True)
+class Writer:
+    """Writes the files for one example."""
+
+    query: Query
+    language: RuleSet
+    name: str | None  # None to make one up
+    reached_by: Sequence[str] | None
+
+    def is_about_a_part(self, draft: Draft) -> bool:
+        return draft.before is not self.query.expr
+
+    def text(self, draft: Draft, is_split: bool, caveat: str = "") -> str:
+        """Return a draft's file. If the test `is_split`, the rule alone need rewrite only its part of the example."""
+        query, draft = self.query, _with_plain_names(draft, {op.name for op in self.language.operators})
+        name = self.name or _name_for(draft, {rule.name for rule in (*self.language, *shipped_rules())})
+        lines = [] if self.reached_by is None else [f"# {told_reach(self.reached_by)}", ""]
+        lines += _declarations([query.expr, draft.rhs, *query.assumptions], self.language)
+        lines += [f"# {caveat[0].upper()}{caveat[1:]}."] if caveat else []
+        guard = [f"if {draft.guard}"] * (draft.guard is not TRUE)
+        lines.append(_wrapped([f"rule {name}:", f"{draft.lhs} => {draft.rhs}", *guard]))
+        part = replace(query, expr=draft.before, goal=draft.after)
+        lines += [_test(part, name), _test(query, None)] if is_split else [_test(query, name)]
+        return "\n".join([*lines, ""])
 
 
 def _declarations(terms: Sequence[Expr], language: RuleSet) -> list[str]:
@@ -68,7 +66,7 @@ def _declarations(terms: Sequence[Expr], language: RuleSet) -> list[str]:
     return [*[f"sort {sort}" for sort in language.sorts], *[span.text for span in spans], ""]
 
 
-def with_plain_names(draft: Draft, reserved: Container[str]) -> Draft:
+def _with_plain_names(draft: Draft, reserved: Container[str]) -> Draft:
     """Return a draft whose variables are named as rules' usually are, in the order in which they stand."""
     taken = {binder.value for node in postorder(draft.lhs, draft.rhs) for binder in bound_by(node)}
     names = {}
@@ -95,12 +93,7 @@ def _numbered(stems: Sequence[str], separator: str) -> Iterator[str]:
     yield from (f"{stem}{separator}{number}" for number in count(2) for stem in stems)
 
 
-def rule_text(name: str, draft: Draft) -> str:
-    parts = [f"rule {name}:", f"{draft.lhs} => {draft.rhs}", *[f"if {draft.guard}"] * (draft.guard is not TRUE)]
-    return _wrapped(parts)
-
-
-def _test_text(query: Query, name: str | None) -> str:
+def _test(query: Query, name: str | None) -> str:
     facts = [f"assuming {', '.join(map(str, query.assumptions))}"] * bool(query.assumptions)
     return _wrapped([f"test {query.expr} => {query.goal}", *facts, *[f"by {name}"] * (name is not None)])
 

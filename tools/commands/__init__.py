@@ -13,6 +13,7 @@ COMMANDS = {
     "graph": "draw the e-graph of EXPR, or write a page that steps through its run",
     "rules": "list and search the loaded rules",
     "check": "verify rules with Z3 and run their tests",
+    "suggest": "print a general, verified rule that turns EXPR into GOAL",
     "lsp": "serve an editor: errors, counterexamples, hover and completion in .rules files",
     "extract": "find the cheapest terms of an e-graph in the egraph-serialize format",
     "shapes": "check that shapes fit; broadcast or reshape them",
