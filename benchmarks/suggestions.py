@@ -24,7 +24,7 @@ from quotient.query.options import resolve
 from quotient.rules.loader import shipped_rules
 from quotient.rules.meaning import Interpreter, conjunction
 from quotient.rules.model import Rule, RuleTest, is_literal_variable
-from quotient.rules.patterns import clauses_of, instance, is_numeric, substituted, variables_in
+from quotient.rules.patterns import clauses_of, instance, is_numeric, solved_literals, substituted, variables_in
 from quotient.rules.solver import satisfy
 from quotient.saturation.ematching import written_matches
 from quotient.suggestion.points import Points, Row, Sampler
@@ -77,6 +77,8 @@ def missed_instance(suggested: Rule, original: Rule) -> Expr | None:
     for term, points in [pair for pair in instances if _matches(original, pair[0])] or instances:
         covered = 0
         for bindings in [*written_matches(suggested.lhs, term), *_matches(suggested, term)]:
+            for literal, found in solved_literals(suggested.lhs, suggested.guard).items():  # it has one value or none
+                bindings[literal] = const(points.values(substituted(found, bindings))[0])
             covered |= points.where(substituted(_guard(suggested), bindings))
         if covered != points.all:
             return term

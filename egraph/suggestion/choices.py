@@ -18,7 +18,7 @@ from quotient.ir.ops import Sort
 from quotient.ir.paths import Path, at, put
 from quotient.ir.sums import compares_integers
 from quotient.rules.meaning import conjunction, negation
-from quotient.suggestion.drafts import RING, Draft, NormalForm, places
+from quotient.suggestion.drafts import RING, Draft, NormalForm, places, tidied
 
 _CHOICES = (ops.MIN, ops.MAX, ops.SELECT, ops.ABS)
 _MAX_CHOICES = 12
@@ -29,7 +29,8 @@ def with_exact_guard(draft: Draft, normal_form: NormalForm) -> Iterator[Draft]:
     for path in _choices(draft):
         for taken in _taking(draft, path):
             if normal_form(taken.rhs) is normal_form(draft.rhs):
-                yield taken
+                is_chosen, is_alike = taken.guard.args
+                yield replace(draft, guard=is_chosen | apply(ops.EQ, tidied(is_alike.args[0]), draft.rhs))
 
 
 def in_any_context(draft: Draft, normal_form: NormalForm) -> Iterator[Draft]:

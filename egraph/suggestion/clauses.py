@@ -62,7 +62,8 @@ def clauses_for(draft: Draft, points: Points, scope: Scope) -> list[Clause]:
             failing |= {ops.LE: greater} | ({ops.NE: equal} if right is _ZERO else {})
             cost = left.cost + right.cost - is_on_literals - (right is _ZERO) / 2
             worth = _worth(cost + _ODD_COST * (right is _ONE and not is_on_literals))
-            found += [Clause(op, left, right, points.all ^ others, worth) for op, others in failing.items()]
+            worths = {op: worth * _COST_WORTH ** (op is not ops.EQ and left.op.divides) for op in failing}
+            found += [Clause(op, left, right, points.all ^ others, worths[op]) for op, others in failing.items()]
     claims = [claim for claim in material.claims() if is_numeric(claim) or is_wide]
     for claim in dict.fromkeys([*claims, *material.inherited()]):
         if free_variables(claim):

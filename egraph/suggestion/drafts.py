@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 from quotient.ir import expr as exprs
 from quotient.ir import ops
-from quotient.ir.expr import HAS_BINDER, TRUE, Expr, postorder, var
+from quotient.ir.expr import HAS_BINDER, TRUE, Expr, is_literal, postorder, var
 from quotient.ir.ops import Sort
 from quotient.ir.paths import Path
 from quotient.ir.scope import free_variables
@@ -78,6 +78,12 @@ class Draft:
         nodes = postorder(self.lhs, self.rhs, *self.hints, *taken)
         names = {node.value.removeprefix("$") for node in nodes if node.op is ops.VAR}
         return var("$" * is_literal + next(name for number in count() if (name := f"v{number}") not in names), sort)
+
+
+def can_be_a_rule(lhs: Expr, rhs: Expr) -> bool:
+    """Tell whether two terms differ, and the first is a pattern that binds the variables of the second."""
+    is_bare = lhs.op is ops.VAR or is_literal(lhs)
+    return not is_bare and lhs is not rhs and lhs.sort == rhs.sort and {*free_variables(rhs)} <= {*free_variables(lhs)}
 
 
 def abstracted(root: Expr, named: Mapping[Expr, Expr]) -> Expr:

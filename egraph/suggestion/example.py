@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from quotient.core import CompiledRule, Core
@@ -11,7 +11,7 @@ from quotient.ir import expr as exprs
 from quotient.ir import ops
 from quotient.ir.declared import DeclaredOp
 from quotient.ir.expr import TRUE, Expr, postorder
-from quotient.ir.scope import free_variables
+from quotient.ir.scope import bound_by, free_variables
 from quotient.ir.source import Source, Span
 from quotient.query.model import Query
 from quotient.query.options import Options
@@ -20,10 +20,12 @@ from quotient.rules.meaning import Interpreter, conjunction
 from quotient.rules.model import Rule
 from quotient.rules.patterns import clauses_of, instance
 from quotient.rules.solver import satisfy
-from quotient.suggestion.drafts import Draft
+from quotient.suggestion.drafts import Draft, can_be_a_rule
 from quotient.suggestion.points import Points, Row, Sampler
+from quotient.suggestion.subterms import differing_arguments
 
 _NOWHERE = Span(Source("<suggestion>", ""), 0, 0)
+_SORTS = (ops.INT, ops.BOOL)
 _SLACK = 2  # by which the negation of a claim may cost more than the claim
 _POINTS, _GENERATIONS = 90, 3
 
@@ -41,34 +43,26 @@ class Example:
         self._core = Core(query, replace(options, rules=replace(options.rules, rules=(), tests=()), timeout=None))
 
     def draft(self) -> Draft:
-        """Return the example as a rule, with a variable for each call of an unknown function, and no guard yet."""
-        expr, goal, facts = self.query.expr, self.query.goal, self.query.assumptions
-        assert goal is not None
-        first = Draft(expr, goal, expr, goal, {}, [], hints=facts)
-        named: dict[Expr, Expr] = {}
-        for node in postorder(expr, *facts):
-            if (
-                node.sort in (ops.INT, ops.BOOL)
-                and _is_unknown(node)
-                and {*free_variables(node)} <= {*free_variables(expr, *facts)}
-            ):
-                named[node] = first.fresh(node.sort, taken=named.values())
-        lhs, rhs, *hints = (exprs.replace(term, named) for term in (expr, goal, *facts))
-        meanings = {variable: node for node, variable in named.items()}
-        interpret, variables = Interpreter(), free_variables(lhs)
-        needs = [part for fact in map(interpret, hints) for part in (fact.defined, fact.value)]
-        context = conjunction([*needs, interpret(lhs).defined])  # where the two must be equal
-        draft = Draft(lhs, rhs, expr, goal, {v: meanings.get(v, v) for v in variables}, [], hints=hints)
-        own = [
-            c
-            for claim in (*hints, interpret(lhs).defined)
-            for c in clauses_of(claim)
-            if {*free_variables(c)} <= {*variables}
-        ]
-        can_be_sampled = witnesses.is_computable(context, draft.is_right) and all(
-            v.sort in (ops.INT, ops.BOOL) for v in free_variables(context, lhs)
-        )
-        return replace(draft, guard=conjunction(own), rows=_rows(variables, context, lhs) if can_be_sampled else [])
+        """Return the example as a rule under its own facts, with a variable for each call of an unknown function."""
+        assert self.query.goal is not None
+        before, after = _within_unknowns(self.query.expr, self.query.goal, self.query.assumptions)
+        written = Draft(before, after, before, after, {}, [], hints=self.query.assumptions)
+        named, free = dict[Expr, Expr](), set(free_variables(before, *written.hints))
+        for node in postorder(before, *written.hints):
+            if node.sort in _SORTS and _is_unknown(node) and free.issuperset(free_variables(node)):
+                named[node] = written.fresh(node.sort, taken=named.values())
+        lhs, rhs, *facts = (exprs.replace(term, named) for term in (before, after, *written.hints))
+        meanings, variables = {variable: node for node, variable in named.items()}, free_variables(lhs)
+        draft = replace(written, lhs=lhs, rhs=rhs, bindings={v: meanings.get(v, v) for v in variables}, hints=facts)
+
+        interpret = Interpreter()
+        is_defined = interpret(lhs).defined
+        context = conjunction([*[part for fact in map(interpret, facts) for part in fact], is_defined])
+        clauses = [clause for claim in (*facts, is_defined) for clause in clauses_of(claim)]
+        guard = conjunction(clause for clause in clauses if draft.bindings.keys() >= {*free_variables(clause)})
+        has_values = all(variable.sort in _SORTS for variable in free_variables(context, lhs))
+        is_computable = has_values and can_be_a_rule(lhs, rhs) and witnesses.is_computable(context, draft.is_right)
+        return replace(draft, guard=guard, rows=_rows(variables, context, lhs) if is_computable else [])
 
     def unproved(self, draft: Draft) -> Iterator[Expr]:
         """Yield the clauses of a draft's guard that the engine does not prove of the example."""
@@ -88,6 +82,16 @@ class Example:
     def normal_form(self, pattern: Expr) -> Expr:
         """Return a pattern with its sums and products collected."""
         return self._core.ring_form(pattern)
+
+
+def _within_unknowns(expr: Expr, goal: Expr, facts: Sequence[Expr]) -> tuple[Expr, Expr]:
+    """Return the parts in which two terms differ, below whatever has no value to compute, such as a `lambda`."""
+    while expr.sort not in _SORTS or _is_unknown(expr):
+        parts = differing_arguments(expr, goal)
+        if parts is None or not can_be_a_rule(*parts) or {*bound_by(expr)} & {*free_variables(*facts)}:
+            break
+        expr, goal = parts
+    return expr, goal
 
 
 def _is_unknown(node: Expr) -> bool:

@@ -5,8 +5,8 @@ instance: with less context, with variables for subterms and for literals, or wi
 guard is learned that allows all that the last draft did, and that the engine can prove of the example. Nothing is
 proved here. The caller takes the last draft that Z3 proves.
 
-`(x * 6 + y) % 3 => y % 3` becomes `(x * $a + y) % $b => y % $b`, for which the guard `$a % $b == 0` is learned. With the
-normal form it goes on to `(x + y) % z => y % z if x % z == 0`.
+`(x * 6 + y) % 3 => y % 3` becomes `(x * $a + y) % $b => y % $b`, for which the guard `$a % $b == 0` is learned. With
+the normal form it goes on to `(x + y) % z => y % z if x % z == 0`.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ from itertools import islice
 from quotient.ir import expr as exprs
 from quotient.ir import ops
 from quotient.ir.errors import LimitError
-from quotient.ir.expr import TRUE, Expr, is_literal, postorder
+from quotient.ir.expr import TRUE, Expr, postorder
 from quotient.ir.paths import is_number
 from quotient.ir.scope import free_variables
 from quotient.rules.model import is_literal_variable
@@ -28,10 +28,11 @@ from quotient.rules.patterns import clauses_of, is_numeric
 from quotient.suggestion import sums
 from quotient.suggestion.choices import in_any_context, with_exact_guard
 from quotient.suggestion.clauses import Scope
-from quotient.suggestion.drafts import RING, Draft, is_linear, places
+from quotient.suggestion.drafts import RING, Draft, can_be_a_rule, is_linear
 from quotient.suggestion.example import Example
+from quotient.suggestion.formulas import size
 from quotient.suggestion.guards import Alternatives, learn
-from quotient.suggestion.literals import with_literal_variables
+from quotient.suggestion.literals import with_found_literals, with_literal_variables
 from quotient.suggestion.operands import with_equations, with_other_variables
 from quotient.suggestion.points import Points, Row
 from quotient.suggestion.subterms import lone_subterms, restated, shared_subterms, without_context
@@ -65,7 +66,10 @@ class Generaliser:
         part = self._last
         self._keep(restated(part, normal_form) if normalises else ())
         self._abstract(shared_subterms)
+        with_literals = self._last
         self._abstract_literals()
+        if normalises and self._find_literals(with_literals):
+            return
         if normalises:
             self._widen()
         # As it is written, a rule with a guard on literals alone runs wholly inside egglog.
@@ -128,15 +132,32 @@ class Generaliser:
                 if best and _freedom(best) > _freedom(self._last) and len(clauses_of(best.guard)) <= longest:
                     self.drafts.append(best)
 
+    def _find_literals(self, draft: Draft) -> bool:
+        """If a literal is left, try a rule whose guard finds a constant. Tell whether one was kept."""
+        if draft.guard is TRUE or not any(
+            is_number(node) and abs(node.value) > 1 for node in postorder(self._last.lhs)
+        ):
+            return False
+        with suppress(LimitError):
+            for proposals, _ in islice(with_literal_variables(draft, with_facts=True), 1):
+                for proposal in proposals:
+                    wider = self._guarded(proposal, None, Scope.LITERALS)
+                    if (
+                        wider
+                        and wider.variables == proposal.variables
+                        and self._keep(with_found_literals(proposal, wider))
+                    ):
+                        return True
+        return False
+
     def _best(self, proposals: Sequence[Draft], points: Points) -> Draft | None:
         """Return the proposal that leaves most literals free and, of those, is simplest and allows most."""
         merits: dict[Draft, tuple[int, float]] = {}
         for proposal in proposals:
             if (draft := self._guarded(proposal, None, Scope.LITERALS)) is not None:
-                size = sum(1 for side in (draft.rhs, draft.guard) for _ in places(side))
                 is_whole = len(draft.variables) == len(proposal.variables)
                 share = points.where(draft.guard).bit_count() / len(points.rows) if is_whole else _NARROWED_SHARE
-                merits[draft] = _freedom(draft), share * _NODE_WORTH**size
+                merits[draft] = _freedom(draft), share * _NODE_WORTH ** (size(draft.rhs) + size(draft.guard))
                 if is_whole and share > _AMPLE_SHARE:
                     break
         return max(merits, key=merits.__getitem__, default=None)
@@ -163,7 +184,11 @@ class Generaliser:
         With None for `alternatives`, the guard may have an `or` only if the last one had.
         """
         example, self._trials = self._example, self._trials + 1
-        if self._trials > _MAX_TRIALS or len(draft.variables) > _MAX_VARIABLES:
+        if (
+            self._trials > _MAX_TRIALS
+            or len(draft.variables) > _MAX_VARIABLES
+            or not can_be_a_rule(draft.lhs, draft.rhs)
+        ):
             return None
         if alternatives is None:
             has_some = any(clause.op is ops.OR for clause in clauses_of(self._last.guard))
@@ -181,8 +206,7 @@ class Generaliser:
         if found is None:
             return None
         if values := _fixed(draft, found.rows):
-            narrower = draft.narrowed(values)
-            return self._guarded(narrower, alternatives, scope) if can_be_a_rule(narrower.lhs, narrower.rhs) else None
+            return self._guarded(draft.narrowed(values), alternatives, scope)
         guarded = replace(draft, guard=found.guard, rows=found.rows)
         return guarded if example.is_met_by(guarded) else None
 
@@ -207,11 +231,6 @@ class Generaliser:
 
 def _is_small(draft: Draft) -> bool:
     return max(draft.lhs.cost, draft.rhs.cost) <= _MAX_COST
-
-
-def can_be_a_rule(lhs: Expr, rhs: Expr) -> bool:
-    is_bare = lhs.op is ops.VAR or is_literal(lhs)
-    return not is_bare and lhs is not rhs and lhs.sort == rhs.sort and {*free_variables(rhs)} <= {*free_variables(lhs)}
 
 
 def _freedom(draft: Draft) -> int:

@@ -17,7 +17,7 @@ from operator import and_, or_
 from typing import NamedTuple, TypeAlias
 
 from quotient.ir import ops
-from quotient.ir.expr import HAS_BINDER, TRUE, Expr, postorder
+from quotient.ir.expr import HAS_BINDER, TRUE, Expr, const, postorder
 from quotient.ir.paths import is_number
 from quotient.rules import witnesses
 from quotient.rules.meaning import Interpreter, conjunction, negation
@@ -215,7 +215,9 @@ def _written(alternatives: Sequence[_Conjunction]) -> Expr:
 
     def joined(clauses: Iterable[Clause]) -> Expr:
         claims = (part for clause in clauses for part in clauses_of(clause.claim))
-        return conjunction(sorted(claims, key=lambda claim: (not is_numeric(claim), claim.cost)))
+        return conjunction(
+            sorted(claims, key=lambda claim: (not is_numeric(claim), claim.cost, const(0) not in claim.args))
+        )
 
     shared = [clause for clause in alternatives[0] if all(clause in other for other in alternatives)]
     own = [joined(clause for clause in found if clause not in shared) for found in alternatives]

@@ -1,6 +1,6 @@
 """Making a draft more general by putting `$` variables in the place of its literals.
 
-Each literal of the left side gets a variable of its own. One on the right must then be computed from those, and the
+The literals of the left side become variables. One on the right must then be computed from those, and the
 example tells only its value: the 32 of `x // 4 // 8 => x // 32` may be `a * b`, `b * 4` or just 32. So small formulas
 with that value are enumerated, and those are kept under which the rule is right at the most points with other literals.
 """
@@ -16,24 +16,21 @@ from typing import NamedTuple
 from quotient.ir import expr as exprs
 from quotient.ir import ops
 from quotient.ir.errors import LimitError
-from quotient.ir.expr import HAS_BITS, TRUE, Expr, apply, const, make, postorder, with_args
+from quotient.ir.expr import HAS_BINDER, TRUE, Expr, apply, const, make, postorder, with_args
 from quotient.ir.paths import is_number
-from quotient.ir.scope import free_variables
 from quotient.rules.meaning import conjunction
 from quotient.rules.patterns import is_numeric
-from quotient.suggestion.drafts import RING, Draft, tidied
+from quotient.suggestion.drafts import RING, Draft, abstracted, tidied
+from quotient.suggestion.formulas import Formulas, size
 from quotient.suggestion.points import Points, Sampler
 
 _Slot = tuple[Expr, int]  # a node, and the place among its arguments that holds a literal
 
 _MAX_LITERALS = 8
-_MAX_FORMULAS = 60  # for one literal
 _MAX_RIGHT_SIDES = 500
 _KEPT = 4
 _POINTS = 700
 _NODE_WORTH = 0.975  # the share of its points that a right side is taken to be worth for each node of its formulas
-_ARITHMETIC = (ops.MUL, ops.ADD, ops.SUB, ops.FLOORDIV, ops.FLOORMOD)
-_BITWISE = (ops.BITAND, ops.BITOR, ops.BITXOR)
 
 
 class Proposals(NamedTuple):
@@ -41,8 +38,11 @@ class Proposals(NamedTuple):
     points: Points  # with other literals, on which their guards can be compared
 
 
-def with_literal_variables(draft: Draft) -> Iterator[Proposals]:
-    """Yield drafts with a variable for each value but 0, then for each literal but 0, and then for every literal."""
+def with_literal_variables(draft: Draft, with_facts: bool = False) -> Iterator[Proposals]:
+    """Yield drafts with a variable for each value but 0, then for each literal but 0, and then for every literal.
+
+    `with_facts`, the right side may also use a quotient or a remainder that has just one value in the example.
+    """
     slots = _slots(draft.lhs)[:_MAX_LITERALS]
     values = {(node, place): node.args[place] for node, place in slots}
     own: dict[object, Expr] = {}
@@ -56,7 +56,30 @@ def with_literal_variables(draft: Draft) -> Iterator[Proposals]:
             meanings = {variable: values[slot] for slot, variable in chosen.items()}
             wider = draft.widened(_filled(draft.lhs, chosen), draft.rhs, meanings)
             points = _telling_points(wider, meanings)
-            yield Proposals([replace(wider, rhs=rhs) for rhs in _right_sides(wider, chosen, points)], points)
+            leaves = {variable: literal.value for variable, literal in meanings.items()}
+            leaves |= _fixed_by_facts(wider) if with_facts else {}
+            yield Proposals([replace(wider, rhs=rhs) for rhs in _right_sides(wider, chosen, leaves, points)], points)
+
+
+def _fixed_by_facts(draft: Draft) -> dict[Expr, int]:
+    """Return the quotients and remainders that have one value in the example, other than 0, with that value."""
+    dividends = [node.args[0] for node in postorder(draft.lhs) if node.op.divides and not draft.lhs.flags & HAS_BINDER]
+    dividends += [variable for variable in draft.variables if variable.sort == ops.INT]
+    pairs = product((t for t in dividends if not is_numeric(t)), filter(is_numeric, draft.variables))
+    points = Points(draft.variables, draft.rows)
+    found = {t: set(points.values(t)) for a, b in pairs for t in (a // b, a % b) if t is not draft.lhs}
+    return {term: values.pop() for term, values in found.items() if len(values) == 1 and values != {0}}
+
+
+def with_found_literals(draft: Draft, wider: Draft) -> Iterator[Draft]:
+    """Yield a proposal made `with_facts`, in which the guard finds each such quotient or remainder: `x // $a == $q`."""
+    named: dict[Expr, Expr] = {}
+    for node in postorder(wider.rhs):
+        if node.op.divides and not is_numeric(node) and node in _fixed_by_facts(replace(wider, rows=draft.rows)):
+            named[node] = wider.fresh(is_literal=True, taken=named.values())
+    if named:
+        guard = conjunction([wider.guard, *[apply(ops.EQ, term, variable) for term, variable in named.items()]])
+        yield replace(wider, rhs=abstracted(wider.rhs, named), guard=guard, is_as_written=False)
 
 
 def _telling_points(draft: Draft, meanings: Mapping[Expr, Expr]) -> Points:
@@ -67,10 +90,9 @@ def _telling_points(draft: Draft, meanings: Mapping[Expr, Expr]) -> Points:
     return Points(draft.variables, points.among(points.where(alike)) or draft.rows)
 
 
-def _right_sides(draft: Draft, chosen: Mapping[_Slot, Expr], points: Points) -> list[Expr]:
+def _right_sides(draft: Draft, chosen: Mapping[_Slot, Expr], values: Mapping[Expr, int], points: Points) -> list[Expr]:
     """Return the best ways to compute the right side's literals. A part that the left side has too keeps its own."""
-    literals = {variable: draft.bindings[variable] for variable in chosen.values()}
-    formulas = _Formulas(literals, points, draft.lhs)
+    formulas = Formulas(values, points, draft.lhs)
     rhs = _with_hidden_literals(draft, chosen) if draft.last_guard is TRUE else draft.rhs
     root = make(ops.TUPLE, (rhs,), None, ops.TUPLE_SORT)  # so that a literal at the top has a slot
     holes = [slot for slot in _slots(root) if slot not in chosen]
@@ -81,13 +103,13 @@ def _right_sides(draft: Draft, chosen: Mapping[_Slot, Expr], points: Points) -> 
         rhs = tidied(_filled(root, {**chosen, **dict(zip(holes, picked, strict=True))}).args[0])
         if rhs not in ranked:
             with suppress(LimitError):
-                ranked[rhs] = _Filling(_agreement(draft.lhs, rhs, points), sum(map(_size, picked)), picked)
+                ranked[rhs] = _Filling(_agreement(draft.lhs, rhs, points), sum(map(size, picked)), picked)
 
     width = max(2, int(_MAX_RIGHT_SIDES ** (1 / max(1, len(holes)))))
     for picked in islice(product(*[own[:width] for own in choices]), _MAX_RIGHT_SIDES):
         rank(picked)
     for place, own in [*enumerate(choices)] * 2 if ranked else ():  # the others are tried one literal at a time
-        best = max(ranked.values(), key=lambda filling: filling.agreement * _NODE_WORTH**filling.size).formulas
+        best = max(ranked.values(), key=lambda filling: filling.merit).formulas
         for formula in own:
             rank((*best[:place], formula, *best[place + 1 :]))
     # A larger one is kept only if it agrees more often than each smaller one, or is next to the best of its size.
@@ -96,15 +118,17 @@ def _right_sides(draft: Draft, chosen: Mapping[_Slot, Expr], points: Points) -> 
         rivals = [ranked[other] for other in kept if not ranked[rhs].is_clearly_above(ranked[other])]
         if not rivals or (len(rivals) == 1 and rivals[0].size == ranked[rhs].size):
             kept.append(rhs)
-    return [*kept[:1], *sorted(kept[1:], key=lambda rhs: -ranked[rhs].agreement * _NODE_WORTH ** ranked[rhs].size)][
-        :_KEPT
-    ]
+    return [*kept[:1], *sorted(kept[1:], key=lambda rhs: -ranked[rhs].merit)][:_KEPT]
 
 
 class _Filling(NamedTuple):
     agreement: float
     size: int
     formulas: Sequence[Expr]
+
+    @property
+    def merit(self) -> float:
+        return self.agreement * _NODE_WORTH**self.size
 
     def is_clearly_above(self, other: _Filling) -> bool:
         """Tell whether it agrees a tenth more often than another, or disagrees less than half as often."""
@@ -145,52 +169,3 @@ def _filled(root: Expr, terms: Mapping[_Slot, Expr]) -> Expr:
         terms[root, place] if (root, place) in terms else _filled(arg, terms) for place, arg in enumerate(root.args)
     ]
     return with_args(root, args)
-
-
-class _Formulas:
-    """The formulas of up to three `$` variables, by their values in the example."""
-
-    def __init__(self, meanings: Mapping[Expr, Expr], points: Points, lhs: Expr) -> None:
-        self._points = points
-        has_bits = bool(lhs.flags & HAS_BITS)
-        own = [node.op for node in postorder(lhs) if node.op.divides] + [ops.CEILDIV] * (lhs.sort == ops.BOOL)
-        self._operators = list(dict.fromkeys([*_ARITHMETIC, *own, *_BITWISE * has_bits]))
-        self._leaves = [(variable, literal.value) for variable, literal in meanings.items()]
-        leaves = [*self._leaves, *[(-variable, -value) for variable, value in self._leaves]]
-        leaves += [(1 << variable, 1 << value) for variable, value in self._leaves if has_bits and 0 <= value < 64]
-        self._small = [*self._leaves, (const(1), 1), (const(2), 2)]
-        self._pairs = [
-            *leaves,
-            *self._combined(leaves, self._small),
-            *[(1 - variable, 1 - value) for variable, value in self._leaves],
-        ]
-
-    def of(self, value: int) -> list[Expr]:
-        """Return the cheapest formulas that have a value and differ elsewhere. The literal itself is the first."""
-        found = [formula for formula, own in self._pairs if own == value]
-        for left, right in (self._pairs, self._small), (self._small, self._pairs):
-            found += [formula for formula, _ in self._combined(left, right, value)]
-        distinct: dict[tuple[int, ...], Expr] = {}
-        for formula in [const(value), *sorted(found, key=_size)]:
-            distinct.setdefault(tuple(self._points.values(formula)), formula)
-            if len(distinct) == _MAX_FORMULAS:
-                break
-        return list(distinct.values())
-
-    def _combined(
-        self, lefts: Sequence[tuple[Expr, int]], rights: Sequence[tuple[Expr, int]], wanted: int | None = None
-    ) -> Iterator[tuple[Expr, int]]:
-        for op, (left, a), (right, b) in product(self._operators, lefts, rights):
-            if op.accepts(b) and wanted in (None, value := op.folded(a, b)):
-                formula = apply(op, left, right)
-                if (
-                    not (op.restricts and is_number(left))
-                    and left is not right
-                    and free_variables(formula)
-                    and tidied(formula) is formula
-                ):
-                    yield formula, value
-
-
-def _size(formula: Expr) -> int:
-    return 1 + sum(map(_size, formula.args))

@@ -6,18 +6,20 @@ operators, and for the example itself as a last resort, is the verdict `bounded`
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from quotient.check.rule_tests import run_tests
 from quotient.engine.entry import solve_query, whole
 from quotient.engine.smt import decide
 from quotient.ir import deadline, ops
-from quotient.ir.errors import LimitError, RuleError, UsageError
+from quotient.ir.errors import EvaluationError, LimitError, RuleError, UsageError
+from quotient.ir.evaluate import evaluate
 from quotient.ir.expr import HAS_ANY, HAS_BITS, IMPURE, TRUE, Expr, make, postorder
 from quotient.ir.scope import free_variables
-from quotient.proof.wording import told_point
+from quotient.proof.wording import told_literal, told_point
 from quotient.query.model import Query
 from quotient.query.options import Options, resolve
 from quotient.rules.loader import merge, parse_rules
@@ -26,9 +28,9 @@ from quotient.rules.model import RuleSet
 from quotient.rules.verdicts import Verdict
 from quotient.rules.verifier import is_proved, verify
 from quotient.suggestion.cheaper import find_cheaper
-from quotient.suggestion.drafts import Draft
+from quotient.suggestion.drafts import Draft, can_be_a_rule
 from quotient.suggestion.example import Example, as_rule
-from quotient.suggestion.generalise import Generaliser, can_be_a_rule
+from quotient.suggestion.generalise import Generaliser
 from quotient.suggestion.model import Suggestion
 from quotient.suggestion.writing import Writer, check_name, told_reach
 
@@ -56,7 +58,7 @@ def suggestion(query: Query, options: Options, name: str | None) -> Suggestion:
             found = _with_rule(found, query, options, Writer(query, options.rules, name, found.reached_by))
     except deadline.OutOfTimeError:
         found = replace(found, reason="the time ran out before a rule was proved")
-    is_untold = not found and found.reached_by is not None
+    is_untold = not found and found.reached_by is not None and found.goal is not query.expr
     return replace(found, reason=f"{found.reason}\n{told_reach(found.reached_by or ())}") if is_untold else found
 
 
@@ -67,15 +69,28 @@ def _share_of_time(options: Options) -> float | None:
 def _difference(query: Query, goal: Expr) -> Suggestion | None:
     """Return a refusal if a point is found at which the goal differs from the input, or is undefined."""
     interpret, expr = Interpreter(), query.expr
-    facts = (*query.assumptions, interpret(expr).defined)
-    claims = {interpret(goal).defined: "is undefined", make(ops.EQ, (expr, goal), None, ops.BOOL): "differs"}
-    for claim, told in claims.items():
+    # The last is there so that the point has a value for each variable.
+    facts = (
+        *query.assumptions,
+        interpret(expr).defined,
+        *[make(ops.EQ, (v, v), None, ops.BOOL) for v in free_variables(expr, goal)],
+    )
+    for claim in (interpret(goal).defined, make(ops.EQ, (expr, goal), None, ops.BOOL)):
         found = None if claim is TRUE else decide(Query(claim, facts, proving=True), refutes=True)
-        if found is not None and (found.counterexample is not None or found.verdict is False):
-            where = f"\ncounterexample: {told_point(found.counterexample)}" if found.counterexample else ""
-            reason = f"the two are not equal: {goal!r} {told} where {expr!r} has a value{where}"
-            return Suggestion(expr, goal, reason=reason, counterexample=found.counterexample)
+        if found is not None and (point := found.counterexample) is not None:
+            sides = " but ".join(f"{side!r} is {_told_value(side, point)}" for side in (expr, goal))
+            reason = f"the two are not equal\ncounterexample: {told_point(point) or 'any point'}, where {sides}"
+            return Suggestion(expr, goal, reason=reason, counterexample=point)
+        if found is not None and found.verdict is False:
+            return Suggestion(expr, goal, reason="the two are equal at no point")
     return None
+
+
+def _told_value(term: Expr, point: Mapping[str, Any]) -> str:
+    try:
+        return told_literal(evaluate(term, point))
+    except EvaluationError:
+        return "undefined"
 
 
 def _reached_by(query: Query, goal: Expr, options: Options) -> tuple[str, ...] | None:

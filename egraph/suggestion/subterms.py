@@ -19,9 +19,8 @@ from quotient.suggestion.drafts import Draft, NormalForm, abstracted, is_linear,
 def without_context(lhs: Expr, rhs: Expr, in_any_order: bool) -> Iterator[tuple[Expr, Expr]]:
     """Yield ever smaller parts of two terms, outside which they are the same. Summands may match `in_any_order`."""
     while not (lhs.flags | rhs.flags) & HAS_BINDER:
-        differing = [(a, b) for a, b in zip(lhs.args, rhs.args, strict=False) if a is not b]
-        if (lhs.op, lhs.value, len(lhs.args), len(differing)) == (rhs.op, rhs.value, len(rhs.args), 1):
-            lhs, rhs = differing[0]
+        if (differing := differing_arguments(lhs, rhs)) is not None:
+            lhs, rhs = differing
         elif in_any_order and lhs.sort == ops.INT and (shared := _shared_summands(lhs, rhs)):
             lhs, rhs = (
                 Sum([p for p in side.parts if p not in shared], side.offset).written()
@@ -32,6 +31,13 @@ def without_context(lhs: Expr, rhs: Expr, in_any_order: bool) -> Iterator[tuple[
         else:
             return
         yield lhs, rhs
+
+
+def differing_arguments(lhs: Expr, rhs: Expr) -> tuple[Expr, Expr] | None:
+    """Return the one argument in which two nodes differ, if that is all."""
+    differing = [(a, b) for a, b in zip(lhs.args, rhs.args, strict=False) if a is not b]
+    is_alike = (lhs.op, lhs.value, len(lhs.args), len(differing)) == (rhs.op, rhs.value, len(rhs.args), 1)
+    return differing[0] if is_alike else None
 
 
 def _shared_summands(lhs: Expr, rhs: Expr) -> list[tuple[Expr, int]]:

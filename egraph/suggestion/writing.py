@@ -70,7 +70,7 @@ def _with_plain_names(draft: Draft, reserved: Container[str]) -> Draft:
     """Return a draft whose variables are named as rules' usually are, in the order in which they stand."""
     taken = {binder.value for node in postorder(draft.lhs, draft.rhs) for binder in bound_by(node)}
     names = {}
-    for variable in free_variables(draft.lhs):
+    for variable in free_variables(draft.lhs, draft.guard):
         is_literal = is_literal_variable(variable)
         letters = "abcdefg" if is_literal else "pqr" if variable.sort == ops.BOOL else "xyzwuvst"
         free = (f"{'$' * is_literal}{name}" for name in _numbered(letters, ""))
