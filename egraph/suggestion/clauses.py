@@ -25,7 +25,7 @@ from quotient.suggestion.points import Points
 _ZERO, _ONE = const(0), const(1)
 _MAX_TERMS = 24
 _MAX_SPELLINGS = 30  # of one inherited clause
-_ODD_COST = 12  # more for `y >= -1` and its like, which gain only a case that nobody meets
+_ODD_COST = 30  # more for `y >= -1` and its like, which gain only a case that nobody meets
 # The share of its points that a guard is taken to be worth for each clause, and for each unit of a clause's cost.
 _CLAUSE_WORTH, _COST_WORTH = 0.98, 0.994
 

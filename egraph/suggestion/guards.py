@@ -34,7 +34,7 @@ _BOX_POINTS = 8_000
 _ROUNDS = 7
 _BEAM, _MAX_CLAUSES, _MAX_ALTERNATIVES = 5, 6, 3
 _MAX_CLAUSES_IN_ALTERNATIVE = 2
-_LEAST_GAIN = 0.12  # of the right points, for which one more alternative is worth its length
+_LEAST_GAIN = 0.08  # of the right points, for which one more alternative is worth its length
 _FIXING_WORTH = 0.6  # the share of its points that a guard is taken to be worth for each variable that it fixes
 
 
@@ -60,6 +60,7 @@ def learn(
     """
     variables, sampler = draft.variables, Sampler(draft.variables, [draft.lhs, draft.rhs, *draft.hints])
     rows, banned = [*draft.rows, *sampler.sample(draft.rows, _FIRST_POINTS, draft.lhs).rows], set[Expr]()
+    rows += sampler.evenly(_FIRST_POINTS) if alternatives is Alternatives.IF_WEAKER else []
     clauses: list[Clause] | None = None
     for _ in range(_ROUNDS):
         if clauses is None:

@@ -25,7 +25,7 @@ from quotient.rules.model import is_literal_variable
 Row: TypeAlias = tuple[int, ...]  # a value for each variable, with 0 or 1 for a truth
 
 _DIGITS = bytes.maketrans(b"\0\1", b"01")
-_MAX_SHIFT = 8
+_MAX_SHIFT, _RADIUS = 8, 12
 _SMALL = (-5, -4, -3, -2, -2, -1, -1, 0, 0, 0, 1, 1, 2, 2, 3, 3, 4, 5, 6, 7, 8, 9, 12)
 _MAGNITUDES = (1, 2, 2, 3, 3, 4, 4, 5, 6, 7, 8, 9, 10, 12, 15, 16, 21, 32)
 
@@ -109,6 +109,11 @@ class Sampler:
             rows = ([v & 1 if is_truth else v for v, is_truth in zip(r, self._is_truth, strict=True)] for r in rows)
         return list(dict.fromkeys(map(tuple, rows)))
 
+    def evenly(self, count: int) -> list[Row]:
+        """Return points of a small box, which favour no case over another."""
+        ranges = [range(2) if is_truth else range(-_RADIUS, _RADIUS + 1) for is_truth in self._is_truth]
+        return [tuple(map(self._pick, ranges)) for _ in range(count)]
+
     def _pick(self, values: Sequence[int]) -> int:
         return values[int(self._random.random() * len(values))]
 
@@ -138,7 +143,7 @@ class Sampler:
                 if 0 < old < _MAX_SHIFT and value == 1 << old:
                     ways += [1 << new % _MAX_SHIFT] * 2
                 if not self._is_literal[place]:
-                    ways.append(pick(range(new)) if 0 <= value < old and new > 0 else new + value - old)
+                    ways.append(self._random.randrange(new) if 0 <= value < old and new > 0 else new + value - old)
             for (a, new_a), (b, new_b) in combinations(done, 2) if self._is_literal[place] else ():
                 ways += [new_a * new_b] * (value == a * b) * 2 + [new_a + new_b] * (value == a + b)
             if not ways or self._random.random() < 0.2:

@@ -96,7 +96,8 @@ def _told_value(term: Expr, point: Mapping[str, Any]) -> str:
 def _reached_by(query: Query, goal: Expr, options: Options) -> tuple[str, ...] | None:
     """Return the loaded rules that lead to the goal or to something as cheap, if they do."""
     run = solve_query(replace(query, goal=None), options, whole)
-    if run.result.cost > goal.cost or run.result is query.expr:
+    most = goal.cost if options.default_cost else solve_query(Query(goal, query.assumptions), options, whole).cost
+    if run.cost > most or run.result is query.expr:
         return None
     return tuple(dict.fromkeys(step.rule for step in run.explain() if step.direction is not None))
 

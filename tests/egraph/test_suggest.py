@@ -38,7 +38,8 @@ def test_a_computed_constant_and_the_weakest_guard():
 @pytest.mark.parametrize(
     ("expr", "goal", "assume", "rule"),
     [
-        ("(i * 4 + j) // 4", "i", "0 <= j < 4", "(x * $a + y) // $a => x if y >= 0 and y < $a"),
+        ("min(x, 5)", "x", "x <= 3", "min(x, $a) => x if x <= $a"),
+        (f"x + {2**70} - y - {2**70}", "x - y", f"0 <= y < {2**69}", "x + $a - y - $a => x - y"),
         ("min(a * b + 3, c + 3)", "min(a * b, c) + 3", None, "min(x + $a, y + $a) => min(x, y) + $a"),
         ("x * 4 < 9", "x < 3", None, "x * $a < $b => x < ceildiv($b, $a) if $a > 0"),
         ("n // n", "1", None, "x // x => 1 if x != 0"),
@@ -55,9 +56,9 @@ def test_rules_that_match_as_they_are_written(expr, goal, assume, rule):
     [
         ("(x * 8 + z) // 4", "x * 2 + z // 4", None, "(x * y + z) // y => x + z // y if y != 0"),
         ("a - a % 4 + b", "a // 4 * 4 + b", None, "x - (x + y) % z => (x + y) // z * z - y"),
-        ("abs(a - b) + a - b", "max(a - b, 0) * 2", None, "abs(x) + x => max(x, 0) * 2"),
+        ("abs(a - b) + a - b", "max(a - b, 0) * 2", None, "x + abs(x) => max(x, 0) * 2"),
         ("x % 8", "x - 16", "16 <= x < 24", "x % y => x - y * $a if x // y == $a"),
-        ("select(c, 1, 2) * 3", "select(c, 3, 6)", None, "select(p, x, y) * z + w => select(p, x * z + w, y * z + w)"),
+        ("select(c, 1, 2) * 3", "select(c, 3, 6)", None, "select(p, x, y) * z => select(p, x * z, y * z)"),
         (
             "min(x, 11) < 10",
             "x < 10",
