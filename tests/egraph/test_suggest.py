@@ -8,14 +8,15 @@ import quotient as q
 from quotient.ir.errors import ContradictionError, ParseError, UsageError
 from quotient.rules.loader import parse_rules
 from quotient.tools.cli import main
+from suggestions import missed_instance
 
 
 def statement(found):
     return " ".join(found.rule.text.split()[2:])
 
 
-def alone(term, found, assume=None):
-    return str(q.simplify(term, rules=found.rules, builtin=False, assume=assume))
+def alone(term, found):
+    return str(q.simplify(term, rules=found.rules, builtin=False))
 
 
 def test_a_multiple_of_the_divisor():
@@ -73,8 +74,7 @@ def test_rules_that_use_the_normal_form(expr, goal, assume, rule):
 
 def test_a_guard_has_alternatives_where_that_is_weaker():
     found = q.suggest("truncdiv(x, n)", "x // n", assume="x >= 0 and n > 0", builtin=False)
-    assert alone("truncdiv(a, b)", found, "a < 0 and b < 0") == "a // b"
-    assert alone("truncdiv(a, b)", found, "a < 0 and b > 0") == "truncdiv(a, b)"
+    assert statement(found) == "truncdiv(x, y) => x // y if x >= 0 and y >= 0 or x <= 0 and y <= 0"
 
 
 def test_a_bounded_rule_says_so():
@@ -147,3 +147,18 @@ def test_the_command_reports_a_counterexample(capsys):
     assert (printed.out, "counterexample: x = 1" in printed.err) == ("", True)
     assert main(["suggest", "x // 2 * 2", "x", "--json"]) == 1
     assert json.loads(capsys.readouterr().out)["counterexample"] == {"x": 1}
+
+
+@pytest.mark.parametrize(
+    ("rule", "covers"),
+    [
+        ("(x + y) % z => y % z if x % z == 0", True),
+        ("(x * $a + y) % $b => y % $b if $a % $b == 0", True),
+        ("(x * $a + y) % $b => y % $b if $a % $b == 0 and $b > 0", False),
+        ("(x * $a + y) % $b => y % $b if $a % $b == 0 and y >= 0", False),
+        ("(x * $a + y) % 3 => y % 3 if $a % 3 == 0", False),
+    ],
+)
+def test_the_benchmark_tells_a_narrower_rule(rule, covers):
+    original, other = parse_rules(f"rule a: (x * $a + y) % $b => y % $b if $a % $b == 0\nrule b: {rule}")
+    assert (missed_instance(other, original) is None) == covers
