@@ -8,6 +8,7 @@ they are read, and go stale with the next change. `schema` describes the tables.
 from __future__ import annotations
 
 import threading
+import time
 from collections.abc import Callable, Container, Iterable, Sequence
 from itertools import islice
 from typing import Any
@@ -78,6 +79,7 @@ class Database:
         self.assumed: dict[Merge, None] = {}
         self.is_derived = False  # whether the facts have nothing to add
         self.is_incomplete = False  # whether a fact has matched too often to run, or a literal was too long to make
+        self.seconds = 0.0  # that the entries took, and would take again
         self.size = 0  # the number of e-nodes
         self.sizes: dict[str, int] = {}  # of the tables that have rows
         idle = None if threaded else _engines.idle.pop(program, None)
@@ -160,7 +162,7 @@ class Database:
 
     def perform(self, entry: Entry) -> bool:
         """Carry an entry out and add it to the journal. Tell whether rules changed the e-graph in it."""
-        engine, changed = self.engine, False
+        engine, changed, started = self.engine, False, time.monotonic()
         try:
             match entry:
                 case Add(terms, merges):
@@ -192,12 +194,19 @@ class Database:
             engine.close()  # it no longer agrees with the journal
             raise
         self.journal.entries.append(entry)
+        self.seconds += time.monotonic() - started
         return changed
 
     def undo(self) -> None:
         """Take the last entry out of the journal. egglog cannot take it back, so the engine is given up."""
         self.abandon()
         self.journal.entries.pop()
+
+    def rewind(self, length: int) -> None:
+        """Go back to when the journal had some length, by building the e-graph again in a new engine."""
+        self.abandon()
+        del self.journal.entries[length:]
+        vars(self).update(vars(Database.from_journal(self.journal)), is_incomplete=self.is_incomplete)
 
     def pop(self) -> None:
         """Undo the last `Push` and all that followed it."""

@@ -4,6 +4,10 @@ While the forecast says that everything fits, all rules run at once, exactly as 
 limit, the rules that match least still do. The others then run on one share of the e-classes after another, in a
 pseudo-random order that depends only on the terms, until all have had their turn or the limit is reached.
 
+Near saturation, few matches add anything, and one e-class may have more of them than there is room. So a share is sized
+by what the last one added, which is a guess. A share that takes the e-graph more than a third past the limit is taken
+back, and for the rest of the run each match of its rules is expected to add all that it can.
+
 A run that has a goal, or that has once been short of room, also backs off from the rules that match most, for as long
 as it has iterations to spare.
 """
@@ -35,6 +39,7 @@ _SHARE_SECONDS = 0.5  # that one share may always take under a timeout
 # A share aims at two thirds of the room and the first part of the node limit, so that the last share is not tiny. If
 # its matches add more than the last one's did, it may add the second part too.
 _AIM, _RISK = 0.05, 0.25
+_OVERSHOOT = 1 / 3  # of the node limit; more than the two above, so that only a wrong guess can pass it
 _LEAST_USEFUL = 1 / 16  # that is expected of one rank, which cannot be divided
 _WIDENING = 4  # the most by which a share is larger than the last
 _LAST_ITERATIONS = 8  # in which no rule is banned, since it might not get another turn
@@ -57,6 +62,8 @@ class Schedule:
         self._seconds_left = seconds_left
         self._seconds_per_match = _SECONDS_PER_MATCH
         self._useful = 1.0  # the part of a share's forecast growth that is expected to come about
+        self._overshot: set[EgglogRule] = set()  # the rules of the shares that were taken back
+        self._ceiling = math.inf  # on the nodes after a share, in this iteration
         self._back_off = BackOff(max_nodes) if has_goal else None
 
     def pruned(self, active: ActiveRules, iterations_left: int) -> ActiveRules:
@@ -91,7 +98,7 @@ class Schedule:
     def step(self, bounds: Bounds, promised: int, iterations_left: int) -> Progress:
         """Apply some rules, and leave room for `promised` nodes."""
         limit = self.max_nodes - promised
-        room = limit - self._database.size
+        room, self._ceiling = limit - self._database.size, limit + self.max_nodes * _OVERSHOOT
         if iterations_left < _LAST_ITERATIONS:
             return self._apply(bounds, limit)
         if self._back_off is None:
@@ -152,23 +159,37 @@ class Schedule:
                 loads = matches_by_rank(database, rules)
                 totals = totals or sum(loads.values(), Counter())
                 for load in loads.values():  # a forecast is taken to be as much too high in each rank as in all
-                    for rule in load:
+                    for rule in load.keys() - self._overshot:
                         load[rule] = min(load[rule], -(-load[rule] * max(1, bounds[rule]) // max(1, totals[rule])))
             room = (limit - size) * 2 / 3 + self.max_nodes * _AIM
             most = room + self.max_nodes * _RISK
             matches = min(self._most_matches, max(_SHARE_SECONDS, left / 2) / self._seconds_per_match)
             high, share = _next_share(loads, low, min(room / self._useful, most), matches)
-            fitting = _within(share, most / max(self._useful, _LEAST_USEFUL), matches)  # one rank may be too much
-            has_skipped |= len(fitting) < len(share)
+            fitting, length = self._fitting(share, most, matches), len(database.journal.entries)
             if fitting:
                 database.perform(Choose(low, high))
-            if self._run({rule: fitting[rule] for rule in rules if rule in fitting}, only_chosen=True):
+            has_added = self._run({rule: fitting[rule] for rule in rules if rule in fitting}, only_chosen=True)
+            has_overshot = database.size > self._ceiling and not self._overshot.issuperset(fitting)
+            if has_overshot and database.seconds < self._seconds_left():
+                database.rewind(length)
+                self._overshot.update(fitting)
+                self._useful, loads = 1.0, None
+                continue
+            has_skipped |= len(fitting) < len(share)
+            if has_added:
                 changed, loads = True, None
             if growth := _growth(fitting):
                 self._useful = min(1.0, max(1.2 * (database.size - size) / growth, self._useful / _WIDENING, 1e-6))
             low = high
         is_full = database.size >= limit
         return Progress(changed, has_skipped or (low < RANKS and is_full), low < RANKS and not is_full)
+
+    def _fitting(self, share: Bounds, growth: float, matches: float) -> Bounds:
+        """Return the rules of a share that are expected to add no more than `growth`. One rank may be too much."""
+        sure = _within({rule: bound for rule, bound in share.items() if rule in self._overshot}, growth, matches)
+        others = {rule: bound for rule, bound in share.items() if rule not in self._overshot}
+        growth = (growth - _growth(sure)) / max(self._useful, _LEAST_USEFUL)
+        return sure | _within(others, growth, matches - sum(sure.values()))
 
 
 def _is_overrated(rule: EgglogRule) -> bool:
