@@ -28,6 +28,7 @@ from quotient.saturation.database import Database
 from quotient.saturation.forecast import most_matches
 from quotient.saturation.journal import Add, Apply, Assume, Derive, Read
 from quotient.saturation.merges import Merge
+from quotient.saturation.reading import read_whole
 
 _IDLE_ROUNDS = 64  # beyond the depth of the terms, which a change may have to climb
 _LEAST_MATCHES, _MATCHES_PER_NODE = 4_000_000, 50  # that one fact may have
@@ -105,7 +106,7 @@ class Analysis:
 
         if not any(map(is_read, database.rows.samples.values())):
             return False
-        contents = database.contents()
+        contents = read_whole(database)
         values = [(term, contents.value(term)) for term in database.numbers if is_read(term)]
         merges = [Merge(t, v, Builtin.FACTS) for t, v in values if v is not None and not contents.are_equal(t, v)]
         if merges:
@@ -120,7 +121,7 @@ class Analysis:
         """
         if not any(is_merged(node.op) for node in database.rows.samples.values()):
             return False
-        contents, core = database.contents(), self._core
+        contents, core = read_whole(database), self._core
         values = [(term, contents.value(term)) for term in database.numbers if is_merged(term.op)]
         merges = [Merge(term, value, Builtin.FACTS) for term, value in values if value is not None]
         asked = merges if core.normalises and core.assumptions else []
@@ -147,7 +148,7 @@ class Analysis:
         has_rivals = is_saturated is not None and any(table.rivals in database.sizes for table in tables)
         if not (has_rivals or "Conflict" in database.sizes):
             return None
-        contents, core = database.contents(), self._core
+        contents, core = read_whole(database), self._core
         rewritten = {r.rewrite.lhs.sort for r in core.rules if not (r.is_shipped or r.rewrite.rule.is_fact)}
 
         def differ(first: Expr, second: Expr) -> bool:

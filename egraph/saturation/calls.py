@@ -16,7 +16,8 @@ from quotient.rules.externals import called_by
 from quotient.rules.patterns import Calls, value_at
 from quotient.saturation.compiler import EgglogRule, Kind
 from quotient.saturation.database import Database
-from quotient.saturation.journal import Result, Results
+from quotient.saturation.journal import Derive, Result, Results
+from quotient.saturation.requests import Replies
 
 
 def compute(database: Database, rules: Sequence[EgglogRule], calls: Calls, may_go_on: Callable[[int], bool]) -> bool:
@@ -46,6 +47,24 @@ def compute(database: Database, rules: Sequence[EgglogRule], calls: Calls, may_g
         if not results:
             break
     return True
+
+
+def compute_and_mark(
+    database: Database, rules: Sequence[EgglogRule], calls: Calls, may_go_on: Callable[[int], bool], replies: Replies
+) -> bool:
+    """Compute what some rules ask for, and mark where their `unless` holds. Tell whether that did anything."""
+    entries, marked = len(database.journal.entries), False
+
+    def computed() -> bool:
+        replies.is_complete &= compute(database, rules, calls, may_go_on)
+        return replies.is_complete
+
+    # While a request is open, an exception may be provable and not yet proved.
+    kinds = (Kind.MARK, Kind.ALLOW) if computed() else (Kind.MARK,)
+    if marks := tuple(rule for rule in rules if rule.kind in kinds):
+        marked = database.perform(Derive(marks))
+        computed()
+    return marked or len(database.journal.entries) > entries + bool(marks)
 
 
 def _result(rule: EgglogRule, codes: Sequence[int], decode: Callable[[int, Sort], Expr], calls: Calls) -> Expr | None:

@@ -2,7 +2,7 @@
 
 An e-node is keyed by its operator and the e-classes of its children. So a term is found from its leaves up, even if it
 was never added as such: once `a` and `b` are in one e-class, the e-node of `f(a)` is that of `f(b)` too. The e-nodes
-are read out of egglog by `Database`, or come from a `Graph`.
+are read out of egglog by `reading`, or come from a `Graph`.
 """
 
 from __future__ import annotations

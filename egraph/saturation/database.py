@@ -1,4 +1,4 @@
-"""One e-graph in egglog: adding terms to it, running rules on it, and reading it back.
+"""One e-graph in egglog: adding terms to it, running rules on it, and looking terms up.
 
 Every change is an entry that `perform` carries out and appends to the journal. The engine always agrees with the
 journal, or else it is closed and can be built again from it. Analyses such as the least cost are worked out only when
@@ -7,19 +7,17 @@ they are read, and go stale with the next change. `schema` describes the tables.
 
 from __future__ import annotations
 
-import threading
 import time
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 from typing import Any
 
 from quotient.ir import ops
 from quotient.ir.declared import Property
 from quotient.ir.expr import TRUE, Expr
-from quotient.saturation.backend import SUBSUMED, Engine, Handle, Row
-from quotient.saturation.cheapest import ENode
+from quotient.saturation import pool
+from quotient.saturation.backend import Engine, Handle, Row
 from quotient.saturation.compiler import EgglogRule, Pruning
-from quotient.saturation.contents import Contents
 from quotient.saturation.journal import (
     Add,
     Apply,
@@ -44,27 +42,6 @@ from quotient.saturation.rows import Rows
 from quotient.saturation.schema import LITERAL_ROWS, RANKS, UNIT, Table, head_of
 
 _SMALL = 600  # nodes beyond the given ones, up to which reading them all is quicker than extracting in egglog
-_EXACT_SCORE = UNIT << 12  # in a dearer tree, what breaks ties could add up to a cost
-_REUSED_NODES = 20_000  # an engine that held more is quicker to free than to empty
-_MAX_WASTE = 8 << 20
-_IDLE_ENGINES = 4
-
-
-class _IdleEngines(dict[Program, Engine]):
-    def __del__(self) -> None:
-        """Free them as their thread ends, since no other may."""
-        for engine in self.values():
-            engine.close()
-
-
-class _Engines(threading.local):
-    """Emptied engines, which still have their rules compiled."""
-
-    def __init__(self) -> None:
-        self.idle = _IdleEngines()
-
-
-_engines = _Engines()
 
 
 class Database:
@@ -82,8 +59,7 @@ class Database:
         self.seconds = 0.0  # that the entries took, and would take again
         self.size = 0  # the number of e-nodes
         self.sizes: dict[str, int] = {}  # of the tables that have rows
-        idle = None if threaded else _engines.idle.pop(program, None)
-        self._engine: Engine | None = idle or Engine(program.schema.declarations, threaded)
+        self._engine: Engine | None = pool.take(program, threaded)
         self._with_digits = 0  # how many of the numbered literals egglog knows the values of
         self._answered: dict[EgglogRule, None] = {}
         self._current: set[str] = set()  # the analyses that are up to date
@@ -115,19 +91,9 @@ class Database:
 
     def close(self) -> None:
         """Give the engine up, or empty it for the next query."""
-        engine, self._engine, idle = self._engine, None, _engines.idle
-        if engine is None:
-            return
-        is_spent = engine.waste > _MAX_WASTE or self.size > _REUSED_NODES
-        if engine.threaded or not engine.is_open or is_spent or self.program.schema.replaces:  # no rule can wipe those
-            engine.close()
-            return
-        engine.run_in_turn([f"wipe-{name}" for name in engine.sizes()])
-        if (other := idle.pop(self.program, None)) is not None:
-            other.close()
-        idle[self.program] = engine
-        if len(idle) > _IDLE_ENGINES:
-            idle.pop(next(iter(idle))).close()
+        engine, self._engine = self._engine, None
+        if engine is not None:
+            pool.give_back(engine, self.program, self.size)
 
     @property
     def flags(self) -> int:
@@ -253,6 +219,10 @@ class Database:
                 self._current.add(kind)
         return kind in self._current
 
+    def discard(self, kind: str) -> None:
+        """Have the next `analyse` of some kind run again, though the e-graph is as it was."""
+        self._current.discard(kind)
+
     def ask(self, rules: Sequence[EgglogRule]) -> list[str]:
         """Let rules leave their requests, and return the names of the tables that hold open ones."""
         self.prepare(rules)
@@ -285,43 +255,6 @@ class Database:
             keys[node] = numbers.setdefault(absent if owner is None else owner, len(numbers))
         return keys[first] == keys[second]
 
-    def contents(self, preferred: Container[Expr] = (), tables: Sequence[str] = ()) -> Contents:
-        """Read the whole e-graph, and the rows of some other tables."""
-        return self._read("", preferred, tables)
-
-    def cheapest(
-        self,
-        terms: Sequence[Expr],
-        preferred: Container[Expr] = (),
-        asked: Sequence[str] = (),
-        whole: bool = False,
-        others: Sequence[str] = (),
-    ) -> Contents:
-        """Read at least the cheapest terms of some added terms, and of the e-classes that requests are about.
-
-        The terms' e-classes are the `roots` of the contents. With the `whole` come the rows of `others`.
-        """
-        if asked and not (whole or self.is_small):
-            self.analyse("score")
-        is_whole = whole or self.is_small or max(map(self.score, terms), default=0) >= _EXACT_SCORE
-        contents = None if is_whole else self._extracted(terms, preferred, asked)
-        contents = contents or self.contents(preferred, [*asked, *others, "Term"])
-        owners = {row[0]: row[1] for row in contents.tables["Term"]}
-        contents.roots = [owners[self.numbers[term]] for term in terms]
-        return contents
-
-    def _extracted(self, terms: Sequence[Expr], preferred: Container[Expr], asked: Sequence[str]) -> Contents | None:
-        """Read just the nodes that attain the scores. Return None if replacing rules have left an e-class none."""
-        engine = self.engine
-        engine.load("WantedTerms", [(self.numbers[term], 0) for term in dict.fromkeys(terms)])
-        engine.run_in_turn(["next-epoch", "want-terms", *[f"want-{name}" for name in asked]])
-        self.analyse("best")
-        contents = self._read("Best", preferred, [*asked, "Term", *["Wanted", "Filler"] * self.program.schema.replaces])
-        self._current.discard("best")
-        engine.run_in_turn([f"wipe-{name}" for name in engine.sizes() if name.startswith(("Best", "Wanted"))])
-        wanted = set(contents.tables.get("Wanted", ())).difference(contents.tables.get("Filler", ()))
-        return contents if all(row[0] in contents.best for row in wanted) else None
-
     def score(self, term: Expr) -> int:
         """Return the score of an added term's e-class."""
         if self.program.schema.replaces:
@@ -335,11 +268,6 @@ class Database:
                 self._current.discard("bounded")
             self.analyse("bounded")
         return self._score(term)
-
-    def least_cost(self, term: Expr) -> int | None:
-        """Return the least cost in an added term's e-class, unless it is too great for the score to tell."""
-        score = self.score(term)
-        return score // UNIT if score < _EXACT_SCORE else None
 
     def count_classes(self) -> int:
         self.analyse("score")
@@ -422,16 +350,3 @@ class Database:
             self._load(f"Stated{self.program.properties[op].name}", [(*map(self.numbers.__getitem__, terms), 0)])
             self.assumed[stated] = None
         self._settle()
-
-    def _read(self, prefix: str, preferred: Container[Expr], others: Sequence[str]) -> Contents:
-        """Read the tables of nodes or, with the prefix `Best`, those into which extraction has copied some."""
-        tables, properties = self.tables, {} if prefix else self.program.properties
-        replaceable = tables if self.program.schema.replaces and not prefix else []
-        names = [*LITERAL_ROWS, *[prefix + name for name in ("Given", *[table.name for table in tables])], *others]
-        names += [*[SUBSUMED + table.name for table in replaceable], *[table.name for table in properties.values()]]
-        read = self.engine.read(names)
-        replaced = {ENode(t.sample, row[-1], row[:-1]) for t in replaceable for row in read[SUBSUMED + t.name]}
-        contents = Contents(self.rows.enodes(read, tables, prefix), preferred, not prefix, replaced)
-        contents.tables, contents.given = read, self.numbers
-        contents.stated = {op: [row[:-1] for row in read[table.name]] for op, table in properties.items()}
-        return contents

@@ -41,6 +41,7 @@ from quotient.saturation.journal import (
     Results,
 )
 from quotient.saturation.merges import Merge
+from quotient.saturation.reading import read_cheapest, read_whole
 from quotient.saturation.stated import Stated
 from quotient.saturation.unmet import Inquiry
 
@@ -154,7 +155,7 @@ class SearchHistory:
 
     def _read(self, names: Sequence[str]) -> Contents:
         """Read the e-graph with some tables of matches, and empty those."""
-        contents = self._database.contents(self.preferred, names)
+        contents = read_whole(self._database, self.preferred, names)
         self._database.engine.run_in_turn([f"wipe-{name}" for name in names if contents.tables[name]])
         return contents
 
@@ -263,7 +264,7 @@ class SearchHistory:
             self.applications.append(application)
 
     def _take_snapshot(self) -> None:
-        contents = self.last = self._database.contents(self.preferred)
+        contents = self.last = read_whole(self._database, self.preferred)
         for rule, merges in self._due.items():
             merges[:] = {m.after: m for m in merges if contents.find(m.before) != contents.find(m.after)}.values()
             if merges and rule.source is not None:
@@ -314,5 +315,5 @@ def complete(
             for entry in journal.entries[len(database.journal.entries) : end]:
                 database.perform(entry)
             iteration.classes = database.count_classes()
-            contents = database.cheapest([root], preferred, whole=journal.program.rules.computes_costs)
+            contents = read_cheapest(database, [root], preferred, whole=journal.program.rules.computes_costs)
             iteration.cost = _cheapest(core, database, contents, contents.roots[0])[1]

@@ -48,6 +48,10 @@ class Lowerer:
         self._is_uphill = False
         self.has_more = False  # whether the last step left work for another
 
+    def knows_more(self, nodes: Iterable[Expr]) -> bool:
+        """Tell whether lowering can know anything of terms with such nodes that the rules in egglog do not."""
+        return any(map(_has_meaning, nodes)) or bool(self._core.assumptions or self._core.scopes.binders)
+
     def start(self, term: Expr, as_a_whole: bool) -> Expr:
         """Return the lowered form of a query's term, whose subterms later get their turn unless `as_a_whole`."""
         lowered = self._core.lower(term)

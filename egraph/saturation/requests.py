@@ -25,6 +25,7 @@ from quotient.saturation.database import Database
 from quotient.saturation.instances import Refusal, rewritten
 from quotient.saturation.journal import Add, Grant
 from quotient.saturation.merges import Merge
+from quotient.saturation.reading import read_cheapest
 
 
 @dataclass
@@ -162,7 +163,7 @@ class Requests:
         assumed = [Merge(c, TRUE, Builtin.ASSUMPTION) for c in clauses if declared[c] and c not in database.numbers]
         if (new := tuple(claim for claim in claims if claim not in database.numbers)) or assumed:
             database.perform(Add(new, tuple(assumed)))
-        contents = database.cheapest(claims, self._preferred)
+        contents = read_cheapest(database, claims, self._preferred)
         forms = {
             c: [contents.literals.get(own, contents.best[own])] for c, own in zip(claims, contents.roots, strict=True)
         }

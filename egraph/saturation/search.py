@@ -10,40 +10,37 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Container, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 
 from quotient.core import Core
 from quotient.ir import deadline
-from quotient.ir.declared import DeclaredOp, is_merged
-from quotient.ir.errors import CostError, LimitError
+from quotient.ir.declared import is_merged
+from quotient.ir.errors import LimitError
 from quotient.ir.expr import IMPURE, Expr, postorder
 from quotient.query.options import Options
 from quotient.query.report import Iteration, Stop
 from quotient.saturation.active import ActiveRules, egglog_rules, named_rules, usual_rules
 from quotient.saturation.analysis import Analysis, stated_by
-from quotient.saturation.calls import compute
+from quotient.saturation.best import BestTerms
+from quotient.saturation.calls import compute_and_mark
 from quotient.saturation.compiler import EgglogRule, Kind
 from quotient.saturation.contents import Contents
-from quotient.saturation.costs import Formulas
 from quotient.saturation.database import Database
 from quotient.saturation.graph import Graph
 from quotient.saturation.history import SearchHistory, complete
-from quotient.saturation.journal import Add, Assume, Begin, Derive, Grants, Note, Push
+from quotient.saturation.journal import Add, Assume, Begin, Grants, Note, Push
 from quotient.saturation.lowerer import Lowerer
 from quotient.saturation.merges import Lowered, Merge
 from quotient.saturation.program import program_for
+from quotient.saturation.reading import read_whole
 from quotient.saturation.requests import Replies, Requests
-from quotient.saturation.schedule import SCORING_SECONDS, Schedule
+from quotient.saturation.schedule import Schedule
 
 _THREADED_NODES = 20_000  # under a higher node limit, one of egglog's commands can take over a second
 _LOWERED_NODES = 10_000  # in a larger e-graph, only the cheapest terms of the roots are lowered
-# In case the run is cut short, the best term is put aside before a step of so many matches, and every so often.
-_LONG_STEP, _EXTRACTION_INTERVAL = 100_000, 3.0
-_FIRST_EXTRACTION = 12_000  # nodes; it is cheap then, and its cost bounds the work of every later one
 _OVERTIME = 1.2  # seconds past the timeout, after which the work in hand is given up
 _FINAL_LOWERINGS = 3
-_PRICING_SECONDS = 20e-6  # for each node, to extract under computed costs
 
 
 class Search:
@@ -55,21 +52,17 @@ class Search:
 
     def __init__(self, core: Core, options: Options, is_persistent: bool = False) -> None:
         self.core = core
-        self.roots: list[Expr] = []  # the terms whose cheapest forms matter; the first is the query's
         self.preferred: set[Expr] = set()  # the terms that win ties
         self.iterations: list[Iteration] = []
         self.stop = Stop.SATURATED
         self.explores = options.explores
         self._options = options
-        self._best: dict[Expr, Expr] = {}  # for each root, as it was last extracted
-        self._aside: Expr | None = None  # of the first root; when it is extracted depends on the clock
-        self._scored = 0  # the size of the e-graph at that time
-        self._next_extraction = math.inf
         self._lacked_room = False  # in the last iteration
         self._is_persistent = is_persistent
         threaded = is_persistent or (options.max_nodes or 0) > _THREADED_NODES
         self._database = Database(program_for(options.rules), threaded)
         self.calls = options.rules.calls()
+        self._best = BestTerms(core, options, self.preferred, self.calls, is_persistent)
         self._requests = Requests(core, self.preferred, self.calls)
         self._analysis = Analysis(core, self.calls)
         self._lowerer = Lowerer(core)
@@ -83,6 +76,11 @@ class Search:
         if not self.is_open:
             self._database = Database.from_journal(self._database.journal)
         return self._database
+
+    @property
+    def roots(self) -> list[Expr]:
+        """The terms whose cheapest forms matter. The first is the query's."""
+        return self._best.roots
 
     @property
     def is_open(self) -> bool:
@@ -103,9 +101,7 @@ class Search:
 
     def add(self, term: Expr, *equal: Merge) -> None:
         """Add a term as a root, with any equalities that are known already."""
-        if term not in self._best:
-            self.roots.append(term)
-            self._best[term] = term
+        self._best.add(term)
         self.database.perform(Add((term,), equal))
         self._forget()
 
@@ -127,7 +123,7 @@ class Search:
         self.preferred.update(postorder(lowered))
         self.add(term, *[Merge(term, lowered, Lowered())] * is_safe)
         if is_safe and lowered.cost <= term.cost:
-            self._best[term] = lowered
+            self._best.terms[term] = lowered
         if self.core.normalises and self._database.program.merged_sorts:  # lowering does not look into such reads
             args = [arg for node in postorder(term) if is_merged(node.op) for arg in node.args]
             if merges := tuple(filter(None, map(self._lowerer.lower_again, args))):
@@ -136,14 +132,14 @@ class Search:
     @contextmanager
     def scope(self) -> Iterator[None]:
         """Undo, at the end of a `with` block, all that was done within it."""
-        roots, best, preferred = list(self.roots), dict(self._best), set(self.preferred)
+        best, preferred = dict(self._best.terms), set(self.preferred)
         self.database.perform(Push())
         try:
             yield
         finally:
             self._database.pop()
-            self.roots, self._best, self.preferred, self._scored = roots, best, preferred, 0
-            self._aside = None
+            self.preferred = preferred
+            self._best.restore(best, preferred)
             self._requests, self._lowerer = Requests(self.core, preferred, self.calls), Lowerer(self.core)
             self._forget()
 
@@ -188,7 +184,7 @@ class Search:
         With `only`, just the rules of those names run, and nothing is lowered. `watch` is called after each iteration.
         """
         core = self.core
-        self._next_extraction = time.monotonic() + _EXTRACTION_INTERVAL if not self._is_persistent else math.inf
+        self._best.start_run()
         self._lacked_room = False
         rules = usual_rules(core, None if self.explores else self.roots[0]) if only is None else named_rules(core, only)
         try:
@@ -234,7 +230,7 @@ class Search:
                     if merge is None or merge.after.cost >= best.cost:
                         break
                     self.database.perform(Add((), (merge,)))
-                    self._best[root], self.iterations[-1].nodes = merge.after, self.database.size
+                    self._best.terms[root], self.iterations[-1].nodes = merge.after, self.database.size
         except deadline.OutOfTimeError:
             self.abandon()
             self.stop = Stop.TIME_LIMIT
@@ -246,32 +242,17 @@ class Search:
     @property
     def best_so_far(self) -> Expr:
         """The first root's cheapest term when it was last extracted."""
-        best = self._best[self.roots[0]]
-        is_stale = self._options.computes_costs or (self._options.rules.replaces and best is self.roots[0])
-        return self._aside if self._aside is not None and (is_stale or self._aside.cost < best.cost) else best
+        return self._best.so_far
 
     def cheapest(self, term: Expr) -> Expr:
         """Return the cheapest term that equals an added one, which may be unsafe to put in its place."""
-        is_hurried = self.core.limits.timed and term in self.roots[:1]
-        best = self._no_dearer_than(term, self.best_so_far if is_hurried else self._best.get(term, term))
-        if term in self._best:
-            self._best[term] = best
-            self._aside = None if self._options.rules.replaces else self._aside  # which may have been replaced since
-        return best
-
-    def _no_dearer_than(self, term: Expr, known: Expr) -> Expr:
-        """Return the cheapest equal of a term. In a large e-graph, that is `known` unless something costs less."""
-        may_stay = not (self.database.is_small or self._options.rules.replaces)
-        if may_stay and self.database.least_cost(term) == known.cost:
-            return known
-        contents = self.database.cheapest([term], self.preferred)
-        return contents.best[contents.roots[0]]
+        return self._best.extract(self.database, term)
 
     def contents(self) -> Contents:
         """Return the whole e-graph, with its properties."""
         if self._contents is None:
             was_open = self.is_open
-            self._contents = self.database.contents(self.preferred)
+            self._contents = read_whole(self.database, self.preferred)
             if not was_open:
                 self.close()
         return self._contents
@@ -314,9 +295,7 @@ class Search:
     def _seconds_left(self) -> float:
         """Return the time that is left, less what it will take to extract from the nodes that are new."""
         left = self.core.limits.seconds_left
-        extraction = 0 if self._is_persistent else (self.size - self._scored * 0.8) * SCORING_SECONDS
-        extraction = self.size * _PRICING_SECONDS if extraction and self._options.computes_costs else extraction
-        return math.inf if left is None else left - extraction
+        return math.inf if left is None else left - self._best.seconds_to_extract(self.size)
 
     def _reason_to_stop(self, goal: Callable[[], bool] | None, schedule: Schedule) -> Stop | None:
         if goal is not None and goal():
@@ -342,22 +321,19 @@ class Search:
             self.core.log.iteration = len(self.iterations)
         iterations_left = self.core.limits.iterations - len(self.iterations)
         rules = egglog_rules(database, pruned := schedule.pruned(active, iterations_left))
-        lowers = lowers and self._has_arithmetic()
-        whole = self._read(whole=True) if lowers and database.size <= _LOWERED_NODES else None
+        lowers = lowers and self._lowerer.knows_more(table.sample for table in database.tables)
+        whole = self._best.read(database, whole=True) if lowers and database.size <= _LOWERED_NODES else None
         bounds = schedule.affordable(rules, whole)
         matches_too_often = len(bounds) < len(rules)
         # A rule must not run without the companion that finds its exceptions.
         unchecked = {r.source.name for r in rules if r not in bounds and r.source and r.source.rewrite.finds_exceptions}
         bounds = {r: bound for r, bound in bounds.items() if bound and not (r.source and r.source.name in unchecked)}
-        is_long = self.core.limits.timed and not self._is_persistent and sum(bounds.values()) > _LONG_STEP
-        is_due = not (self._scored or self._is_persistent) and database.size > _FIRST_EXTRACTION
-        is_worth_it = self.core.limits.timed or not self._options.computes_costs  # under which all must be read
-        if (is_long or is_due or time.monotonic() > self._next_extraction) and is_worth_it:
-            self._put_best_aside()
+        self._best.put_aside_if_due(database, sum(bounds.values()))
 
-        replies, has_overflowed = Replies(), False
+        replies, has_overflowed, has_room = Replies(), False, partial(self._has_room, schedule.max_nodes)
         try:
-            has_marked = self._prepare([rule for rule in bounds if rule.kind is not Kind.ALLOW], schedule, replies)
+            early = [rule for rule in bounds if rule.kind is not Kind.ALLOW]
+            has_marked = compute_and_mark(database, early, self.calls, has_room, replies)
             asking = [*bounds, *self._analysis.rules(database)]
             self._consult(asking, schedule.max_nodes, lowers, None if has_marked else whole, replies)
         except deadline.OutOfTimeError:
@@ -367,7 +343,7 @@ class Search:
         rewrites = {rule: bound for rule, bound in bounds.items() if rule.kind is Kind.REWRITE}
         if replies.answers:
             database.perform(Grants(tuple(replies.answers)))
-        has_marked = self._prepare(list(bounds), schedule, replies)
+        has_marked = compute_and_mark(database, list(bounds), self.calls, has_room, replies)
         database.perform(Note(tuple(rewrites), tuple(replies.notes), replies.held_back))
         has_joined = database.size > iteration.nodes  # a guard's terms
         ready = {rule: bound for rule, bound in rewrites.items() if not database.awaits_an_answer(rule)}
@@ -395,22 +371,6 @@ class Search:
         # A match that was dropped for its cost could still add something.
         return self.core.limits.reached or (Stop.SETTLED if self.core.has_pruned else Stop.SATURATED)
 
-    def _prepare(self, rules: Sequence[EgglogRule], schedule: Schedule, replies: Replies) -> bool:
-        """Compute what some rules ask for, and mark where their `unless` holds. Tell whether that did anything."""
-        database = self._database
-        entries, marked = len(database.journal.entries), False
-
-        def computed() -> bool:
-            replies.is_complete &= compute(database, rules, self.calls, partial(self._has_room, schedule.max_nodes))
-            return replies.is_complete
-
-        # While a request is open, an exception may be provable and not yet proved.
-        kinds = (Kind.MARK, Kind.ALLOW) if computed() else (Kind.MARK,)
-        if marks := tuple(rule for rule in rules if rule.kind in kinds):
-            marked = database.perform(Derive(marks))
-            computed()
-        return marked or len(database.journal.entries) > entries + bool(marks)
-
     def _has_room(self, max_nodes: int, growth: int) -> bool:
         return self._database.size + growth < max_nodes and self._seconds_left() > 0
 
@@ -423,7 +383,8 @@ class Search:
         if not (asked or lowers):
             return
         if whole is None:
-            contents = self._read(bool(database.flags & IMPURE), asked)  # the order of impure operands needs the whole
+            # The order of impure operands needs the whole e-graph.
+            contents = self._best.read(database, bool(database.flags & IMPURE), asked)
         else:
             contents = whole
             contents.tables |= database.engine.read(asked) if asked else {}
@@ -432,28 +393,3 @@ class Search:
             self._requests.answer(database, contents, rules, may_go_on, len(self.iterations), replies)
         if lowers:
             self._lowerer.step(contents, may_go_on, len(self.iterations), replies)
-
-    def _read(self, whole: bool, asked: Sequence[str] = ()) -> Contents:
-        database = self._database
-        mirrors = [table.matched for table in database.tables if whole and table.matched != table.name]
-        mirrors += [table.name for table in database.program.sorts.values()]
-        contents = database.cheapest(self.roots, self.preferred, asked, whole, mirrors)
-        self._best.update(zip(self.roots, map(contents.best.__getitem__, contents.roots), strict=True))
-        return contents
-
-    def _has_arithmetic(self) -> bool:
-        """Tell whether lowering can know anything of the e-graph's terms that the rules in egglog do not."""
-        operators = [table.sample.op for table in self._database.tables]
-        is_known = any(not isinstance(op, DeclaredOp) or op.definition is not None for op in operators)
-        return is_known or bool(self.core.assumptions or self.core.scopes.binders)
-
-    def _put_best_aside(self) -> None:
-        if self._options.computes_costs:
-            contents = self.database.contents(self.preferred)
-            root = contents.find(self.roots[0])
-            assert root is not None
-            with suppress(CostError):  # a later iteration may yet make the cost known
-                self._aside = Formulas(self.core, contents, self.calls).cheapest(root)[0]
-        else:
-            self._aside = self._no_dearer_than(self.roots[0], self.best_so_far)
-        self._scored, self._next_extraction = self.size, time.monotonic() + _EXTRACTION_INTERVAL

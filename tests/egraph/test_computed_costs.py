@@ -171,7 +171,7 @@ def test_a_run_with_no_time_left_to_extract_keeps_what_it_put_aside(monkeypatch)
             raise OutOfTimeError("the time ran out")
         return contents(self)
 
-    monkeypatch.setattr(search, "_FIRST_EXTRACTION", 10)  # nodes, which the first iteration passes
+    monkeypatch.setattr("quotient.saturation.best._FIRST_EXTRACTION", 10)  # nodes, which the first iteration passes
     monkeypatch.setattr(search.Search, "contents", too_late)
     assert best(CHAIN, MATRICES, timeout=1000) == (ORDERED, 162)
 
@@ -194,7 +194,7 @@ def interrupted(monkeypatch):
     """Saturate, with Ctrl-C pressed after the last iteration, and return the interrupt."""
 
     def finish(self):
-        self._put_best_aside()
+        self._best.put_aside(self.database)
         raise KeyboardInterrupt
 
     def run(text):

@@ -224,7 +224,7 @@ def test_the_forecast_counts_the_matches():
     bounds, engine = most_matches(search.database, compiled, 0), search.database.engine
     engine.run_in_turn([f"find-all-{rule.number}" for rule in compiled])
     found = engine.sizes()
-    in_python = most_matches_in(search._read(whole=True), compiled)
+    in_python = most_matches_in(search._best.read(search.database, whole=True), compiled)
     search.close()
     assert max(bounds.values()) > 100
     assert in_python == {rule: found.get(f"Matched{rule.number}", 0) for rule in compiled}
@@ -265,7 +265,7 @@ def test_an_answer_is_the_same_whatever_ran_before():
 
 def test_an_answer_does_not_depend_on_when_the_best_term_was_put_aside(monkeypatch):
     def result(interval):
-        monkeypatch.setattr("quotient.saturation.search._EXTRACTION_INTERVAL", interval)
+        monkeypatch.setattr("quotient.saturation.best._EXTRACTION_INTERVAL", interval)
         return run(f"2 * (p * 1 + {long_sum(7)})", SUMS + "rule o: a * 1 => a\nrule d: 2 * a => a * 2").result
 
     assert result(0) is result(1e9)

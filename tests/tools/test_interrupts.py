@@ -93,7 +93,7 @@ def test_ctrl_c_in_saturation_prints_the_best_term_so_far(tmp_path):
     terms = [f"v{number}" for number in range(18)]
     code = """if True:
         import signal, sys
-        from quotient.saturation import search
+        from quotient.saturation import best, search
         from quotient.tools.cli import main
 
         def iterate(self, *args, usual=search.Search._iterate):
@@ -101,7 +101,7 @@ def test_ctrl_c_in_saturation_prints_the_best_term_so_far(tmp_path):
                 print("large", file=sys.stderr, flush=True)
             return usual(self, *args)
 
-        search.Search._iterate, search._EXTRACTION_INTERVAL = iterate, 0
+        search.Search._iterate, best._EXTRACTION_INTERVAL = iterate, 0
         signal.signal(signal.SIGINT, signal.default_int_handler)
         sys.exit(main())
     """
