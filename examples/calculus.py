@@ -17,4 +17,4 @@ PROBLEMS = [
 
 for term, facts in PROBLEMS:
     print(term, *[f"if {fact}" for fact in facts])
-    print("  =", q.simplify(term, assume=facts, rules=RULES))
+    print("  =", q.simplify(term, assume=facts, rules=RULES, max_nodes=1_000))  # sums never saturate

@@ -30,4 +30,4 @@ PROGRAMS = {
 if __name__ == "__main__":
     rules = q.load_rules(Path(__file__).with_suffix(".rules"), functions=globals())
     for title, program in PROGRAMS.items():
-        print(f"{title}\n  = {q.simplify(program, rules=rules)}")
+        print(f"{title}\n  = {q.simplify(program, rules=rules, max_nodes=1_000)}")  # recursion never saturates

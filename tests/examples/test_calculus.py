@@ -100,28 +100,26 @@ def test_a_goal_is_true_and_reached_by_a_checked_chain(name):
 
 def test_derivatives_of_random_terms_keep_their_values():
     rng, compared = random.Random(1), 0
-    for _ in range(16):
-        run = q.saturate(f'd("x", {random_term(rng, 3)})', rules=RULES, max_iterations=8, max_nodes=400)
-        assert 'd("x"' not in str(run.result)
+    terms = ", ".join(f'd("x", {random_term(rng, 3)})' for _ in range(16))
+    run = q.saturate(f"({terms})", rules=RULES, max_iterations=8, max_nodes=16 * 400)
+    assert 'd("x"' not in str(run.result)
+    for term, result in zip(run.input.args, run.result.args, strict=True):
         for x in (-1.3, 0.0, 0.4):
             try:
-                expected = value(run.input, x)
+                expected = value(term, x)
             except (ArithmeticError, ValueError):
                 continue
-            assert value(run.result, x) == pytest.approx(expected, abs=1e-9), run.input
+            assert value(result, x) == pytest.approx(expected, abs=1e-9), term
             compared += 1
     assert compared > 20
 
 
 def test_x_over_x_is_one_only_where_x_is_known_not_to_be_zero():
-    def is_one(*facts):
-        graph = q.EGraph(rules=RULES, assume=facts)
-        term = graph.add(f"over({X}, {X})")
-        graph.run()
-        return graph.equal(term, "num(1)")
-
-    assert not is_one() and not is_one(f"{X} == num(0)") and not is_one(f"nonzero({Y})")
-    assert is_one(f"nonzero({X})") and is_one(f"positive({X})") and is_one(f"{X} == num(-1/2)")
+    facts = ['sym("b") == num(0)', 'nonzero(sym("c"))', 'positive(sym("d"))', 'sym("e") == num(-1/2)']
+    graph = q.EGraph(rules=RULES, assume=facts)
+    terms = {name: graph.add(f'over(sym("{name}"), sym("{name}"))') for name in "abcde"}
+    graph.run()
+    assert [name for name, term in terms.items() if graph.equal(term, "num(1)")] == ["c", "d", "e"]
 
 
 @pytest.mark.parametrize(
