@@ -1,4 +1,4 @@
-"""The benchmark's targets, and its figures as rows held against them."""
+"""The benchmark's figures as rows, each beside the figure that it is compared with."""
 
 from __future__ import annotations
 
@@ -17,22 +17,7 @@ NAMES = {
     "z3": "Z3",
     "sympy": "SymPy",
 }
-HEADINGS = ("measure", "workload", "Quotient", "against", "ratio", "target", "aim", "met")
-_MAX_MEGABYTES = 500
-_FLAT = 1.1
-
-
-@dataclass(frozen=True)
-class Target:
-    must: float
-    aim: float | None = None
-    at_least: bool = False
-
-    def reached(self, ratio: float, bound: float) -> bool:
-        return ratio >= bound if self.at_least else ratio <= bound
-
-    def show(self, bound: float | None) -> str:
-        return "" if bound is None else f"{'≥' if self.at_least else '≤'} {bound:g}"
+HEADINGS = ("measure", "workload", "Quotient", "against", "ratio")
 
 
 @dataclass(frozen=True)
@@ -42,39 +27,26 @@ class Row:
     ours: str
     theirs: str = ""
     ratio: float | None = None
-    target: Target | None = None
-    failed: bool = False
-
-    @property
-    def met(self) -> str:
-        if self.failed:
-            return "NO"
-        if self.target is None or self.ratio is None:
-            return "" if self.target is None else "no peer"
-        if not self.target.reached(self.ratio, self.target.must):
-            return "NO"
-        return "yes, and the aim" if self.target.aim and self.target.reached(self.ratio, self.target.aim) else "yes"
 
     def cells(self) -> tuple[str, ...]:
-        bounds = (self.target.show(self.target.must), self.target.show(self.target.aim)) if self.target else ("", "")
         ratio = "" if self.ratio is None else _digits(self.ratio)
-        return self.measure, self.workload, self.ours, self.theirs, ratio, *bounds, self.met
+        return self.measure, self.workload, self.ours, self.theirs, ratio
 
 
-# Quotient's way of being called, the figure, the peer, and the target for the ratio of their figures.
+# Quotient's way of being called, the figure, and the peer.
 _SIMPLIFYING = (
-    ("fast", "mean", "tvm", Target(4, 1)),
-    ("fast", "cost_ratio", "tvm", Target(1)),
-    ("batched", "mean", "tvm", Target(25, 5)),
-    ("batched", "cost_ratio", "tvm", None),
-    ("single", "median", "sympy", Target(0.1, 0.01)),
-    ("single", "cost_ratio", "sympy", None),
+    ("fast", "mean", "tvm"),
+    ("fast", "cost_ratio", "tvm"),
+    ("batched", "mean", "tvm"),
+    ("batched", "cost_ratio", "tvm"),
+    ("single", "median", "sympy"),
+    ("single", "cost_ratio", "sympy"),
 )
 _PROVING = (
-    ("batched", "mean", "z3", Target(1, 0.2)),
-    ("batched", "verdicts", "z3", None),
-    ("fast", "mean", "tvm", None),
-    ("fast", "verdicts", "tvm", None),
+    ("batched", "mean", "z3"),
+    ("batched", "verdicts", "z3"),
+    ("fast", "mean", "tvm"),
+    ("fast", "verdicts", "tvm"),
 )
 _LABELS = {"mean": "mean time", "median": "median time", "cost_ratio": "cost ratio"}
 
@@ -103,7 +75,7 @@ def race_rows(tallies: dict[str, Tally]) -> Iterator[Row]:
     """A row's two figures are over the same queries."""
     for name, tally in tallies.items():
         workload = tally.workload
-        for own, figure, peer, target in _PROVING if workload.proving else _SIMPLIFYING:
+        for own, figure, peer in _PROVING if workload.proving else _SIMPLIFYING:
             if own != name:
                 continue
             rival = tallies.get(peer)
@@ -117,8 +89,6 @@ def race_rows(tallies: dict[str, Tally]) -> Iterator[Row]:
                 _show(ours, figure),
                 f"{NAMES[peer]} {_show(theirs, figure)}" if rival else "",
                 ours[figure] / theirs[figure] if figure in theirs else None,
-                target,
-                failed=bool(ours.get("wrong")),
             )
 
 
@@ -127,18 +97,16 @@ def analyzer_rows(calls: int, *, with_tvm: bool) -> Iterator[Row]:
         seconds = standing_context.time_calls(query, calls, with_tvm=with_tvm)
         ours, theirs = seconds["quotient"], seconds.get("tvm")
         against = (f"TVM {duration(theirs)}", ours / theirs) if theirs else ("", None)
-        yield Row(
-            f"Analyzer: {kind}", f"{len(standing_context.FACTS)} assumptions", duration(ours), *against, Target(1)
-        )
+        yield Row(f"Analyzer: {kind}", f"{len(standing_context.FACTS)} assumptions", duration(ours), *against)
 
 
 def jobs_rows(count: int, seed: int, cap: float) -> Iterator[Row]:
-    labels, target = ("--jobs 2: speed-up", f"{count:,} queries"), Target(1.6, at_least=True)
+    labels = "--jobs 2: speed-up", f"{count:,} queries"
     try:
         one, two = scaling.jobs(count, seed, cap)
-        yield Row(*labels, duration(two), f"one job {duration(one)}", one / two, target)
+        yield Row(*labels, duration(two), f"one job {duration(one)}", one / two)
     except scaling.Failure as failure:
-        yield Row(*labels, str(failure), target=target, failed=True)
+        yield Row(*labels, str(failure))
 
 
 def growth_rows(scale: float, cap: float) -> Iterator[Row]:
@@ -148,12 +116,12 @@ def growth_rows(scale: float, cap: float) -> Iterator[Row]:
         try:
             small, large = scaling.growth(way, size, cap)
         except scaling.Failure as failure:
-            yield Row(measure, sizes, str(failure), target=Target(15), failed=True)
+            yield Row(measure, sizes, str(failure))
             continue
         times = duration(large["seconds"]), duration(small["seconds"])
-        yield Row(f"{measure}: time", sizes, *times, large["seconds"] / small["seconds"], Target(15))
+        yield Row(f"{measure}: time", sizes, *times, large["seconds"] / small["seconds"])
         first, second = (f"{run['peak']:.0f} MB ({run['peak'] - run['idle']:.1f} added)" for run in (large, small))
-        yield Row(f"{measure}: peak memory", sizes, first, second, large["peak"] / small["peak"], Target(12))
+        yield Row(f"{measure}: peak memory", sizes, first, second, large["peak"] / small["peak"])
 
 
 def endurance_rows(count: int, seed: int, cap: float) -> Iterator[Row]:
@@ -161,10 +129,9 @@ def endurance_rows(count: int, seed: int, cap: float) -> Iterator[Row]:
     try:
         run = scaling.endurance(count, seed, cap)
     except scaling.Failure as failure:
-        yield Row("one process: memory", workload, str(failure), failed=True)
+        yield Row("one process: memory", workload, str(failure))
         return
     last, early, peak = run["last"], run["early"], run["peak"]
     ends = f"{last:.0f} MB", f"{early:.0f} MB after a fifth"
-    yield Row("one process: memory at the end", workload, *ends, last / early, Target(_FLAT))
-    peaks = f"{peak:.0f} MB", f"{_MAX_MEGABYTES} MB"
-    yield Row("one process: peak memory", workload, *peaks, peak / _MAX_MEGABYTES, Target(1))
+    yield Row("one process: memory at the end", workload, *ends, last / early)
+    yield Row("one process: peak memory", workload, f"{peak:.0f} MB")

@@ -19,7 +19,6 @@ import scaling
 import scoreboard
 import workloads
 from quotient.ir.evaluate import evaluate
-from scoreboard import Row, Target
 from z3_peer import Z3
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the benchmark reads /proc")
@@ -158,7 +157,7 @@ def test_contestants_take_turns_and_no_query_is_seen_twice(monkeypatch):
     assert turns == [("batched", 2), *[("z3", 1)] * 4, ("batched", 2)]
     assert len({seen for _, problems in calls for seen in problems}) == 8
     verdicts = list(scoreboard.race_rows(tallies))[1]
-    assert (verdicts.ours, verdicts.met) == ("100.0% proved, 0.0% refuted, 2 wrong", "NO")
+    assert verdicts.ours == "100.0% proved, 0.0% refuted, 2 wrong"
 
 
 def test_a_row_compares_the_same_queries_and_charges_a_failure_its_input():
@@ -166,23 +165,8 @@ def test_a_row_compares_the_same_queries_and_charges_a_failure_its_input():
     ours = race.Tally(workload, {0: 1, 1: 1, 2: 3}, {0: 0.001, 1: 0.003, 2: 9.0})
     sample = race.Tally(workload, {0: 1, 1: TimeoutError()}, {0: 0.1, 1: 0.3})
     median, cost = (row.cells()[1:] for row in scoreboard.race_rows({"single": ours, "sympy": sample}))
-    assert median[:6] == ("w (2)", "2.00 ms", "SymPy 200 ms", "0.0100", "≤ 0.1", "≤ 0.01")
+    assert median == ("w (2)", "2.00 ms", "SymPy 200 ms", "0.0100")
     assert cost[1:4] == ("1.000", "SymPy 2.000, 1 failed", "0.500")
-
-
-@pytest.mark.parametrize(
-    ("ratio", "target", "met"),
-    [
-        (4.1, Target(4, 1), "NO"),
-        (4, Target(4, 1), "yes"),
-        (0.9, Target(4, 1), "yes, and the aim"),
-        (1.5, Target(1.6, at_least=True), "NO"),
-        (1.7, Target(1.6, at_least=True), "yes"),
-        (None, Target(4), "no peer"),
-    ],
-)
-def test_targets(ratio, target, met):
-    assert Row("", "", "", "", ratio, target).met == met
 
 
 def test_long_runs_never_repeat_a_query():
@@ -196,7 +180,8 @@ def test_the_other_parts(capsys, monkeypatch):
     table = run(capsys, "--only", "fast", *(f"--part={part}" for part in compare.PARTS[1:]))["table"]
     sizes = ["100 assumptions"] * 3 + ["40 queries"] + ["3 to 30"] * 2 + ["200 queries"] * 2
     assert [row["workload"] for row in table] == sizes
-    assert all(float(row["ratio"]) > 0 for row in table[3:])
+    assert all(float(row["ratio"]) > 0 for row in table[3:-1])
+    assert float(table[-1]["Quotient"].removesuffix(" MB")) > 0
 
 
 @pytest.mark.parametrize("way", scaling.GROWTH)
@@ -212,9 +197,9 @@ def test_tvms_standing_analyzer(capsys):
     assert [row["against"].split()[0] for row in table] == ["TVM"] * 3
 
 
-def test_a_process_that_is_stopped_is_a_loss():
+def test_a_process_that_is_stopped_says_so_and_has_no_ratio():
     (row,) = scoreboard.endurance_rows(10**9, 0, cap=0.01)
-    assert (row.ours, row.met) == ("stopped after 0.01 s", "NO")
+    assert (row.ours, row.ratio) == ("stopped after 0.01 s", None)
 
 
 def test_writing_replaces_only_the_results(corpora, tmp_path, capsys):
@@ -233,6 +218,10 @@ def test_writing_replaces_only_the_results(corpora, tmp_path, capsys):
 
 def test_the_page_has_a_place_for_results():
     assert publishing.around_results(ROOT / "docs")[0].endswith("## Results\n\n")
+
+
+def test_the_page_has_the_columns_that_the_script_writes():
+    assert f"\n{publishing.markdown([])}\n" in (ROOT / "docs" / publishing.PAGE).read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(
