@@ -23,6 +23,7 @@ import z3
 from quotient.ir import deadline, ops
 from quotient.ir.expr import FALSE, HAS_BITS, Expr, postorder, replace
 from quotient.ir.ops import BOOL
+from quotient.ir.paths import is_number
 from quotient.rules import bitvectors, witnesses
 from quotient.rules.bit_axioms import without_bits
 from quotient.rules.encoding import Problem, Script, encode
@@ -36,6 +37,7 @@ _STEPS = 300_000
 _LINEAR_STEPS = 3_000_000
 _BITVECTOR_STEPS = 20_000_000
 _WIDTHS = (7, 12, 18, 33, 65)  # the first is searched in any case, and the last holds any 64-bit integer
+_MAX_WIDTH, _WIDE_STEPS = 130, 500_000  # of the search among inputs as wide as the literals
 _MAX_SPLITS = 4
 _DIGITS = 20  # of the rational that stands for an irrational number in a model
 _MAX_DIVISIONS = 40  # with more, only the plain encoding is tried
@@ -87,15 +89,26 @@ def _satisfy_with_bits(claim: Expr, thorough: bool) -> Finding:
             return Finding(impossible=whole.point is None, point=whole.point)
     if small.point is None and finding.point is not None and witnesses.is_met(claim, finding.point):
         return finding
+    # Every small point meets `x & y < 1000`, so a point is also sought, briefly, among inputs as wide as the literals.
+    if small.point is None and (width := _width_of_literals(claim)) > _WIDTHS[0]:
+        wide = _among_bitvectors(claim, width, _WIDE_STEPS)
+        return small if wide.point is None else wide
     return small
 
 
-def _among_bitvectors(claim: Expr, width: int) -> Finding:
+def _width_of_literals(claim: Expr) -> int:
+    """Return how many bits an input needs to pass all of a claim's literals and its shifts by them, up to a limit."""
+    operands = [(node, arg) for node in postorder(claim) for arg in node.args if is_number(arg)]
+    bits = sum(abs(n.value) if node.op.shifts and n is node.args[1] else n.value.bit_length() for node, n in operands)
+    return int(min(bits + 2, _MAX_WIDTH))
+
+
+def _among_bitvectors(claim: Expr, width: int, steps: int = _BITVECTOR_STEPS) -> Finding:
     if (text := bitvectors.script(claim, width)) is None:
         return Finding()
     context = z3.Context()
     solver = z3.SolverFor("QF_BV", ctx=context)
-    answer = _check(solver, text, _BITVECTOR_STEPS)
+    answer = _check(solver, text, steps)
     if answer != z3.sat:
         return Finding(width=width if answer == z3.unsat else 0)
     model, point = solver.model(), {}

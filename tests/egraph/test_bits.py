@@ -133,6 +133,9 @@ def test_results_are_right_at_every_point_of_a_narrow_machine():
         ("(x ^ y) // 2 => x // 2 ^ y // 2", "bounded", "7 bits"),
         ("x | y => x + y", "refuted", "differ"),
         ("x & 1023 => x if x >= 0", "refuted", "differ"),
+        ("x & y < 100000 => True", "refuted", "differ"),
+        ("(x & y) // 50 // 50 == 3 => False", "refuted", "differ"),
+        ("(x & y) >> 40 == 1 => False", "refuted", "differ"),
         ("x * 1 => x + 0 * (1 << x)", "refuted", "undefined"),
     ],
 )
