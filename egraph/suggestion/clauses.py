@@ -19,7 +19,7 @@ from quotient.ir.scope import free_variables
 from quotient.rules.meaning import negation
 from quotient.rules.model import is_literal_variable
 from quotient.rules.patterns import is_numeric
-from quotient.suggestion.drafts import RING, Draft, is_linear
+from quotient.suggestion.drafts import RING, Draft, is_linear, tidied
 from quotient.suggestion.points import Points
 
 _ZERO, _ONE = const(0), const(1)
@@ -115,7 +115,7 @@ class _Material:
         yield from ((a, -b) for a, b in combinations(self._integers, 2))
         for a, b in permutations(self._literals, 2):
             yield from ((a, b - 1), (a, b * 2), (a, 1 - b))
-        yield from ((term, divisor * 2) for term in self._integers for divisor in self._divisors)
+        yield from ((term, tidied(divisor * 2)) for term in self._integers for divisor in self._divisors)
         for dividend, divisor in (division.args for division in self._divisions):
             if dividend.op is ops.ADD and self._is_usable(dividend):
                 for first, second in dividend.args, dividend.args[::-1]:  # whether the second carries into the quotient
@@ -151,6 +151,8 @@ class _Material:
         ):
             if a is not b and not is_number(a) and a % b not in self._barred:
                 yield apply(ops.EQ, a % b, 0)
+        if draft.lhs.op in (ops.EQ, ops.NE):  # `x * $a == $b` has no solution unless `$a` divides `$b`
+            yield from (apply(ops.NE, a % b, 0) for a, b in permutations(literals, 2))
         for a, (b, c) in product(literals, combinations(literals, 2)):
             yield from [apply(ops.EQ, a, b * c), apply(ops.EQ, a, b + c)] if a not in (b, c) else ()
         if (draft.lhs.flags | draft.rhs.flags) & HAS_BITS:

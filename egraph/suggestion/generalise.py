@@ -125,7 +125,7 @@ class Generaliser:
         """Of each kind of proposal, keep the best if it leaves more literals free and its guard is not much longer."""
         first = self._last
         with suppress(LimitError):
-            for proposals, points in with_literal_variables(first):
+            for proposals, points in with_literal_variables(first, self._example.normalises):
                 best, longest = self._best(proposals, points), math.inf
                 if self._last is not first:
                     longest = len(clauses_of(self._last.guard)) + (self._last.guard is not TRUE)
@@ -139,7 +139,7 @@ class Generaliser:
         ):
             return False
         with suppress(LimitError):
-            for proposals, _ in islice(with_literal_variables(draft, with_facts=True), 1):
+            for proposals, _ in islice(with_literal_variables(draft, normalises=True, with_facts=True), 1):
                 for proposal in proposals:
                     wider = self._guarded(proposal, None, Scope.LITERALS)
                     if (

@@ -38,10 +38,11 @@ class Proposals(NamedTuple):
     points: Points  # with other literals, on which their guards can be compared
 
 
-def with_literal_variables(draft: Draft, with_facts: bool = False) -> Iterator[Proposals]:
+def with_literal_variables(draft: Draft, normalises: bool, with_facts: bool = False) -> Iterator[Proposals]:
     """Yield drafts with a variable for each value but 0, then for each literal but 0, and then for every literal.
 
     `with_facts`, the right side may also use a quotient or a remainder that has just one value in the example.
+    If the engine `normalises`, that side may have an `x + 0` or `x * 1` in the example, which is then tidied away.
     """
     slots = _slots(draft.lhs)[:_MAX_LITERALS]
     values = {(node, place): node.args[place] for node, place in slots}
@@ -58,6 +59,8 @@ def with_literal_variables(draft: Draft, with_facts: bool = False) -> Iterator[P
             points = _telling_points(wider, meanings)
             leaves = {variable: literal.value for variable, literal in meanings.items()}
             leaves |= _fixed_by_facts(wider) if with_facts else {}
+            if normalises and wider.last_guard is TRUE:
+                wider = replace(wider, rhs=_with_hidden_literals(wider, chosen))
             yield Proposals([replace(wider, rhs=rhs) for rhs in _right_sides(wider, chosen, leaves, points)], points)
 
 
@@ -93,8 +96,7 @@ def _telling_points(draft: Draft, meanings: Mapping[Expr, Expr]) -> Points:
 def _right_sides(draft: Draft, chosen: Mapping[_Slot, Expr], values: Mapping[Expr, int], points: Points) -> list[Expr]:
     """Return the best ways to compute the right side's literals. A part that the left side has too keeps its own."""
     formulas = Formulas(values, points, draft.lhs)
-    rhs = _with_hidden_literals(draft, chosen) if draft.last_guard is TRUE else draft.rhs
-    root = make(ops.TUPLE, (rhs,), None, ops.TUPLE_SORT)  # so that a literal at the top has a slot
+    root = make(ops.TUPLE, (draft.rhs,), None, ops.TUPLE_SORT)  # so that a literal at the top has a slot
     holes = [slot for slot in _slots(root) if slot not in chosen]
     choices = [formulas.of(node.args[place].value) for node, place in holes]
     ranked: dict[Expr, _Filling] = {}

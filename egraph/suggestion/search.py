@@ -1,7 +1,7 @@
 """From an example to its suggestion: compare the two terms, generalise, and take the most general rule that is proved.
 
 A rule is judged as it will be printed. Its text is loaded, its test must pass, and Z3 must prove it. Only for bit
-operators, and for the example itself as a last resort, is the verdict `bounded` enough, and then the file says so.
+operators is the verdict `bounded` enough, and then the file says so.
 """
 
 from __future__ import annotations
@@ -43,7 +43,7 @@ def suggestion(query: Query, options: Options, name: str | None) -> Suggestion:
     for term in (query.expr, *query.assumptions, *[goal for goal in [query.goal] if goal is not None]):
         if term.flags & (HAS_ANY | IMPURE) or any(node.op is ops.BOX for node in postorder(term)):
             raise UsageError(f"no rule can be made of {term!r}: put a variable for each `?`, box or impure term")
-    check_name(name)
+    check_name(name, options.rules)
     found = Suggestion(query.expr, query.goal)
     try:
         with deadline.within(options.timeout):
@@ -69,6 +69,8 @@ def _share_of_time(options: Options) -> float | None:
 def _difference(query: Query, goal: Expr) -> Suggestion | None:
     """Return a refusal if a point is found at which the goal differs from the input, or is undefined."""
     interpret, expr = Interpreter(), query.expr
+    if interpret(expr).defined is not TRUE:  # this raises the error for an input that is defined nowhere
+        decide(Query(make(ops.EQ, (expr, expr), None, ops.BOOL), query.assumptions, proving=True))
     # The last is there so that the point has a value for each variable.
     facts = (
         *query.assumptions,
@@ -114,7 +116,7 @@ def _with_rule(found: Suggestion, query: Query, options: Options, writer: Writer
     if not generaliser.drafts:
         return replace(found, reason="no rule was found: the part in which the two differ is too large")
     for alike in generaliser.candidates():
-        if (text := _verified(alike, writer, options, alike[-1] is generaliser.drafts[0])) is not None:
+        if (text := _verified(alike, writer, options)) is not None:
             return replace(found, text=text, rules=parse_rules(text, _FILE_NAME))
         deadline.check()
     why = verify(as_rule(generaliser.drafts[0])).reason or "the engine does not apply it to the example"
@@ -129,14 +131,14 @@ def _obstacle(expr: Expr, goal: Expr) -> str:
     return f"{expr!r} cannot be the left side of a rule, which needs an operator"
 
 
-def _verified(alike: Iterable[Draft], writer: Writer, options: Options, is_last: bool) -> str | None:
+def _verified(alike: Iterable[Draft], writer: Writer, options: Options) -> str | None:
     """Return the file of the first of some drafts with one meaning whose tests pass, if that is verified."""
     with suppress(RuleError, LimitError):  # it is past the limits of a rule, or of the time
         for draft in alike:
             for is_split in (False, True)[: 1 + writer.is_about_a_part(draft)]:
                 if _passes(rules := parse_rules(text := writer.text(draft, is_split), _FILE_NAME), options):
                     rule = rules.rules[0]
-                    if not (is_last or (rule.lhs.flags | rule.rhs.flags) & HAS_BITS):
+                    if not (rule.lhs.flags | rule.rhs.flags) & HAS_BITS:
                         return text if is_proved(rule) else None
                     found = verify(rule)
                     is_enough = found.verdict in (Verdict.PROVED, Verdict.BOUNDED)

@@ -19,12 +19,18 @@ from quotient.rules.model import RuleSet, is_literal_variable
 from quotient.suggestion.drafts import Draft
 
 _LINE = 120
+_DEARER = (
+    "# The goal costs more than the input, so this rule alone simplifies nothing, and it can slow saturation down."
+)
 _WORDS = {ops.FLOORDIV: "div", ops.FLOORMOD: "mod"}
 
 
-def check_name(name: object) -> None:
-    if not (name is None or (isinstance(name, str) and re.fullmatch(r"[\w-]+", name, re.ASCII))):
-        raise UsageError(f"a rule's name is made of letters, digits, `-` and `_`, unlike {name!r}")
+def check_name(name: object, loaded: RuleSet) -> None:
+    """Raise an error unless a new rule can have this name, or it is None."""
+    if not (name is None or (isinstance(name, str) and re.fullmatch(r"\w[\w-]*", name, re.ASCII))):
+        raise UsageError(f"a rule's name is made of letters, digits, `-` and `_`, with no `-` first, unlike {name!r}")
+    if any(rule.name == name for rule in (*loaded, *shipped_rules())):
+        raise UsageError(f"there is a rule called `{name}` already: choose another name")
 
 
 def told_reach(names: Sequence[str]) -> str:
@@ -51,6 +57,7 @@ class Writer:
         lines = [] if self.reached_by is None else [f"# {told_reach(self.reached_by)}", ""]
         lines += _declarations([query.expr, draft.rhs, *query.assumptions], self.language)
         lines += [f"# {caveat[0].upper()}{caveat[1:]}."] if caveat else []
+        lines += [_DEARER] * (draft.after.cost > draft.before.cost and self.reached_by is None)
         guard = [f"if {draft.guard}"] * (draft.guard is not TRUE)
         lines.append(_wrapped([f"rule {name}:", f"{draft.lhs} => {draft.rhs}", *guard]))
         part = replace(query, expr=draft.before, goal=draft.after)

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import quotient as q
-from quotient.ir.errors import ContradictionError, ParseError, UsageError
+from quotient.ir.errors import ContradictionError, ParseError, UndefinedError, UsageError
 from quotient.rules.loader import parse_rules
 from quotient.tools.cli import main
 from suggestions import missed_instance
@@ -43,6 +43,8 @@ def test_a_computed_constant_and_the_weakest_guard():
         (f"x + {2**70} - y - {2**70}", "x - y", f"0 <= y < {2**69}", "x + $a - y - $a => x - y"),
         ("min(a * b + 3, c + 3)", "min(a * b, c) + 3", None, "min(x + $a, y + $a) => min(x, y) + $a"),
         ("x * 4 < 9", "x < 3", None, "x * $a < $b => x < ceildiv($b, $a) if $a > 0"),
+        ("(x + 8) // 4", "x // 4 + 2", None, "(x + $a) // $b => x // $b + $a // $b if $a % $b == 0"),
+        ("x * 6 == 9", "False", None, "x * $a == $b => False if $b % $a != 0"),
         ("n // n", "1", None, "x // x => 1 if x != 0"),
         ("max(n // n, k)", "max(1, k)", "0 < k < n", "x // x => 1 if x != 0"),
         ("lambda k: f(load(k) * 2 // 2)", "lambda k: f(load(k))", None, "x * $a // $a => x if $a != 0"),
@@ -84,6 +86,17 @@ def test_a_bounded_rule_says_so():
     assert alone("a * 6 ^ b * 6", found) == "a * 6 ^ b * 6"
 
 
+def test_a_bit_rule_that_holds_only_at_small_points_is_refused():
+    found = q.suggest("x & y < 100000", "True")
+    assert not found
+    assert found.counterexample["x"] & found.counterexample["y"] >= 100000
+
+
+def test_a_goal_that_costs_more_is_pointed_out():
+    assert "costs more" in q.suggest("abs(x)", "max(x, -x)").rule.comment
+    assert "costs more" not in q.suggest("max(x, -x)", "abs(x)", builtin=False).text
+
+
 def test_the_file_stands_alone_and_beside_the_users_own():
     own = parse_rules("op relu(v: int) -> int cost 3 = max(v, 0)\nrule rewrite-relu: relu(0) => 0")
     found = q.suggest("relu(relu(x))", "relu(x)", rules=own)
@@ -104,6 +117,7 @@ def test_without_a_goal_one_is_sought():
         ("x + 1", "x", "x = 0, where x + 1 is 1 but x is 0", {"x": 0}),
         ("y * 0", "0 // y", "0 // y is undefined", {"y": 0}),
         ("min(x, 100000)", "x", "x = 100001", {"x": 100001}),
+        ("x * x * x + y * y * y + z * z * z == 33", "False", "Z3 gave up", None),  # it has a solution of 16 digits
         ("x + y", None, "nothing cheaper", None),
         ("x - x", "y - y", "no rule can bring in `y`", None),
         ("x", "x + 0", "needs an operator", None),
@@ -123,6 +137,9 @@ def test_no_rule(expr, goal, reason, point):
     [
         ("? * 0", "0", {}, UsageError),
         ("x * 1", "x", {"name": "a: b"}, UsageError),
+        ("x * 1", "x", {"name": "-a"}, UsageError),
+        ("x * 1", "x", {"name": "div-div"}, UsageError),
+        ("x // (y - y)", "1", {}, UndefinedError),
         ("x < 1", "x", {}, ParseError),
         ("x * 1", "x", {"assume": ["x > 0", "x < 0"]}, ContradictionError),
     ],
