@@ -61,10 +61,16 @@ def is_proved(rule: Rule) -> bool:
     return all(satisfy(fault).impossible for fault in _Verifier(rule, {}).faults)
 
 
-def commutativity(op: DeclaredOp, span: Span) -> Rule:
+def _commutativity(op: DeclaredOp, span: Span) -> Rule:
     """Return the rule that the word `commutative` claims of an operator's definition or function."""
     variables = op.variables or [var(name, sort) for name, sort in zip("ab", op.params or (), strict=True)]
     return Rule(op.name, apply(op, *variables), apply(op, *reversed(variables)), None, span)
+
+
+def false_commutativity(op: DeclaredOp, span: Span, calls: Calls) -> Counterexample | None:
+    """Return a point at which an operator that is declared `commutative` is not, if it has a meaning to show that."""
+    has_meaning = op.definition is not None or op.name in calls
+    return verify(_commutativity(op, span), calls).counterexample if op.commutative and has_meaning else None
 
 
 def guard_of(rule: Rule) -> Expr:

@@ -29,7 +29,7 @@ from quotient.rules.loader import merge, shipped_rules
 from quotient.rules.model import Rule, RuleSet, RuleTest
 from quotient.rules.patterns import Calls
 from quotient.rules.verdicts import Verdict, Verification
-from quotient.rules.verifier import commutativity, verify
+from quotient.rules.verifier import false_commutativity, verify
 
 _MAX_TASKS = 50  # into which the tests are cut for workers, since each task carries all the rules
 
@@ -135,12 +135,10 @@ def _assuming(test: RuleTest, assume: object, options: Options) -> RuleTest:
 def _false_declarations(subject: RuleSet, calls: Calls) -> Iterator[RuleResult]:
     """Yield a result for each operator that is declared `commutative` and is not, since matching relies on it."""
     for op in subject.operators:
-        has_meaning = op.definition is not None or op.name in calls
-        if op.commutative and has_meaning and (span := subject.declared_at.get(op.name)):
-            example = verify(commutativity(op, span), calls).counterexample
-            if example is not None:
-                reason = f"its {'value' if op.external else 'definition'} changes when the arguments are swapped"
-                yield RuleResult(f"commutative {op.name}", span, Verdict.REFUTED, reason, example, None)
+        span = subject.declared_at.get(op.name)
+        if span and (example := false_commutativity(op, span, calls)) is not None:
+            reason = f"its {'value' if op.external else 'definition'} changes when the arguments are swapped"
+            yield RuleResult(f"commutative {op.name}", span, Verdict.REFUTED, reason, example, None)
 
 
 def _about_properties(subject: RuleSet, seconds: float | None) -> Iterator[RuleWarning]:

@@ -182,9 +182,9 @@ class Core:
         return self._workspace.has_pruned
 
     @property
-    def has_matched_users_rule(self) -> bool:
-        """Whether lowering has found a match, with its guard proved, of a rule that is not a shipped one."""
-        return self._workspace.has_matched_users_rule
+    def matched_users_rules(self) -> tuple[str, ...]:
+        """The names of the user's rules that lowering has matched, with the guard proved, in any term at all."""
+        return tuple(sorted(self._workspace.matched_users_rules))
 
     def has_ties(self) -> bool:
         """Whether a match in the lowered input gives a term of the same cost, from which saturation may gain."""

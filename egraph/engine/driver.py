@@ -106,7 +106,7 @@ def _without_users_rules(query: Query, options: Options) -> _Job | None:
     if has_match(query.expr) or any(map(has_match, query.assumptions)):
         return None
     job = _Job(query, plain)
-    return None if job.core.has_matched_users_rule or has_match(job.lowered) else job
+    return None if job.core.matched_users_rules or has_match(job.lowered) else job
 
 
 @lru_cache(maxsize=32)

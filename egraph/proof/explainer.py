@@ -110,7 +110,8 @@ class Explainer:
         for edit in edits:
             current = put(current, edit.path, edit.new)
         shown = self.query.expr if start is core.input else core.restore(start)
-        return Explanation(shown, core.restore(current), tuple(steps), self.query.assumptions, options)
+        result, assumptions = core.restore(current), self.query.assumptions
+        return Explanation(shown, result, tuple(steps), assumptions, options, core.matched_users_rules)
 
     def _step(self, before: Expr, after: Expr, group: list[Edit]) -> Step:
         restore, edit = self.core.restore, group[0]

@@ -11,7 +11,7 @@ from typing import Any, Literal
 from quotient import notebook, rules
 from quotient.ir.expr import Expr
 from quotient.ir.paths import Path, at
-from quotient.proof.verdicts import verdicts_of
+from quotient.proof.verdicts import false_declarations, verdicts_of
 from quotient.query.options import Options
 from quotient.rules.verdicts import Verdict
 
@@ -100,25 +100,33 @@ class Explanation:
     steps: tuple[Step, ...]
     assumptions: tuple[Expr, ...]
     _options: Options = field(repr=False, compare=False)
+    _matched: tuple[str, ...] = field(default=(), repr=False, compare=False)  # the user's rules that lowering matched
 
     def __iter__(self) -> Iterator[Step]:
         return iter(self.steps)
 
     @cached_property
     def verdicts(self) -> Mapping[str, Verdict]:
-        """The verdict of `check` on each rule that a step or a lemma uses, by name. A user's rule is verified now."""
-        return verdicts_of(self._rule_names(), self._options)
+        """The verdict of `check` on each rule that the chain may rest on, by name. A user's rule is verified now.
+
+        A fact may rest on any rule that lowering matched, since it rewrites the assumptions and the guards too.
+        """
+        steps = list(self._every_step())
+        names = [step.rule for step in steps if step.direction is not None]
+        names += self._matched if any(step.facts for step in steps) else ()
+        terms = [*self.assumptions, *[term for step in steps for term in (step.before, step.after)]]
+        return verdicts_of(names, self._options) | false_declarations(terms, self._options)
 
     @property
     def verified(self) -> bool:
         """Whether every rule that is used is proved."""
         return all(verdict is Verdict.PROVED for verdict in self.verdicts.values())
 
-    def _rule_names(self) -> Iterator[str]:
+    def _every_step(self) -> Iterator[Step]:
         for step in self.steps:
-            yield from () if step.direction is None else [step.rule]
+            yield step
             for lemma in step.lemmas:
-                yield from lemma._rule_names()
+                yield from lemma._every_step()
 
     def to_json(self) -> dict[str, Any]:
         """Return what `explain --json` prints, for `json.dump`."""

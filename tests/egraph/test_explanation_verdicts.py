@@ -42,6 +42,23 @@ def test_a_lemmas_rules_count():
     assert (step["verdict"], step["lemmas"][0]["steps"][0]["verdict"]) == ("proved", "unchecked")
 
 
+def test_a_rule_that_rewrote_only_an_assumption_counts():
+    rules = parse_rules("eager rule bad: x % 2 => 0")
+    explanation = q.saturate("abs(b)", assume="b + a % 2 >= 0", rules=rules).explain()
+    assert (str(explanation.result), explanation.verified) == ("b", False)
+    assert explanation.verdicts == {"abs-of-nonnegative": "proved", "bad": "refuted"}
+    assert q.saturate("abs(b)", assume="b >= 0", rules=rules).explain().verified
+
+
+def test_a_false_claim_that_an_operator_commutes_counts():
+    rules = parse_rules(
+        "op g(a: int, b: int) -> int commutative = a - b\nop h(a: int, b: int) -> int commutative = a + b"
+    )
+    explanation = q.saturate("g(a, b) - g(b, a)", rules=rules).explain()
+    assert (explanation.verdicts, explanation.verified) == ({"commutative g": "refuted"}, False)
+    assert q.saturate("h(a, b) - h(b, a)", rules=rules).explain().verified
+
+
 def test_a_users_rule_does_not_borrow_the_verdict_of_the_shipped_one_that_it_replaces():
     rules = parse_rules("op f(int) -> int\nrule mod-in-range: f(x) => x")
     assert q.saturate("f(a)", rules=rules).explain().verdicts == {"mod-in-range": "unchecked"}

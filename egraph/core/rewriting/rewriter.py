@@ -55,7 +55,7 @@ class Workspace:
     spell: Spelling = field(default_factory=Spelling)
     may_be_unsafe: bool = True  # whether a step can be unsafe, and so must be checked
     has_pruned: bool = False  # whether a match was dropped for its cost alone
-    has_matched_users_rule: bool = False
+    matched_users_rules: set[str] = field(default_factory=set)
     nesting: int = 0
     lookahead: int = 0
     guards: int = 0  # being proved by rewriting, one within another
@@ -230,7 +230,8 @@ class Rewriter(ABC):
             after = self._algebra.negate(after)
         if after is term or after.sort != term.sort or after.height > MAX_GROWN_HEIGHT:
             return None
-        self.workspace.has_matched_users_rule |= not rule.is_shipped
+        if not rule.is_shipped:
+            self.workspace.matched_users_rules.add(rule.name)
         hazard = self._hazard(term, after)
         if hazard is not None:
             self._note_blocked(rule, term, r, hazard)
