@@ -37,7 +37,8 @@ _STEPS = 300_000
 _LINEAR_STEPS = 3_000_000
 _BITVECTOR_STEPS = 20_000_000
 _WIDTHS = (7, 12, 18, 33, 65)  # the first is searched in any case, and the last holds any 64-bit integer
-_MAX_WIDTH, _WIDE_STEPS = 130, 500_000  # of the search among inputs as wide as the literals
+_MAX_WIDTH, _WIDE_STEPS = 130, 500_000  # of a brief search among wider inputs
+_WIDE_POINTS = 3_000
 _MAX_SPLITS = 4
 _DIGITS = 20  # of the rational that stands for an irrational number in a model
 _MAX_DIVISIONS = 40  # with more, only the plain encoding is tried
@@ -73,7 +74,7 @@ def satisfy(claim: Expr, *, thorough: bool = True) -> Finding:
 
 
 def _satisfy_with_bits(claim: Expr, thorough: bool) -> Finding:
-    """Bit-vectors settle a claim that bounds its own inputs. Of any other, they only search the small points."""
+    """Bit-vectors settle a claim that bounds its own inputs. Of any other, they only search for a point."""
     finding = satisfy(without_bits(claim), thorough=False)
     if finding.impossible or not thorough:
         return Finding(finding.impossible)
@@ -89,11 +90,18 @@ def _satisfy_with_bits(claim: Expr, thorough: bool) -> Finding:
             return Finding(impossible=whole.point is None, point=whole.point)
     if small.point is None and finding.point is not None and witnesses.is_met(claim, finding.point):
         return finding
-    # Every small point meets `x & y < 1000`, so a point is also sought, briefly, among inputs as wide as the literals.
+    # No small point meets `x & y > 1000` or `x >> y > 0 and y > 8`. So wide ones are sampled, and searched briefly.
+    if small.point is None and (point := witnesses.search_wide(claim, _WIDE_POINTS)) is not None:
+        return Finding(point=point)
     if small.point is None and (width := _width_of_literals(claim)) > _WIDTHS[0]:
         wide = _among_bitvectors(claim, width, _WIDE_STEPS)
         return small if wide.point is None else wide
     return small
+
+
+def has_wide_point(claim: Expr) -> bool:
+    """Tell whether a brief search at each greater width meets a claim. This takes too long to be part of `satisfy`."""
+    return any(_among_bitvectors(claim, width, _WIDE_STEPS).point is not None for width in _WIDTHS[1:])
 
 
 def _width_of_literals(claim: Expr) -> int:

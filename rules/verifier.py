@@ -33,7 +33,7 @@ from quotient.rules.meaning import OPAQUE, Interpreter, Meaning, conjunction, eq
 from quotient.rules.model import Rule, is_literal_variable
 from quotient.rules.patterns import Calls, clauses_of, variables_in
 from quotient.rules.premises import is_relation
-from quotient.rules.solver import Point, satisfy
+from quotient.rules.solver import Point, has_wide_point, satisfy
 from quotient.rules.verdicts import Counterexample, Verdict, Verification
 
 _FEW_POINTS = 1_000
@@ -59,6 +59,11 @@ def verify(rule: Rule, calls: Calls | None = None) -> Verification:
 def is_proved(rule: Rule) -> bool:
     """Tell whether a rule without `unless` would be called proved, with none of the work of another verdict."""
     return all(satisfy(fault).impossible for fault in _Verifier(rule, {}).faults)
+
+
+def fails_at_a_greater_width(rule: Rule) -> bool:
+    """Tell whether a further search finds fault with a rule about bits that is called `bounded`."""
+    return any(map(has_wide_point, _Verifier(rule, {}).faults))
 
 
 def _commutativity(op: DeclaredOp, span: Span) -> Rule:

@@ -27,6 +27,8 @@ _ZEROS = {BOOL: False, RATIONAL: Fraction(0), STRING: ""}
 _DENOMINATORS = (1, 2, 2, 3, 4)
 _MAX_EVALUATIONS = 3_000_000  # of one node at one point, in one search
 _SHRINKING_ROUNDS = 200
+_COUNT_WIDTHS = (2, 3, 4, 5, 7)
+_WIDTHS = (*_COUNT_WIDTHS, 12, 20, 33, 70, 130)
 
 
 def inputs_of(*claims: Expr) -> list[Expr]:
@@ -65,6 +67,27 @@ def search(claim: Expr, count: int) -> dict[Expr, Any] | None:
     count = min(count, 1 + _MAX_EVALUATIONS // sum(1 for _ in postorder(claim)))
     found = satisfying(claim, inputs, _rows_for(inputs, [claim], count))
     return shrink(claim, _point(inputs, min(found, key=_size))) if found else None
+
+
+def search_wide(claim: Expr, count: int) -> dict[Expr, Any] | None:
+    """Return a point where a claim is true, among `count` fixed ones with inputs of many widths, up to 130 bits."""
+    inputs = inputs_of(claim)
+    if not is_computable(claim) or any(node.sort in (RATIONAL, STRING) for node in inputs):
+        return None
+    counts = set(inputs_of(*[node.args[1] for node in postorder(claim) if node.op is ops.SHL]))
+    generator = random.Random(0)
+
+    def value(node: Expr) -> int:
+        width = generator.choice(_COUNT_WIDTHS if node in counts else _WIDTHS)  # a long shift would fill the memory
+        number = generator.getrandbits(width) if generator.random() < 0.75 else 1 << generator.randrange(width)
+        return -number if generator.random() < 0.25 else number
+
+    count = min(count, 1 + _MAX_EVALUATIONS // sum(1 for _ in postorder(claim)))
+    try:
+        found = satisfying(claim, inputs, [tuple(map(value, inputs)) for _ in range(count)])
+        return shrink(claim, _point(inputs, min(found, key=_size))) if found else None
+    except LimitError:
+        return None
 
 
 def is_met(claim: Expr, point: Mapping[Expr, Any]) -> bool:

@@ -22,10 +22,10 @@ from quotient.rules.patterns import clauses_of, instance
 from quotient.rules.solver import satisfy
 from quotient.suggestion.drafts import Draft, can_be_a_rule
 from quotient.suggestion.points import Points, Row, Sampler
+from quotient.suggestion.specification import SORTS
 from quotient.suggestion.subterms import differing_arguments
 
 _NOWHERE = Span(Source("<suggestion>", ""), 0, 0)
-_SORTS = (ops.INT, ops.BOOL)
 _SLACK = 2  # by which the negation of a claim may cost more than the claim
 _POINTS, _GENERATIONS = 90, 3
 
@@ -49,7 +49,7 @@ class Example:
         written = Draft(before, after, before, after, {}, [], hints=self.query.assumptions)
         named, free = dict[Expr, Expr](), set(free_variables(before, *written.hints))
         for node in postorder(before, *written.hints):
-            if node.sort in _SORTS and _is_unknown(node) and free.issuperset(free_variables(node)):
+            if node.sort in SORTS and _is_unknown(node) and free.issuperset(free_variables(node)):
                 named[node] = written.fresh(node.sort, taken=named.values())
         lhs, rhs, *facts = (exprs.replace(term, named) for term in (before, after, *written.hints))
         meanings, variables = {variable: node for node, variable in named.items()}, free_variables(lhs)
@@ -60,7 +60,7 @@ class Example:
         context = conjunction([*[part for fact in map(interpret, facts) for part in fact], is_defined])
         clauses = [clause for claim in (*facts, is_defined) for clause in clauses_of(claim)]
         guard = conjunction(clause for clause in clauses if draft.bindings.keys() >= {*free_variables(clause)})
-        has_values = all(variable.sort in _SORTS for variable in free_variables(context, lhs))
+        has_values = all(variable.sort in SORTS for variable in free_variables(context, lhs))
         is_computable = has_values and can_be_a_rule(lhs, rhs) and witnesses.is_computable(context, draft.is_right)
         return replace(draft, guard=guard, rows=_rows(variables, context, lhs) if is_computable else [])
 
@@ -86,7 +86,7 @@ class Example:
 
 def _within_unknowns(expr: Expr, goal: Expr, facts: Sequence[Expr]) -> tuple[Expr, Expr]:
     """Return the parts in which two terms differ, below whatever has no value to compute, such as a `lambda`."""
-    while expr.sort not in _SORTS or _is_unknown(expr):
+    while expr.sort not in SORTS or _is_unknown(expr):
         parts = differing_arguments(expr, goal)
         if parts is None or not can_be_a_rule(*parts) or {*bound_by(expr)} & {*free_variables(*facts)}:
             break

@@ -31,7 +31,8 @@ class Formulas:
         self._operators = list(dict.fromkeys([*_ARITHMETIC, *own, *_BITWISE * has_bits]))
         leaves = list(values.items())
         single = [*leaves, *[(-leaf, -value) for leaf, value in leaves]]
-        single += [(1 << leaf, 1 << value) for leaf, value in leaves if has_bits and 0 <= value < _MAX_SHIFT]
+        powers = [(1 << leaf, 1 << value) for leaf, value in leaves if has_bits and 0 <= value < _MAX_SHIFT]
+        single += [*powers, *[(-power, -value) for power, value in powers]]
         self._small = [*leaves, (const(1), 1), (const(2), 2)]
         self._pairs = [
             *single,

@@ -1,7 +1,7 @@
 """From an example to its suggestion: compare the two terms, generalise, and take the most general rule that is proved.
 
 A rule is judged as it will be printed. Its text is loaded, its test must pass, and Z3 must prove it. Only for bit
-operators is the verdict `bounded` enough, and then the file says so.
+operators is the verdict `bounded` enough, if a search among wider inputs finds no fault, and then the file says so.
 """
 
 from __future__ import annotations
@@ -26,7 +26,7 @@ from quotient.rules.loader import merge, parse_rules
 from quotient.rules.meaning import Interpreter
 from quotient.rules.model import RuleSet
 from quotient.rules.verdicts import Verdict
-from quotient.rules.verifier import is_proved, verify
+from quotient.rules.verifier import fails_at_a_greater_width, is_proved, verify
 from quotient.suggestion.cheaper import find_cheaper
 from quotient.suggestion.drafts import Draft, can_be_a_rule
 from quotient.suggestion.example import Example, as_rule
@@ -141,7 +141,8 @@ def _verified(alike: Iterable[Draft], writer: Writer, options: Options) -> str |
                     if not (rule.lhs.flags | rule.rhs.flags) & HAS_BITS:
                         return text if is_proved(rule) else None
                     found = verify(rule)
-                    is_enough = found.verdict in (Verdict.PROVED, Verdict.BOUNDED)
+                    is_bounded = found.verdict is Verdict.BOUNDED and not fails_at_a_greater_width(rule)
+                    is_enough = is_bounded or found.verdict is Verdict.PROVED
                     return writer.text(draft, is_split, found.reason) if is_enough else None
     return None
 

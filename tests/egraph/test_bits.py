@@ -136,6 +136,9 @@ def test_results_are_right_at_every_point_of_a_narrow_machine():
         ("x & y < 100000 => True", "refuted", "differ"),
         ("(x & y) // 50 // 50 == 3 => False", "refuted", "differ"),
         ("(x & y) >> 40 == 1 => False", "refuted", "differ"),
+        ("x >> y => 0 if x >= 0 and y >= 60", "refuted", "differ"),
+        ("x & 1 << y => 0 if x >= 0 and y >= 8", "refuted", "differ"),
+        ("x & y > z * z * z * z + 100 => False", "refuted", "differ"),
         ("x * 1 => x + 0 * (1 << x)", "refuted", "undefined"),
     ],
 )

@@ -45,6 +45,7 @@ def test_a_computed_constant_and_the_weakest_guard():
         ("x * 4 < 9", "x < 3", None, "x * $a < $b => x < ceildiv($b, $a) if $a > 0"),
         ("(x + 8) // 4", "x // 4 + 2", None, "(x + $a) // $b => x // $b + $a // $b if $a % $b == 0"),
         ("x * 6 == 9", "False", None, "x * $a == $b => False if $b % $a != 0"),
+        ("x >> 8 << 8", "x & -256", None, "x >> $a << $a => x & -(1 << $a)"),
         ("n // n", "1", None, "x // x => 1 if x != 0"),
         ("max(n // n, k)", "max(1, k)", "0 < k < n", "x // x => 1 if x != 0"),
         ("lambda k: f(load(k) * 2 // 2)", "lambda k: f(load(k))", None, "x * $a // $a => x if $a != 0"),
@@ -90,6 +91,7 @@ def test_a_bit_rule_that_holds_only_at_small_points_is_refused():
     found = q.suggest("x & y < 100000", "True")
     assert not found
     assert found.counterexample["x"] & found.counterexample["y"] >= 100000
+    assert not q.suggest("x >> y >> z == 1 and y > 3 and z > 3", "False", builtin=False)  # x = 256, y = z = 4
 
 
 def test_a_goal_that_costs_more_is_pointed_out():
