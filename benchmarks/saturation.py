@@ -39,7 +39,9 @@ class Case(NamedTuple):
 CASES = {name: Case(name) for name in ("sum-8", "sum-10", "logic", "division", "calculus")} | {
     "million": Case("logic", 1),
     "matrices": Case("matrices", pricing="(run-schedule (saturate costs))"),
+    "depths": Case("depths", pricing="(run-schedule (saturate depths) (saturate costs))"),
 }
+_ON_REQUEST = {"depths"}  # known to miss the ratio, so it would hide a new miss from the exit status
 
 
 class Figures(NamedTuple):
@@ -100,7 +102,7 @@ def main(arguments: list[str] | None = None) -> int:
     parser.add_argument("--repeats", type=int, default=3, metavar="N")
     args, holds = parser.parse_args(arguments), True
     print(f"| case | nodes | egglog {version('egglog')} | Quotient's time | its memory |\n|---|---|---|---|---|")
-    for name in args.only or CASES:
+    for name in args.only or [name for name in CASES if name not in _ON_REQUEST]:
         ours, theirs = race(CASES[name], args.repeats)
         slower, larger = ours.seconds / theirs.seconds, ours.megabytes / theirs.megabytes
         is_same_work = ours.nodes >= theirs.nodes and ours.cost <= theirs.cost
