@@ -67,6 +67,22 @@ class CompiledRule:
         return [variable for variable in bare if variable not in constrained]
 
     @cached_property
+    def needs(self) -> tuple[Op, int] | None:
+        """The operator and the bits of shape that a term must have to match, or None if lowering cannot match any."""
+        if is_left_to_saturation(self.rewrite):
+            return None
+        lhs = _with_integer_equalities(self.rewrite.lhs)
+        pattern = Conversion(Algebra(), shorten=lambda _, tall: tall)(lhs)
+        if pattern.op in (ops.VAR, ops.CONST) or pattern.leaves.bit_count() < len(self.variables) - len(self.solved):
+            return None
+        uses = Counter(arg for node in postorder(lhs) for arg in node.args)
+        shapes = needed_shapes(pattern, self.clauses, {part for part, count in uses.items() if count > 1})
+        if shapes is None:
+            return None
+        bits = sum(each << place * _SHAPE_WIDTH for place, each in enumerate(shapes[:3]))
+        return ops.ADD if pattern.op is ops.MUL else pattern.op, bits
+
+    @cached_property
     def matcher(self) -> Matcher:
         return Matcher(_with_integer_equalities(self.rewrite.lhs), self.clauses, self.solved, self._interchangeable())
 
@@ -146,23 +162,11 @@ class Index:
         self._entries: dict[Op, list[tuple[CompiledRule, int]]] = {}
         self._needed: dict[Op, int] = {}  # the bits that any rule for an operator needs
         self._found: dict[tuple[Op, int], list[CompiledRule]] = {}
-        convert = Conversion(Algebra(), shorten=lambda _, tall: tall)
         for rule in sorted(rules, key=lambda rule: rule.stage is not Stage.EAGER):
-            lhs = _with_integer_equalities(rule.rewrite.lhs)
-            if is_left_to_saturation(rule.rewrite):
-                continue
-            pattern = convert(lhs)
-            if pattern.leaves.bit_count() >= len(rule.variables) - len(rule.solved) and pattern.op not in (
-                ops.VAR,
-                ops.CONST,
-            ):
-                uses = Counter(arg for node in postorder(lhs) for arg in node.args)
-                needs = needed_shapes(pattern, rule.clauses, {part for part, count in uses.items() if count > 1})
-                if needs is not None:
-                    op = ops.ADD if pattern.op is ops.MUL else pattern.op
-                    bits = sum(each << place * _SHAPE_WIDTH for place, each in enumerate(needs[:3]))
-                    self._entries.setdefault(op, []).append((rule, bits))
-                    self._needed[op] = self._needed.get(op, 0) | bits
+            if rule.needs is not None:
+                op, bits = rule.needs
+                self._entries.setdefault(op, []).append((rule, bits))
+                self._needed[op] = self._needed.get(op, 0) | bits
 
     def candidates(self, term: Term) -> list[CompiledRule]:
         """Return the rules whose needs the term's shape meets. The answer is kept for each operator and shape."""
