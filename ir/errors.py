@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from quotient.ir.source import Diagnostic
@@ -84,3 +86,12 @@ class RejectedError(QuotientError):
 
 class UnsoundRuleError(QuotientError):
     """A rule that was caught making unequal terms equal."""
+
+
+@contextmanager
+def within_the_stack(message: str) -> Iterator[None]:
+    """Raise a LimitError with a message if Python's stack overflows within a `with` block."""
+    try:
+        yield
+    except RecursionError:
+        raise LimitError(message) from None

@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
@@ -21,13 +21,15 @@ from quotient.engine.entry import is_proved, solve_one, whole
 from quotient.engine.run import Run
 from quotient.ir import ops
 from quotient.ir.build import box
-from quotient.ir.errors import LimitError, SortError, UndefinedError, UsageError
+from quotient.ir.errors import SortError, UndefinedError, UsageError, within_the_stack
 from quotient.ir.evaluate import evaluate
 from quotient.ir.expr import IMPURE, TRUE, Expr, operand, postorder, replace, var
 from quotient.ir.scope import free_variables
 from quotient.ir.walking import Steps, Walk, each
 from quotient.query.model import make_query
 from quotient.query.options import resolve
+
+_TOO_DEEP = "the expression nests too deeply for its own library, which recurses on it"
 
 OPAQUE: ops.Sort = "opaque"  # of a term that is neither an integer nor a boolean
 PROHIBITIVE = 10**6  # the price of a node that cannot be written
@@ -69,7 +71,7 @@ class BaseConverter(ABC):
 
     def to_quotient(self, expr: Any) -> Expr:
         """Return the expression as Quotient's, with a box for each opaque term."""
-        with _depth_checked():
+        with within_the_stack(_TOO_DEEP):
             return self._read(self._accept(expr)).expr
 
     @abstractmethod
@@ -116,7 +118,7 @@ class BaseConverter(ABC):
             raise UsageError("smt is an option of prove: a solver decides claims, and simplifies nothing")
         by_name = make_query(TRUE, ours, resolve(options).rules, proving=False).assumptions
         self._facts.update(dict.fromkeys(by_name))
-        with _depth_checked():
+        with within_the_stack(_TOO_DEEP):
             self._assume(theirs)
             self._options = options
             self._assume(theirs)  # again, so that their opaque terms are simplified as those of the expression are
@@ -249,11 +251,3 @@ def writable(expr: object) -> Expr:
     if any(node.op is ops.ANY for node in postorder(root)):
         raise UnwritableError("cannot convert `?`: put a variable in its place")
     return root
-
-
-@contextmanager
-def _depth_checked() -> Iterator[None]:
-    try:
-        yield
-    except RecursionError:
-        raise LimitError("the expression nests too deeply for its own library, which recurses on it") from None

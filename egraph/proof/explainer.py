@@ -10,12 +10,11 @@ it matches, or from a property to its value. In that, a fact is a step like a ru
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 from quotient.core import Alternative, Builtin, Chain, Core, Edit, Support, Use, undone
 from quotient.ir import ops
-from quotient.ir.errors import LimitError
+from quotient.ir.errors import within_the_stack
 from quotient.ir.expr import TRUE, UNIQUE, Expr, is_literal, make, postorder
 from quotient.ir.forms import Forms
 from quotient.ir.paths import Path, at, identities, negation, put, surroundings
@@ -29,6 +28,8 @@ from quotient.query.options import Options
 from quotient.rules.model import PremiseKind, is_literal_variable, label_of
 from quotient.rules.patterns import instance, substituted
 from quotient.saturation.merges import Lowered, Merge
+
+_TOO_DEEP = "the facts rest on each other too deeply to write out; explain a smaller term"
 
 
 class Explainer:
@@ -49,7 +50,7 @@ class Explainer:
         if merges and merges[0].before is start and merges[0].after is goal and not _has_lemmas(merges[0]):
             return self._unfolded(merges[0])
         closure = CongruenceClosure(merges, start, goal)
-        with _within_the_stack():
+        with within_the_stack(_TOO_DEEP):
             return self._through(closure, start, goal) if closure.equal(start, goal) else None
 
     def _through(self, closure: CongruenceClosure, start: Expr, goal: Expr, before: int | None = None) -> list[Edit]:
@@ -104,7 +105,7 @@ class Explainer:
             edits = list(map(self._credit.claimed, edits))
         # A user's rule stays in the chain even where normalising would do.
         edits = without_loops(start, edits, None if options.explores else forms)
-        with _within_the_stack():
+        with within_the_stack(_TOO_DEEP):
             steps = [self._step(*step) for step in as_steps(start, edits, forms)]
         current = start
         for edit in edits:
@@ -156,14 +157,6 @@ def _passes_on(use: Use) -> bool:
     rewrite = use.rule.rewrite
     is_read = len(rewrite.premises) > rewrite.in_guard and rewrite.premises[-1].kind is PremiseKind.READ
     return is_read and rewrite.premises[-1].value is rewrite.rhs and not is_literal_variable(rewrite.rhs)
-
-
-@contextmanager
-def _within_the_stack() -> Iterator[None]:
-    try:
-        yield
-    except RecursionError:
-        raise LimitError("the facts rest on each other too deeply to write out; explain a smaller term") from None
 
 
 def _origins(before: Expr, parts: dict[str, Expr]) -> dict[str, tuple[int, ...]]:

@@ -12,7 +12,7 @@ from quotient.ir import expr as exprs
 from quotient.ir import ops
 from quotient.ir.expr import HAS_BINDER, TRUE, Expr, is_literal, postorder, var
 from quotient.ir.ops import Sort
-from quotient.ir.paths import Path
+from quotient.ir.paths import Path, toward
 from quotient.ir.scope import free_variables
 from quotient.rules.meaning import Interpreter, conjunction, negation
 from quotient.rules.patterns import instance
@@ -57,8 +57,8 @@ class Draft:
         bindings = {v: instance(term, self.bindings) for v, term in zip(variables, terms, strict=True)}
         named = {term: variable for variable, term in reversed(list(meanings.items()))}
         old = [hint for hint in (self.guard, *self.hints) if hint is not TRUE and hint.cost <= _MAX_HINT_COST]
-        hints = list(dict.fromkeys(abstracted(hint, named) for hint in old))
-        last = abstracted(self.guard, {term: v for term, v in named.items() if term.args})
+        hints = list(dict.fromkeys(exprs.replace(hint, named) for hint in old))
+        last = exprs.replace(self.guard, {term: v for term, v in named.items() if term.args})
         rows = Points(self.variables, self.rows).mapped(terms)
         return replace(self, lhs=lhs, rhs=rhs, bindings=bindings, rows=rows, guard=TRUE, last_guard=last, hints=hints)
 
@@ -86,21 +86,14 @@ def can_be_a_rule(lhs: Expr, rhs: Expr) -> bool:
     return not is_bare and lhs is not rhs and lhs.sort == rhs.sort and {*free_variables(rhs)} <= {*free_variables(lhs)}
 
 
-def abstracted(root: Expr, named: Mapping[Expr, Expr]) -> Expr:
-    """Return a term with a variable in the place of each largest subterm that has one."""
-    return named[root] if root in named else exprs.with_args(root, [abstracted(arg, named) for arg in root.args])
-
-
 def tidied(root: Expr) -> Expr:
     """Return a term with arithmetic on literals done, and with no `+ 0` or `* 1`."""
     return root if root.flags & HAS_BINDER else instance(root, {v: v for v in free_variables(root)})
 
 
-def places(root: Expr, path: Path = ()) -> Iterator[tuple[Path, Expr]]:
+def places(root: Expr) -> Iterator[tuple[Path, Expr]]:
     """Yield each place of a term with its subterm, parents first."""
-    yield path, root
-    for number, arg in enumerate(root.args):
-        yield from places(arg, (*path, number))
+    return toward(root, lambda _: True)
 
 
 def is_linear(root: Expr) -> bool:

@@ -20,7 +20,7 @@ from quotient.ir.expr import HAS_BINDER, TRUE, Expr, apply, const, make, postord
 from quotient.ir.paths import is_number
 from quotient.rules.meaning import conjunction
 from quotient.rules.patterns import is_numeric
-from quotient.suggestion.drafts import RING, Draft, abstracted, tidied
+from quotient.suggestion.drafts import RING, Draft, tidied
 from quotient.suggestion.formulas import Formulas, size
 from quotient.suggestion.points import Points, Sampler
 
@@ -82,7 +82,7 @@ def with_found_literals(draft: Draft, wider: Draft) -> Iterator[Draft]:
             named[node] = wider.fresh(is_literal=True, taken=named.values())
     if named:
         guard = conjunction([wider.guard, *[apply(ops.EQ, term, variable) for term, variable in named.items()]])
-        yield replace(wider, rhs=abstracted(wider.rhs, named), guard=guard, is_as_written=False)
+        yield replace(wider, rhs=exprs.replace(wider.rhs, named), guard=guard, is_as_written=False)
 
 
 def _telling_points(draft: Draft, meanings: Mapping[Expr, Expr]) -> Points:

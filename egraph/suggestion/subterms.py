@@ -7,13 +7,14 @@ from collections.abc import Container, Iterator
 from dataclasses import replace
 from functools import partial, reduce
 
+from quotient.ir import expr as exprs
 from quotient.ir import ops
 from quotient.ir.expr import HAS_BINDER, Expr, apply, is_literal, postorder
 from quotient.ir.scope import free_variables
 from quotient.ir.sums import Sum, summands
 from quotient.rules.meaning import negation
 from quotient.rules.patterns import is_numeric
-from quotient.suggestion.drafts import Draft, NormalForm, abstracted, is_linear, places
+from quotient.suggestion.drafts import Draft, NormalForm, is_linear, places
 
 
 def without_context(lhs: Expr, rhs: Expr, in_any_order: bool) -> Iterator[tuple[Expr, Expr]]:
@@ -65,7 +66,7 @@ def restated(draft: Draft, normal_form: NormalForm) -> Iterator[Draft]:
         spellings = {normal_form(p): p for p in [*[negation(p) for p in parts if p.sort == ops.BOOL], *parts]}
         named = {n: spellings[normal_form(n)] for n in postorder(draft.rhs) if n.args and normal_form(n) in spellings}
         if (
-            rhs := abstracted(draft.rhs, {old: new for old, new in named.items() if old not in parts})
+            rhs := exprs.replace(draft.rhs, {old: new for old, new in named.items() if old not in parts})
         ) is not draft.rhs:
             yield replace(draft, rhs=rhs)
 
@@ -101,6 +102,6 @@ def with_variable(draft: Draft, node: Expr) -> Draft | None:
     if not set(free_variables(node)) <= set(draft.variables):  # it has a bound variable
         return None
     named = {node: (variable := draft.fresh(node.sort, is_numeric(node)))}
-    lhs, rhs = abstracted(draft.lhs, named), abstracted(draft.rhs, named)
+    lhs, rhs = exprs.replace(draft.lhs, named), exprs.replace(draft.rhs, named)
     is_bound = set(free_variables(rhs)) <= set(free_variables(lhs))
     return draft.widened(lhs, rhs, {variable: node}) if is_bound else None

@@ -21,7 +21,7 @@ from quotient.ir.scope import free_variables
 from quotient.ir.sums import summands
 from quotient.rules.model import is_literal_variable
 from quotient.rules.patterns import clauses_of, is_numeric
-from quotient.suggestion.drafts import RING, Draft, abstracted, places, tidied
+from quotient.suggestion.drafts import RING, Draft, places, tidied
 from quotient.suggestion.points import Points
 from quotient.suggestion.subterms import with_variable
 
@@ -37,7 +37,7 @@ def with_factors(draft: Draft) -> Iterator[Draft]:
                 continue
             (multiple, divisor), factor = left.args, draft.fresh(is_literal=True)
             named = {multiple // divisor: factor, left: right, multiple: factor * divisor}
-            lhs, rhs = (tidied(abstracted(side, named)) for side in (draft.lhs, draft.rhs))
+            lhs, rhs = (tidied(exprs.replace(side, named)) for side in (draft.lhs, draft.rhs))
             yield _regrouped(draft.widened(lhs, rhs, {factor: multiple // divisor}), factor)
         elif is_literal_variable(left) and right.op is ops.MUL and is_numeric(right):
             lhs, rhs = (exprs.replace(side, {left: right}) for side in (draft.lhs, draft.rhs))
